@@ -10,6 +10,7 @@ from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.board import lan, tools
 from sbcvirt.board.session import Outcome, Session
 from sbcvirt.campaign.guests import Guests
+from sbcvirt.campaign.parsing import text_of, values_of
 from sbcvirt.campaign.site import PORTS_PER_INSTANCE
 from sbcvirt.errors import ParseError
 
@@ -243,7 +244,6 @@ class Trial:
 
 
 def _read(benchmark: Benchmark, output: dict[str, Any], job: Outcome) -> list[list[Any]]:
-    text = (output["stdout"] + output["stderr"]).encode(errors="surrogateescape").decode(errors="replace")
     if (status := output["exit"]) is None and (complaint := shell.last_words(job.text("err"))):
         raise ParseError(complaint)
     if status != 0:
@@ -253,21 +253,5 @@ def _read(benchmark: Benchmark, output: dict[str, Any], job: Outcome) -> list[li
             else f"ended with status {status}"
         )
         hint = " (A guest has only the programs in the benchmark's `needs`.)" * (status == _NOT_FOUND)
-        raise ParseError(f"{benchmark.name} {how}. {shell.last_words(text)}".strip() + hint)
-    try:
-        found = benchmark.parse(text)
-    except ParseError:
-        raise
-    except Exception as error:  # a notebook's own parser: the output is kept, and the campaign goes on
-        raise ParseError(f"The parser of {benchmark.name} failed. Mend it: {error!r}") from None
-    return [
-        [
-            benchmark.name,
-            metric,
-            variant,
-            output["instance"],
-            None if sample is None else int(sample),
-            float(value),
-        ]
-        for metric, value, variant, sample in found
-    ]
+        raise ParseError(f"{benchmark.name} {how}. {shell.last_words(text_of(output))}".strip() + hint)
+    return values_of(benchmark, output)
