@@ -5,7 +5,7 @@
 tools=$1 debian=$2 busybox=$3
 
 stream=$(cd "$debian" && find usr/lib/lmbench -type f -name stream)
-for program in /usr/bin/{sysbench,nuttcp,netperf,netserver,iperf3} "/$stream"; do
+for program in /usr/bin/{sysbench,nuttcp,netperf,netserver,iperf3,redis-server,redis-cli} /usr/sbin/nginx "/$stream"; do
     copy=$tools/$(basename "$program")
     cp "$debian$program" "$copy"
     mkdir "$copy.libs"
