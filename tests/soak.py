@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from tests.lab import Lab, needs
+from tests.servers import FETCH, NGINX, servers_on
 from tests.support import Controller, cli, inventory_with, leftovers, log, wait_for, write_notebook
 
 BOARDS = ("lab-debian", "lab-busybox")
@@ -25,12 +26,19 @@ talk = Benchmark(
     'talk', 'iperf3 -c "$address" -p "$port" -n 1M >/dev/null && echo number 1', number,
     needs=['iperf3'], server='exec iperf3 -s -p "$port"', server_needs=['iperf3'],
 )
+# nginx overwrites its environment, replaces its workers, and here leaves the foreground too.
+answer = {'number': Metric('count', r'^value (\\d+)')}
+serve = Benchmark('serve', FETCH, answer, server=NGINX, server_needs='nginx')
 limited = dict(cpus=1, memory_mib=24)
 held = [System('native', **limited), System('lxc', instances=2, **limited)]
 wired = ['native', System('lxc', network='bridge'), System('lxc', network='macvlan')]
-declared = [study.experiment('cpu', work, systems=held), study.experiment('net', talk, systems=wired)]
+declared = [
+    study.experiment('cpu', work, systems=held),
+    study.experiment('net', talk, systems=wired),
+    study.experiment('web', serve, systems=wired[:2]),
+]
 """
-CONFIGURATIONS = {"cpu": 2, "net": 3}
+CONFIGURATIONS = {"cpu": 2, "net": 3, "web": 2}
 FAULTS = {"kill": 35, "kill the command alone": 10, "cut": 30, "cut the peer": 5, "silence": 20}
 
 
@@ -39,7 +47,7 @@ class Soak:
         self.lab, self.folder, self.out = lab, folder, folder / "out"
         self.random = random.Random(seed)
         self.inventory = inventory_with(lab, folder, {"lab-debian": {"user": "tester"}})
-        self.notebook = write_notebook(folder / "soak.ipynb", STUDY)
+        self.notebook = write_notebook(folder / "soak.ipynb", f"FETCH, NGINX = {FETCH!r}, {NGINX!r}\n{STUDY}")
         self.faults = Counter()
         self.vanished = self.repeated = 0
         self.problems = []
@@ -125,7 +133,8 @@ class Soak:
         slots = Counter(
             (r["board"], r["experiment"], r["platform"], str(r["factors"]), r["repetition"]) for r in good
         )
-        left = [item for name in (*BOARDS, "lab-peer") for item in leftovers(self.lab[name])]
+        hosts = [self.lab[name] for name in (*BOARDS, "lab-peer")]
+        left = [item for host in hosts for item in leftovers(host) + servers_on(host)]
         figures = {
             "lost": wanted - len(slots) + self.vanished,
             "doubled": len(good) - len(slots) + self.repeated,

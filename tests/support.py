@@ -21,7 +21,8 @@ CHECKOUT = Path(__file__).parents[1]
 # All that a run could leave behind, apart from the cached tools and guest root.
 LEFTOVERS = r"""
 for process in /proc/[0-9]*; do
-    ! { tr '\000' '\n' <$process/environ; } 2>/dev/null | grep -q '^SBCVIRT_' ||
+    ! { tr '\000' '\n' <$process/environ; } 2>/dev/null | grep -q '^SBCVIRT_' &&
+        ! { grep -qs '^Max file locks  *1937' $process/limits && [ -e $process/exe ]; } ||
         echo "process $(tr '\000' ' ' <$process/cmdline | cut -c 1-60)"
 done
 ls /sys/class/net | grep -vx -e docker0 -e 'br-.*' -e lo -e eth0 -e 'theirs.*' -e 'sit0' -e 'tunl0'

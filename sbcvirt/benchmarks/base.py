@@ -91,11 +91,12 @@ class Benchmark:
     _: KW_ONLY
     settings: Settings = field(default_factory=dict)  # every setting, with its default
     needs: Sequence[str | Tool] = ()
+    may_lack: Sequence[str] = ()  # globs for programs that it tries, and whose absence changes no result
     prepare: str | None = None  # runs in the same folder first; instances then set off together
     valid: str | None = None  # a pattern that every good output has
     parser: Callable[[str], Sequence[Measurement]] | None = None  # in place of the metrics' patterns
     version: str | None = None  # a command whose first line names the tool's version
-    server: str | None = None  # stays in the foreground, listening on $port, until it is killed
+    server: str | None = None  # listens on $port until it is killed
     server_needs: Sequence[str | Tool] = ()
     mpi: bool = False
     shared_folder: bool = False  # all ranks of a job work in the same one
@@ -104,7 +105,7 @@ class Benchmark:
     seconds: Callable[[Settings], float] | None = None  # a guess at one instance's time on a Pi 4
 
     def __post_init__(self) -> None:
-        for name in ("needs", "server_needs"):
+        for name in ("needs", "server_needs", "may_lack"):
             if isinstance(one := getattr(self, name), str | Tool):
                 object.__setattr__(self, name, [one])
         if (self.mpi and self.server) or (self.shared_folder and not self.mpi):

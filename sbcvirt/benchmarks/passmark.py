@@ -78,6 +78,7 @@ BENCHMARK = Benchmark(
     {name: Metric("score", better="lower" if name == "latency" else "higher") for name in _SCORES},
     settings={"tests": "cpu", "duration": 2},
     needs=[_TOOL],
+    may_lack="*",  # it calls other programs only to describe the system
     parser=parse,
     version=f'echo "pt_linux, checksum $({CHECKSUM} <"$(command -v pt_linux)")"',
     memory=lambda _: 100e6,

@@ -109,6 +109,7 @@ BENCHMARK = Benchmark(
         # Debian's `perl` program belongs to perl-base, which lacks modules that Run needs.
         Tool("prove", packages={"apt": "perl", "apk": "perl-utils"}),
     ],
+    may_lack=["3dinfo", "runlevel", "locale", "hostname", "uptime", "who"],  # for its report's heading
     parser=parse,
     version=r"""sed -n 's/^my $version = "\(.*\)";.*/UnixBench \1/p' "$(command -v UnixBench)" """,
     memory=lambda s: 20e6 + 20e6 * int(s["parallel"]),

@@ -40,7 +40,8 @@ supervise() {
         kill "$timer"
     } 9>&- &
     if wait "$timer"; then : >late; else wait; fi
-    end_new_processes "SBCVIRT_JOB=$1/"
+    ! has_new_processes || end_processes "SBCVIRT_JOB=$1/"
+    end_run "$1"
     : >.pid
     # Only a full spool refuses this, and then the job's files cannot be trusted.
     echo yes >complete
@@ -78,6 +79,7 @@ stop_jobs() {
         [ ! -f "$gentle" ] || await "${gentle%/*}/.alive"
     done
     end_processes "SBCVIRT_SUPERVISOR=$1/" here
+    for hold in "$1"/*/*/.hold; do end_run "${hold%/*}" || :; done
 }
 
 # A gentle job calls this between its steps.
@@ -92,24 +94,73 @@ marked() {
     head -n 99999 /proc/[0-9]*/environ 2>/dev/null | tr '\000' '\n' |
         awk -F / -v mark="$1" '/^==> \/proc\// { pid = $3 } index($0, mark) == 1 { print pid }' |
         while read -r pid; do
-            # shellcheck disable=SC3013
-            [ -z "${2:-}" ] || [ ! -e /proc/self/ns/pid ] || [ "/proc/$pid/ns/pid" -ef /proc/self/ns/pid ] || continue
+            [ -z "${2:-}" ] || shares_our_namespace "$pid" || continue
             # A stranger's variable could look like head's heading, so ask the process itself.
             case $(tr '\000' '\n' <"/proc/$pid/environ") in *"$1"*) printf '%s ' "$pid" ;; esac
         done 2>/dev/null
 }
 
-# end_processes TEXT [here]: kill the marked processes and their descendants, which may have dropped the mark.
-end_processes() {
-    for _ in 1 2 3 4 5 6 7 8; do
-        doomed=$(marked "$@")
-        [ -n "$doomed" ] || return 0
-        # shellcheck disable=SC2086
-        kill -STOP $doomed 2>/dev/null
-        # shellcheck disable=SC2046
-        kill -KILL $(with_descendants "$doomed") 2>/dev/null
-        nap
+shares_our_namespace() {
+    # shellcheck disable=SC3013
+    [ ! -e /proc/self/ns/pid ] || [ "/proc/$1/ns/pid" -ef /proc/self/ns/pid ]
+}
+
+# A benchmark's programs may overwrite or drop their environment, so a run has two more holds on them. One
+# is a cgroup. The other reaches into every guest: their limit on file locks, which Linux hands down
+# and never enforces, is 1937 followed by six digits. JOB/.hold names both.
+
+# held DIGITS [CGROUP]: the live processes with that limit, or in that cgroup.
+held() {
+    # shellcheck disable=SC2013
+    for pid in $(grep -ls "^Max file locks  *1937$1 " /proc/[0-9]*/limits); do
+        pid=${pid#/proc/} && pid=${pid%/*}
+        read -r state <"/proc/$pid/stat" || continue
+        case ${state##*) } in [ZX]*) ;; *) printf '%s ' "$pid" ;; esac
+    done 2>/dev/null
+    [ ! -d "${2:-}" ] || while read -r pid; do [ "$pid" = 0 ] || printf '%s ' "$pid"; done <"$2/cgroup.procs"
+}
+
+# end_run JOB: end all that its run started. It fails if any survive.
+end_run() {
+    [ -s "$1/.hold" ] && read -r digits cgroup <"$1/.hold" || return 0
+    kill_all held "$digits" "$cgroup" || return
+    # A process that has left the list may keep its cgroup busy for a moment.
+    [ ! -d "$cgroup" ] || within 5 rmdir "$cgroup" 2>/dev/null
+    : >"$1/.hold"
+}
+
+# Where no job's folder says which run it was.
+end_every_run() {
+    kill_all of_any_run ||
+        fail "a benchmark's processes (${doomed% }) cannot be killed, perhaps because a disk hangs. Reboot to end them."
+}
+
+of_any_run() {
+    marked SBCVIRT_JOB= here
+    for member in $(held '......'); do
+        ! shares_our_namespace "$member" || printf '%s ' "$member"
     done
+}
+
+# end_processes TEXT [here]
+end_processes() {
+    kill_all marked "$@" || :
+}
+
+# kill_all COMMAND...: kill the processes that it prints, and their descendants, until it prints none.
+kill_all() {
+    doomed=$("$@")
+    [ -z "$doomed" ] || within 10 kill_round "$@"
+}
+
+kill_round() {
+    # Stopped first, or a server would replace each worker that it loses.
+    # shellcheck disable=SC2086
+    kill -STOP $doomed 2>/dev/null
+    # shellcheck disable=SC2046
+    kill -KILL $(with_descendants "$doomed") 2>/dev/null
+    doomed=$("$@")
+    [ -z "$doomed" ]
 }
 
 # with_descendants 'PID...'
@@ -129,23 +180,31 @@ note_processes() {
     processes=$*
 }
 
-# end_new_processes TEXT: as end_processes, for those that started after note_processes.
-end_new_processes() {
+has_new_processes() {
     earlier=$processes
     note_processes
-    [ "$processes" = "$earlier" ] || end_processes "$1"
+    [ "$processes" != "$earlier" ]
 }
 
+# Seconds since the boot, which do not jump when the date is set. Only root may read the finer clock.
 now() {
-    stamp=$(date +%s.%N)
-    case $stamp in
-    *.[0-9]*[0-9]) echo "$stamp" ;;
-    *) since_boot ;; # BusyBox's date has no %N
-    esac
+    if { read -r _ && read -r _ && read -r word _ stamp _ && [ "$word" = now ]; } 2>/dev/null </proc/timer_list; then
+        echo "${stamp%?????????}.${stamp#"${stamp%?????????}"}"
+    else
+        read -r stamp _ </proc/uptime && echo "$stamp"
+    fi
 }
 
-since_boot() {
-    read -r stamp _ </proc/uptime && echo "$stamp"
+# within SECONDS COMMAND...: try it until it succeeds, or fail when the time is up.
+within() {
+    IFS=. read -r uptime _ </proc/uptime
+    deadline=$((uptime + $1))
+    shift
+    until "$@"; do
+        IFS=. read -r uptime _ </proc/uptime
+        [ "$uptime" -le "$deadline" ] || return
+        nap
+    done
 }
 
 # OpenWrt's sleep may take whole seconds only.

@@ -73,6 +73,7 @@ clean_board() {
     end_processes SBCVIRT_LEASE= here
     for folder in "$spools"/*; do stop_jobs "$folder"; done
     restore_all
+    end_every_run
     # What is cached outside our folders, such as an image in the user's Docker.
     for note in "$work"/*/.on-clean; do
         # shellcheck disable=SC1090

@@ -25,20 +25,17 @@ share_folder() {
 
 # A guest that could not get ready has ended its process already.
 check_hosts() {
-    for status in server.*.exit; do [ ! -f "$status" ] || exit 1; done
+    for status in server.*.exit; do [ ! -f "$status" ] || { end_and_flush; exit 1; }; done
 }
 
 # stop_hosts SECONDS N...: each then prints what its ranks did. A frozen guest must not hold the run up.
 stop_hosts() {
     exec 8>&-
-    IFS=. read -r began _ </proc/uptime
-    deadline=$((began + $1))
+    seconds=$1
     shift
-    for number; do
-        until [ -f "server.$number.exit" ]; do
-            IFS=. read -r seconds _ </proc/uptime
-            [ "$seconds" -lt "$deadline" ] || exit 1
-            nap
-        done
-    done
+    within "$seconds" have_ended "$@" || exit 1
+}
+
+have_ended() {
+    for number; do [ -f "server.$number.exit" ] || return; done
 }

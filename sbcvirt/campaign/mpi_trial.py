@@ -51,7 +51,7 @@ class MpiTrial(Trial):
 
     def _member_script(self, node: Node) -> str:
         return (
-            f"{node.variables}{shell.library('board/health', 'campaign/trial')}open_gates\n"
+            f"{node.variables}{shell.library('board/health')}{self._opening}"
             f"{self._host_processes(node)}await .ready\ncheck_hosts\nsnapshot before\nhold\n"
             f"{self._stop(node)}snapshot after\nfinish\n"
         )

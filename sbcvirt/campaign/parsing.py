@@ -3,6 +3,7 @@
 from typing import Any
 
 from sbcvirt.benchmarks.base import Benchmark
+from sbcvirt.campaign.commands import check_programs_were_found
 from sbcvirt.errors import ParseError
 
 
@@ -14,8 +15,9 @@ def text_of(output: dict[str, Any]) -> str:
 
 
 def values_of(benchmark: Benchmark, output: dict[str, Any]) -> list[list[Any]]:
+    check_programs_were_found(benchmark, text := text_of(output))
     try:
-        found = benchmark.parse(text_of(output))
+        found = benchmark.parse(text)
     except ParseError:
         raise
     except Exception as error:  # a notebook's own parser: the output is kept, and the campaign goes on

@@ -9,13 +9,15 @@ from sbcvirt.benchmarks.base import Benchmark, Tool
 from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.board import lan, tools
 from sbcvirt.board.session import Outcome, Session
+from sbcvirt.campaign.commands import check_programs_were_found, guarded
 from sbcvirt.campaign.guests import Guests
 from sbcvirt.campaign.parsing import text_of, values_of
 from sbcvirt.campaign.site import PORTS_PER_INSTANCE
 from sbcvirt.errors import ParseError
 
 SERVER_GRACE = 120
-_NOT_FOUND = 127  # a shell's status for a missing program
+MOST_OUTPUT_MIB = 16  # on each of stdout and stderr, shared between the instances
+_KEPT_OF_A_FLOOD = 64 * 1024
 # Instances that set off further apart than this did not compete, and each seems faster than it is.
 _LEAST_SKEW, _MOST_SKEW_SHARE = 0.5, 0.25
 _UNANSWERED = re.compile(r"sbcvirt: no answer from TCP port (\d+)")  # from client.sh
@@ -62,6 +64,12 @@ class Trial:
         # The host that runs the timed commands, and whose clock times them.
         self.client = peer if peer and self._experiment.board_is == "server" else self._board
         self._commands: dict[str, str] = {}
+        self._most_bytes = MOST_OUTPUT_MIB * 2048 // layout.instances * 512  # whole blocks, for ulimit
+        self._opening = (
+            shell.assign({"apart": shell.library("campaign/apart"), "most_bytes": self._most_bytes})
+            + shell.library("campaign/trial")
+            + "open_gates\n"
+        )
 
     def run(self) -> Result:
         board, peer = self._board, self._peer
@@ -105,7 +113,7 @@ class Trial:
 
     def _script(self, host: Session, processes: str, middle: str) -> str:
         if host is not self._board:
-            return f"{shell.library('campaign/trial')}open_gates\n{processes}await .ready\n{middle}finish\n"
+            return f"{self._opening}{processes}await .ready\n{middle}finish\n"
         beside = ""
         for number, other in enumerate(self._experiment.beside):
             if isinstance(supplies := self._layout.beside[other.name], list):
@@ -114,10 +122,8 @@ class Trial:
                     name, [s.tool for s in supplies], other.settings, other.command, gated=False
                 )
                 beside += shell.call("start", name, 0, ".stop", text)
-        # Only skew and power need the exact time, which takes a program started beside the benchmark.
-        clock = "now" if len(self._instances) > 1 or host.board.entry.meter else "since_boot"
         return (
-            f"{self._guests.variables}{shell.library('board/health', 'campaign/trial')}open_gates {clock}\n"
+            f"{self._guests.variables}{shell.library('board/health')}{self._opening}"
             f"{processes}{beside}await .ready\nsnapshot before\n{middle}stop_beside\nsnapshot after\nfinish\n"
         )
 
@@ -155,10 +161,11 @@ class Trial:
         opening = shell.assign(variables) + "".join(tool.adapter for tool in needs)
         self._commands[name] = opening + command
         # Before the gate, so that the timed parts of all instances start together.
-        ahead = shell.call("sh", "-uc", opening + prepare).strip() if prepare else ":"
-        plain = shell.call("exec", "sh", "-uc", self._commands[name])
+        ahead = shell.call("sh", "-uc", guarded(opening + prepare)).strip() if prepare else ":"
+        plain = shell.call("exec", "sh", "-uc", guarded(self._commands[name]))
         return (
-            f'{tools.use(needs)}mkdir -p "$SBCVIRT_FOLDER/{name}" && cd "$SBCVIRT_FOLDER/{name}" || exit\n'
+            "trap : TERM\n"  # the command's `kill 0` reaches this shell too
+            + f'{tools.use(needs)}mkdir -p "$SBCVIRT_FOLDER/{name}" && cd "$SBCVIRT_FOLDER/{name}" || exit\n'
             + f"{ahead} </dev/null >&2 || exit\n"
             + ("echo; read -r _; echo\n" if gated else "echo; echo\n")
             + (self._watched(name, variables["port"]) if self._peer and name.startswith("run.") else plain)
@@ -167,7 +174,7 @@ class Trial:
     def _watched(self, name: str, first_port: int) -> str:
         ports = " ".join(f"{port:04X}" for port in range(first_port, first_port + PORTS_PER_INSTANCE))
         return shell.library("board/jobs", "campaign/client") + shell.call(
-            "run_client", ports, self._commands[name]
+            "run_client", ports, guarded(self._commands[name])
         )
 
     def _tools(self, host: Session) -> list[Tool]:
@@ -206,6 +213,9 @@ class Trial:
             result.span = float(ran.text("ended") or "inf") - result.began
         result.outputs = [self._output(ran, name, benchmark, i) for i, name in names.items() if ran.files]
         try:
+            self._check_servers(served)
+            self._check_volume(ran)
+            self._check_volume(on_board)
             if served and "serving" not in served.files:
                 raise ParseError(
                     f"The {benchmark.name} server failed. {shell.last_words(served.text('err'))}"
@@ -231,14 +241,31 @@ class Trial:
                 result.left_out[other.name] = str(error)
         return result
 
+    def _check_servers(self, served: Outcome | None) -> None:
+        if served:
+            printed = "\n".join(self._printed(served, f"server.{i}.err") for i in self._instances)
+            check_programs_were_found(self._layout.benchmark, printed)
+
+    def _check_volume(self, outcome: Outcome) -> None:
+        for name, content in outcome.files.items():
+            if len(content) >= self._most_bytes and not name.startswith("server."):
+                raise ParseError(
+                    f"The run was stopped, because it printed more than its limit of {MOST_OUTPUT_MIB} MiB, "
+                    "which its instances share. Make the command print less, or send the rest to /dev/null."
+                )
+
+    def _printed(self, outcome: Outcome, name: str) -> str:
+        is_flood = len(outcome.files.get(name, b"")) >= self._most_bytes
+        return outcome.text(name)[: _KEPT_OF_A_FLOOD if is_flood else None]
+
     def _output(self, outcome: Outcome, name: str, benchmark: Benchmark, instance: int) -> dict[str, Any]:
         return {
             "role": name.partition(".")[0],
             "benchmark": benchmark.name,
             "instance": instance,
             "command": self._commands[name],
-            "stdout": outcome.text(f"{name}.out"),
-            "stderr": outcome.text(f"{name}.err"),
+            "stdout": self._printed(outcome, f"{name}.out"),
+            "stderr": self._printed(outcome, f"{name}.err"),
             "exit": outcome.status(f"{name}.exit"),
         }
 
@@ -247,11 +274,11 @@ def _read(benchmark: Benchmark, output: dict[str, Any], job: Outcome) -> list[li
     if (status := output["exit"]) is None and (complaint := shell.last_words(job.text("err"))):
         raise ParseError(complaint)
     if status != 0:
+        check_programs_were_found(benchmark, text := text_of(output))
         how = (
             "was killed, perhaps for lack of memory"
             if status in (137, None)
             else f"ended with status {status}"
         )
-        hint = " (A guest has only the programs in the benchmark's `needs`.)" * (status == _NOT_FOUND)
-        raise ParseError(f"{benchmark.name} {how}. {shell.last_words(text_of(output))}".strip() + hint)
+        raise ParseError(f"{benchmark.name} {how}. {shell.last_words(text)}".strip())
     return values_of(benchmark, output)

@@ -3,15 +3,31 @@
 # and leaves NAME.out, NAME.err and NAME.exit. Only stdin and stdout cross into a guest: a process
 # prints a line when it is ready, waits for the end of its stdin, and prints another as it sets off.
 
-# open_gates [CLOCK]: CLOCK prints the time at which a process sets off, and at which all have ended.
+# Needs $apart, the text of apart.sh, and $most_bytes, the limit on each process's stdout and stderr.
+
 open_gates() {
-    clock=${1:-now}
     [ ! -s "$spool/guest.untidy" ] || tidy_guests # after a run that timed out
     empty_folders
     echo >"$spool/guest.untidy"
     mkfifo .ready .go .stop .release .run .server .beside || exit
     exec 7<>.go 8<>.stop 4<>.release
+    outputs=
+    make_hold
     note_processes
+}
+
+# The cgroup is below our own and has no controllers, so it changes nothing about the run.
+make_hold() {
+    session=${spool##*/} cgroup=
+    digits=$((100000 + 0x${session%???????} % 900000))
+    while IFS=: read -r hierarchy _ own; do
+        [ "$hierarchy" = 0 ] || continue
+        for top in /sys/fs/cgroup /sys/fs/cgroup/unified; do
+            [ ! -f "$top/cgroup.controllers" ] || [ ! -w "$top$own" ] || cgroup=$top${own%/}/$prefix-run
+        done
+    done 2>/dev/null </proc/self/cgroup
+    echo "$digits $cgroup" >.hold || exit
+    [ -z "$cgroup" ] || mkdir "$cgroup" 2>/dev/null
 }
 
 # enter GUEST COMMAND...: guest 0 is the machine itself.
@@ -27,20 +43,58 @@ enter() {
 
 # start NAME GUEST STDIN SCRIPT
 start() {
+    mkfifo ".$1.err" || exit
+    outputs="$outputs $1.out $1.err"
+    {
+        exec 4>&- 7>&- 8>&- <".$1.err"
+        keep "$1.err"
+    } &
     exec 5<>.ready 6<>".${1%%.*}"
     {
         exec 4>&- 5>&- 7>&- 8>&-
         # A subshell, so that no shell keeps a copy of the closed descriptor in the command.
-        (exec 6>&- && export SBCVIRT_JOB="$job/started/" && enter "$2" sh -c "$4") <"$3" 2>"$1.err"
+        (
+            exec 6>&-
+            [ -z "$cgroup" ] || echo 0 2>/dev/null >"$cgroup/cgroup.procs"
+            export SBCVIRT_JOB="$job/started/$1"
+            enter "$2" sh -c "$apart" sh "1937$digits" "$4"
+        ) 2>".$1.err" <"$3"
         echo $? >"$1.exit"
     } | {
         exec 4>&- 6>&- 7>&- 8>&-
         read -r _
         exec 5>&-
-        ! read -r _ || "$clock" >"$1.began"
-        exec cat >"$1.out"
+        ! read -r _ || now >"$1.began"
+        keep "$1.out"
     } &
     exec 5>&- 6>&-
+}
+
+# keep FILE: store stdin there, up to the limit. Past that, the run ends. A server may log every request, and
+# is not measured by what it prints, so only its first MiB is kept and it goes on.
+keep() {
+    trap '' XFSZ
+    case $1 in
+    server.*) copy_up_to 1048576 >"$1" || cat >/dev/null ;;
+    *) copy_up_to "$most_bytes" >"$1" || kill_all started ;;
+    esac
+    : >".$1.kept"
+}
+
+# Not head, whose buffer would be lost with a run that is killed.
+copy_up_to() (
+    ulimit -f $(($1 / 512)) && exec cat 2>/dev/null
+)
+
+started() {
+    held "$digits" "$cgroup"
+    marked "SBCVIRT_JOB=$job/started/"
+}
+
+# End the run, and wait for its last words. A process that we may not kill could hold them up for ever.
+end_and_flush() {
+    ! has_new_processes || kill_all started
+    for output in $outputs; do within 5 [ -f ".$output.kept" ] || break; done
 }
 
 listens() {
@@ -56,13 +110,20 @@ serve() {
 
 # await_server NAME GUEST PORT
 await_server() {
-    IFS=. read -r began _ </proc/uptime
-    until listens "$2" "$3"; do
-        IFS=. read -r seconds _ </proc/uptime
-        [ $((seconds - began)) -lt 60 ] || fail "the server did not listen on TCP port $3 within 60 s."
-        [ ! -f "$1.exit" ] || fail "the server did not start: $(cat "$1.err" "$1.out")"
-        nap
-    done
+    within 60 has_settled "$@" && ! has_failed "$1" && return
+    why="did not listen on TCP port $3 within 60 s"
+    ! has_failed "$1" || why="did not start"
+    end_and_flush
+    fail "the server $why: $(tail -qn 3 "$1.err" "$1.out")"
+}
+
+has_settled() {
+    listens "$2" "$3" || has_failed "$1"
+}
+
+# A server that ends well may have left a daemon to do its work.
+has_failed() {
+    [ -s "$1.exit" ] && read -r status <"$1.exit" && [ "$status" != 0 ]
 }
 
 # reach ADDRESS...: a new guest's link can take a moment to come up, which must not be timed.
@@ -76,9 +137,9 @@ reach() {
 }
 
 snapshot() {
-    pids=
+    pids=$(held "$digits" "$cgroup")
     # shellcheck disable=SC1091
-    [ ! -f "$spool/guest.helpers" ] || pids=$(. "$spool/guest.helpers")
+    [ ! -f "$spool/guest.helpers" ] || pids="$pids $(. "$spool/guest.helpers")"
     for file in "$spool"/*/.pid "$spool"/guest.*.pids; do
         [ ! -f "$file" ] || while read -r pid || [ -n "$pid" ]; do pids="$pids $pid"; done <"$file"
     done
@@ -89,7 +150,7 @@ snapshot() {
 release() {
     exec 7>&-
     await .run
-    "$clock" >ended
+    now >ended
 }
 
 # Serve until the controller says that the clients are done.
@@ -104,17 +165,16 @@ stop_beside() {
 }
 
 finish() {
-    end_new_processes "SBCVIRT_JOB=$job/started/"
-    wait
+    end_and_flush
     tidy_guests
     empty_folders
 }
 
 tidy_guests() {
     for tidy in "$spool"/guest.*.tidy; do
-        [ ! -f "$tidy" ] || sh "$tidy" </dev/null &
+        [ ! -f "$tidy" ] || { sh "$tidy" </dev/null & set -- "$@" $!; }
     done
-    wait
+    [ $# = 0 ] || wait "$@"
     : >"$spool/guest.untidy"
 }
 

@@ -29,7 +29,8 @@ owners() {
 missing_from() {
     contents=$1/.contents
     shift
-    wanted=$(owners "$@")
+    # A run needs setsid, but not the rest of its large package.
+    wanted=$(owners "$@"; command -v setsid)
     {
         dpkg-query -W -f '${db:Status-Status}|${Package}|${binary:Package}|${Version}|${Installed-Size}|${Provides}|${Pre-Depends},${Depends}\n' |
             awk -F '|' -v wanted="$(printf '%s\n' "$wanted" | grep -v '^/' | tr '\n' ,)" '

@@ -8,7 +8,8 @@ open_remotes() {
     mkdir -m 700 "$keys" && ssh-keygen -q -t ed25519 -N '' -C "$prefix" -f "$keys/key" || exit
 }
 
-# add_remote N USER@ADDRESS PORT FOLDER: in the guest, FOLDER holds library, tools/ and work/.
+# add_remote N USER@ADDRESS PORT FOLDER [SHELL]: in the guest, FOLDER holds library, tools/ and work/. SHELL
+# runs there after each timed command.
 add_remote() {
     client=$(quote ssh -F /dev/null -T -p "$3" -i "$keys/key" -S "$keys/$1" -o BatchMode=yes -o LogLevel=ERROR \
         -o IdentitiesOnly=yes -o "UserKnownHostsFile=$keys/known_hosts" -o StrictHostKeyChecking=yes \
@@ -25,10 +26,11 @@ if [ \${#command} -gt 8000 ]; then
     printf 'rm -f %s\\n%s\\n' "\$file" "\$command" | remote "cat >\$file" || exit
     command="sh \$file"
 fi
+case \${SBCVIRT_JOB:-} in */started/run.*) afterwards=$(quote "${5:-}") ;; *) afterwards= ;; esac
 # With the exit, a command that is killed ends with 128 and its signal, as it does on the board.
-remote "\$command; exit \\\$?"
+remote "\$command; ended=\\\$?; \${afterwards:-:}; exit \\\$ended"
 END
-    tidy='. "$0/library"; end_processes SBCVIRT_JOB=; rm -rf "$0"/work/*'
+    tidy='. "$0/library"; (end_every_run); rm -rf "$0"/work/*'
     quote exec sh "$spool/guest.$1" env -u SBCVIRT_JOB sh -c "$tidy" "$4" >"$spool/guest.$1.tidy"
 }
 

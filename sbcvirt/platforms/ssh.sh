@@ -7,7 +7,7 @@
 make_way_in() {
     open_remotes
     printf '* %s\n' "$3" >"$keys/known_hosts"
-    add_remote 1 "$1" "$2" "$4/visit"
+    add_remote 1 "$1" "$2" "$4/visit" "$(quote . "$4/visit/library")&& end_writers"
     leave='. "$0/visit/library" && restore && rmdir "$work/undo" && remove_if_unused "$work"'
     # A guest that is down must not block the board. Its own note waits for the controller.
     note_undo 4-guest-1 eval "
@@ -60,6 +60,18 @@ describe_guest() {
     ! kind=$(systemd-detect-virt 2>/dev/null) || echo "detected=$kind"
 }
 
+# OpenSSH's server keeps a session open, and so the run, while a helper that was left behind has its streams.
+end_writers() {
+    # shellcheck disable=SC3013
+    for pid in $(held '......'); do
+        for stream in "/proc/$pid"/fd/*; do
+            if [ "$stream" -ef /proc/$$/fd/1 ] || [ "$stream" -ef /proc/$$/fd/2 ]; then
+                kill -KILL "$pid" 2>/dev/null
+            fi
+        done
+    done
+}
+
 # admit_board LIBRARY PUBLIC_KEY
 admit_board() {
     file=$HOME/.ssh/authorized_keys made=
@@ -80,7 +92,7 @@ admit_board() {
 
 # dismiss_board FILE PUBLIC_KEY WHAT_WE_MADE
 dismiss_board() {
-    end_processes SBCVIRT_JOB= here
+    (end_every_run)
     ! grep -qsF "$2" "$1" || rewrite "$1" sed "\\#$2#d" || return
     [ -z "$3" ] || [ -s "$1" ] || rm -f "$1"
     [ "$3" != folder ] || rmdir "${1%/*}" 2>/dev/null
