@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,12 +17,14 @@ from sbcvirt.benchmarks.base import Tool
 from sbcvirt.benchmarks.programs import C_PACKAGES
 from sbcvirt.board import archives
 from sbcvirt.board.board import Board
+from sbcvirt.board.inventory import Entry
 from sbcvirt.board.secrets import without_secrets
 from sbcvirt.board.session import Session
 from sbcvirt.errors import SbcvirtError, Unavailable
 
 INSTALL_COMMANDS = {"apt": "apt-get install", "opkg": "opkg install", "apk": "apk add"}
 COMPILER = Tool("cc", packages=C_PACKAGES)
+_MARK = "sbcvirt-checksum "
 
 
 class MissingTool(Unavailable):
@@ -72,7 +75,11 @@ class Supply:
     tool: Tool
     path: str | None = None
     files: dict[str, bytes] = field(default_factory=dict, repr=False)
-    digest: str = ""
+    digest: str = ""  # of the program or its files, whichever way it gets there
+
+    @property
+    def checksum(self) -> str:
+        return _short(self.digest)
 
     @property
     def size(self) -> int:
@@ -107,19 +114,43 @@ def use(tools: Sequence[Tool]) -> str:
     )
 
 
+def print_checksums(tools: Sequence[Tool]) -> str:
+    """Shell that prints a line for each tool, wherever it runs. `read_checksums` takes them out again."""
+    return shell.library("board/tools") + "".join(
+        f'printf "{_MARK}%s=%s\\n" {shell.word(t.program)} '
+        f'"$({shell.call("tool_checksum", t.program, *t.folders).strip()})"\n'
+        for t in tools
+    )
+
+
+def read_checksums(text: str) -> tuple[dict[str, str], str]:
+    """The checksums by program, and the rest of the text."""
+    line = re.compile(rf"^{_MARK}(.*)=(.*)\n", re.MULTILINE)
+    return {program: _short(digest) for program, digest in line.findall(text)}, line.sub("", text)
+
+
+def local_checksums(entry: Entry, tools: Iterable[Tool]) -> dict[str, str]:
+    """Of the files on this computer that tools are pushed or built from, for those that have any."""
+    found: dict[str, str] = {}
+    for tool in tools:
+        source = Path(tool.source) if tool.source else None
+        files = _prebuilt(entry, tool) or ({"": source.read_bytes()} if source and source.is_file() else {})
+        found |= {tool.program: _short(_digest(files, tool))} if files else {}
+    return found
+
+
 def locate(board: Board, tool: Tool) -> Supply:
     """Work out where a program will come from. Changes nothing."""
     found = _describe(board, tool)
     if "path" in found:
-        return Supply(tool, path=found["path"])
-    files = _prebuilt(board, tool) or _from_source(board, tool)
+        return Supply(tool, path=found["path"], digest=found["checksum"])
+    files = _prebuilt(board.entry, tool) or _from_source(board, tool)
     at_hand, absent = ([], {}) if files else archives.gather(board, tool)
     if at_hand and not absent:
         files = {file.name: file.read_bytes() for file in at_hand}
-    contents = b"".join(name.encode() + data for name, data in files.items())
-    digest = hashlib.sha256(contents + tool.build.encode()).hexdigest()
+    digest = _digest(files, tool)
     if "digest" in found and (not files or found["digest"] == digest):
-        return Supply(tool)
+        return Supply(tool, digest=found["digest"])
     to_build = at_hand or absent or (tool.source and tool.build and tool.program not in files)
     if to_build and not (absent and packages_of(board, tool)):
         builders = [need for need in as_tools(tool.build_needs) if "path" not in _describe(board, need)]
@@ -158,8 +189,17 @@ def _describe(board: Board, tool: Tool) -> dict[str, str]:
     return shell.pairs(board.run(script + shell.call("describe_tool", tool.program, *tool.folders)))
 
 
-def _prebuilt(board: Board, tool: Tool) -> dict[str, bytes]:
-    if board.entry.tools is None or not (program := board.entry.tools / tool.program).is_file():
+def _digest(files: dict[str, bytes], tool: Tool) -> str:
+    contents = b"".join(name.encode() + data for name, data in files.items())
+    return hashlib.sha256(contents + tool.build.encode()).hexdigest()
+
+
+def _short(digest: str) -> str:
+    return digest[:12]
+
+
+def _prebuilt(entry: Entry, tool: Tool) -> dict[str, bytes]:
+    if entry.tools is None or not (program := entry.tools / tool.program).is_file():
         return {}
     libraries = sorted(program.with_name(f"{program.name}.libs").glob("*"))
     return {file.name: file.read_bytes() for file in [program, *libraries] if file.is_file()}

@@ -22,7 +22,23 @@ use_tool() {
     export LD_LIBRARY_PATH="$SBCVIRT_TOOLS/$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 }
 
+installed_path() {
+    (use_installed "$@" && { command -v "$1" || printf '%s\n' "$folder/$1"; })
+}
+
+# tool_checksum PROGRAM [GLOB...]. A large file is known by its size: reading it would fill the page cache.
+tool_checksum() {
+    if ! tool_path=$(installed_path "$@"); then
+        cat "$SBCVIRT_TOOLS/$1/.digest"
+    elif [ -n "$(find -L "$tool_path" -prune -size +16384)" ]; then
+        # shellcheck disable=SC2012
+        ls -lnL "$tool_path" | { read -r _ _ _ _ size _ && echo "$size"; }
+    else
+        md5sum <"$tool_path"
+    fi 2>/dev/null
+}
+
 describe_tool() {
-    (use_installed "$@" && printf 'path=%s\n' "$(command -v "$1" || printf %s "$folder/$1")")
+    ! tool_path=$(installed_path "$@") || printf '%s\n' "path=$tool_path" "checksum=$(tool_checksum "$@")"
     [ ! -f "$SBCVIRT_TOOLS/$1/.digest" ] || echo "digest=$(cat "$SBCVIRT_TOOLS/$1/.digest")"
 }

@@ -3,13 +3,16 @@
 from typing import Any
 
 from sbcvirt import shell
+from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.board import facts, media, tools
 from sbcvirt.board.session import MEDIUM_FOLDER, Outcome, Session
 from sbcvirt.campaign import mpi
+from sbcvirt.campaign.protocol import digest
 from sbcvirt.campaign.site import Layout
 from sbcvirt.errors import Unavailable
 from sbcvirt.platforms import network
 from sbcvirt.platforms.base import Guest
+from sbcvirt.platforms.image import users_root
 
 
 class Guests:
@@ -34,14 +37,17 @@ class Guests:
         for guest in layout.guests:
             inside = shell.word(f"{probe}print_proof")
             script += f'sh "$spool/guest.{guest.number}" sh -c {inside} >{guest.number}.proof || exit\n'
-        version = tools.use([supply.tool for supply in layout.tools]) + (layout.benchmark.version or "")
+        needs = [supply.tool for supply in layout.tools]
+        version = tools.print_checksums(needs) + tools.use(needs) + (layout.benchmark.version or "")
+        script += '[ ! -f "$spool/root.checksum" ] || cat "$spool/root.checksum" >root_checksum\n'
         script += f'sh "$spool/guest.1" sh -c {shell.word(version)} >version 2>&1; echo $? >version.exit\n'
         if layout.lan:
             script += (
                 shell.call("cat", f"/sys/class/net/{layout.lan.interface}/speed").strip() + " >speed || :\n"
             )
         outcome = self.session.step(f"start {layout.configuration}", script, self._seconds, gentle=True)
-        first_line = outcome.text("version").strip().partition("\n")[0]
+        checksums, said = tools.read_checksums(outcome.text("version"))
+        first_line = said.strip().partition("\n")[0]
         if first_line.endswith("is not installed there"):
             raise Unavailable(f"The guests' root folder lacks {first_line.split()[0]}. Install it there.")
         given = [self._confirm(guest, outcome) for guest in layout.guests]
@@ -52,7 +58,13 @@ class Guests:
             **platform.describe(layout.guests),
             "mount": outcome.text("1.mount").strip() or None,
             "guests": given,
+            **self._programs(checksums),
+            **self._surroundings(),
         }
+        if self.setup.get("root") in ("build", "share", "user's"):
+            folder = users_root(self.session.board.entry)
+            self.setup["guest_root"] = folder
+            self.setup |= {"root_checksum": outcome.text("root_checksum").strip()} if folder else {}
         if layout.values.get("layout"):
             self.setup["share"] = "cpus={cpus}, memory_mib={memory_mib}".format_map(layout.values)
         if layout.values.get("layout") or layout.benchmark.mpi:
@@ -69,6 +81,33 @@ class Guests:
 
     def remove(self) -> None:
         self.session.step("remove the guests", 'restore; rm -rf "$spool"/guest.*', self._seconds, gentle=True)
+
+    def _programs(self, in_guest: dict[str, str]) -> dict[str, Any]:
+        layout = self.layout
+        beside = layout.board_tools[len(layout.tools) :]
+        pushed = [supply.tool for supply in layout.board_tools if not supply.path]
+        return {
+            "programs": in_guest
+            | {f"{supply.tool.program} beside it": supply.checksum for supply in beside}
+            | {f"{supply.tool.program} on the peer": supply.checksum for supply in layout.peer_tools},
+            "pushed": tools.local_checksums(self.session.board.entry, pushed),
+        }
+
+    def _surroundings(self) -> dict[str, Any]:
+        layout, board = self.layout, self.session.board
+        options = layout.guests[0].options
+        found: dict[str, Any] = {
+            "as_root": not board.why_not_root,
+            "defaults": {n: v for n, v in options.items() if v is not None and layout.values.get(n) is None},
+        }
+        if meter := board.entry.meter:
+            source = [getattr(meter, key, None) for key in ("sensor", "channel", "command")]
+            found["meter"] = {f"{meter.kind} ({meter.measures})": digest(source)}
+        # A benchmark of the user's may use the disk without saying so.
+        uses_disk = layout.benchmark.writes or layout.benchmark.name not in BENCHMARKS
+        return found | (
+            {"workdir": board.entry.workdir} if uses_disk and not layout.values.get("medium") else {}
+        )
 
     def _tuning(self) -> str:
         values, board = self.layout.values, self.session.board

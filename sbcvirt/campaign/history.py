@@ -4,12 +4,16 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from sbcvirt.board import tools
 from sbcvirt.board.facts import Facts
+from sbcvirt.board.inventory import Entry
 from sbcvirt.campaign.experiment import Configuration, Experiment
+from sbcvirt.campaign.protocol import METHOD, protocol
 from sbcvirt.campaign.records import Record, standing
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.columns import WORD_AND_PAGE
 from sbcvirt.errors import SbcvirtError
+from sbcvirt.platforms.image import users_root
 
 _HARDWARE = (
     "model",
@@ -21,39 +25,24 @@ _HARDWARE = (
     "identity",
     "emulated",
 )
-_METHOD = ("command", "prepare", "server", "board_is", "combine", "widest_layout")
-_SETUP: tuple[str, ...] = ("tool_version", "core", "governor", "root", "mount", "disk_model", "file_system")
-_SETUP += (
-    "wiring",
-    "link",
-    "link_mbit",
-    "mtu",
-    "peer",
-    "guest_kernel",
-    "hypervisor_version",
-    "engine_version",
-    "storage_driver",
-    "share",
-    "mpi_version",
-    "mpi_yields",
-)
+_SYSTEM = ("kernel", "os", "cgroup_version", "aes", "last_cache_mib")
+# All else in a set-up must stay. A disk's name changes from boot to boot, and the crowding follows
+# from the options. `check_entry` takes what was pushed. Of guests and members, a few facts are steady.
+_UNSTEADY = ("disk", "oversubscribed", "pushed", "guests", "members")
+_OF_A_GUEST = ("cpus_seen", "seccomp", "container", "hypervisor", "drivers")
+_LISTS = {"programs": "the checksum of", "defaults": "the default", "meter": "what is read by the meter"}
+_OF_A_MEMBER = ("core", "governor", "wiring", "programs", "root_checksum")
 
 
-def protocol(experiment: Experiment, facts: Facts | None) -> dict[str, Any]:
-    """All that decides what an experiment's numbers mean on one board."""
-    benchmarks = (experiment.benchmark, *experiment.beside)
-    return {
-        "benchmark": experiment.benchmark.name,
-        "command": experiment.benchmark.command,
-        "prepare": experiment.benchmark.prepare,
-        "server": experiment.benchmark.server,
-        "board_is": experiment.board_is if experiment.benchmark.server else None,
-        "settings": experiment.fixed(facts) if facts else {},
-        "combine": experiment.combine,
-        "profile": experiment.profile,
-        "widest_layout": experiment.whole,
-        "metrics": {b.name: {name: [m.unit, m.better] for name, m in b.metrics.items()} for b in benchmarks},
-    }
+def _comparable(setup: Record) -> Record:
+    found = {name: value for name, value in setup.items() if name not in _UNSTEADY}
+    for guest in setup.get("guests", [])[:1]:
+        found |= {f"the guest's {name}": guest[name] for name in _OF_A_GUEST if name in guest}
+    for number, member in enumerate(setup.get("members", []), 2):
+        found |= {f"{name} of node {number}": member[name] for name in _OF_A_MEMBER if name in member}
+    for kind, title in _LISTS.items():
+        found |= {f"{title} {name}": value for name, value in found.pop(kind, {}).items()}
+    return found
 
 
 def _regrouped(old: Record, facts: Facts) -> bool:
@@ -116,7 +105,7 @@ class History:
                 )
         self.check_method(facts)
         for run in [run for run in same_boot if adding and self._is_this_experiment(run)][-1:]:
-            self._refuse_changes("another system", stored[run["board_facts"]], facts.stored(), ("kernel",))
+            self._refuse_changes("another system", stored[run["board_facts"]], facts.stored(), _SYSTEM)
 
     def check_method(self, facts: Facts) -> None:
         stored, good = self.campaign.facts, self.campaign.index().kinds()
@@ -129,13 +118,42 @@ class History:
         for run in [run for run in on_board if self._is_this_experiment(run)][-1:]:
             old = stored[run["protocol"]]
             self._refuse_changes("other settings", old["settings"], wanted["settings"])
-            self._refuse_changes("other settings", old, wanted, _METHOD)
+            self._refuse_changes("other settings", old, wanted, METHOD)
+            was, now = ({"benchmarks": sorted(side["metrics"])} for side in (old, wanted))
+            self._refuse_changes("other settings", was, now)
             was, now = (side["metrics"][side["benchmark"]] for side in (old, wanted))
             self._refuse_changes("other units", was, now, was.keys() & now.keys())
 
+    def check_entry(self, entry: Entry, chosen: Iterable[Configuration]) -> None:
+        """Refuse what is known to differ without starting a guest, even if no run is missing."""
+        benchmarks = (self.experiment.benchmark, *self.experiment.beside)
+        needs = tools.as_tools(need for b in benchmarks for need in (*b.needs, *b.server_needs))
+        files = tools.local_checksums(entry, needs)
+        for configuration in self.experiment.configurations():
+            was = self._last_setup(configuration).get("pushed", {})
+            self._refuse_changes("another version of a tool", was, files, files)
+        for configuration in chosen:
+            now = {"guest_root": users_root(entry)}
+            self._refuse_changes("another set-up", self._last_setup(configuration), now, now)
+
     def check_setup(self, configuration: Configuration, setup: dict[str, Any]) -> None:
-        if run := next((run for run in reversed(self.of(configuration)) if run["status"] == "ok"), None):
-            self._refuse_changes("another set-up", self.campaign.facts[run["setup"]], setup, _SETUP)
+        old = self._last_setup(configuration)
+        if old.get("meter") != setup.get("meter") and not self._has_power(configuration):
+            old.pop("meter", None)  # a meter that gave nothing may be put right
+        was, now = _comparable(old), _comparable(setup)
+        # A guest of the user's can be resized. Its kernel keeps more or less for itself in each boot.
+        sizes = [each.get("guests", [{}])[0].get("memory_seen_mib") for each in (old, setup)]
+        if all(sizes) and not math.isclose(*sizes, rel_tol=0.05):
+            was["the guest's MiB"], now["the guest's MiB"] = sizes
+        self._refuse_changes("another set-up", was, now, now)
+
+    def _has_power(self, configuration: Configuration) -> bool:
+        power = self.campaign.power()
+        return any(power.get(run.get("power", ""), {}).get("values") for run in self.good(configuration))
+
+    def _last_setup(self, configuration: Configuration) -> Record:
+        run = next((run for run in reversed(self.of(configuration)) if run["status"] == "ok"), {})
+        return dict(self.campaign.facts.get(run.get("setup"), {}))
 
     def _is_this_experiment(self, run: Record) -> bool:
         return (run["study"], run["experiment"]) == (self.experiment.study, self.experiment.name)

@@ -16,12 +16,20 @@ def configuration_key(platform: str, factors: Mapping[str, Any]) -> str:
     return _keys[spelling]
 
 
+def revised(runs: Iterable[Record]) -> list[Record]:
+    """One record for each run: its last revision, in the place of its first record."""
+    runs = list(runs)
+    if not any("revises" in run for run in runs):
+        return runs
+    return list({run.get("revises", run["run_id"]): run for run in runs}.values())
+
+
 def standing(runs: Iterable[Record]) -> list[Record]:
     """Of one configuration's records, those that count: for each repetition its last good run, or
     else its last failure; and a skip, if nothing came after it."""
     by_repetition: dict[int, Record] = {}
     run = None
-    for run in runs:
+    for run in revised(runs):
         if not (number := run["repetition"]):
             continue
         if run["status"] == "ok" or by_repetition.get(number, run)["status"] != "ok":
@@ -34,12 +42,18 @@ class Index:
     """Measured runs, found without going through all of them."""
 
     def __init__(self) -> None:
-        self.length = 0
+        self._log: list[Record] = []
         self._runs: dict[tuple[str, ...], list[Record]] = {}
         self._kinds: dict[tuple[str, ...], Record] = {}
 
+    @property
+    def length(self) -> int:
+        return len(self._log)
+
     def extend(self, runs: list[Record]) -> None:
-        self.length += len(runs)
+        self._log += runs
+        if any("revises" in run for run in runs):
+            self._runs, self._kinds, runs = {}, {}, revised(self._log)
         for run in runs:
             where = (run["study"], run["experiment"], run["board"])
             if "columns" not in run:  # or it was imported or merged

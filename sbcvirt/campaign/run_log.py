@@ -6,9 +6,10 @@ from typing import Any
 from sbcvirt.board.board import Board
 from sbcvirt.campaign.experiment import Configuration
 from sbcvirt.campaign.guests import Guests
-from sbcvirt.campaign.history import History, protocol
+from sbcvirt.campaign.history import History
 from sbcvirt.campaign.mpi import NodeUnreachable
 from sbcvirt.campaign.progress import Progress
+from sbcvirt.campaign.protocol import protocol
 from sbcvirt.campaign.store import now
 from sbcvirt.campaign.trial import Result
 from sbcvirt.errors import SbcvirtError, Unavailable

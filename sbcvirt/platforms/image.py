@@ -4,8 +4,13 @@ from collections.abc import Sequence
 
 from sbcvirt import shell
 from sbcvirt.board.board import Board
+from sbcvirt.board.inventory import Entry
 from sbcvirt.errors import Unavailable
 from sbcvirt.threads import cached_property
+
+
+def users_root(entry: Entry) -> str | None:
+    return entry.guest_root if entry.guest_root.startswith("/") else None
 
 
 class GuestRoot:
@@ -38,6 +43,8 @@ class GuestRoot:
         return self._sizes[key]
 
     def build(self, programs: Sequence[str]) -> str:
+        if self.kind == "user's":
+            return self._script("note_root_checksum", ())
         return self._script("build_image", programs) if self.kind == "build" else ""
 
     @cached_property

@@ -100,3 +100,17 @@ build_image() {
     { [ ! -f "$image/.contents" ] || awk 'NR == FNR { new[$1]; next } !($2 in new)' .names "$image/.contents"
         printf '%s\n' "$missing"; } >"$image/.contents.new" && mv "$image/.contents.new" "$image/.contents"
 }
+
+# note_root_checksum FOLDER: of the user's root. As with tools, a large file is known by its size.
+# Times are left out, so that a copy of the folder is the same root.
+note_root_checksum() {
+    # shellcheck disable=SC2154
+    (
+        cd "$1/" || exit
+        set -- . -xdev \( -path ./proc -o -path ./sys -o -path ./dev -o -path ./run -o -path ./tmp \
+            -o -path ./var/tmp -o -path ./var/log \) -prune -o
+        find "$@" -type f -size -16385 -print0 | xargs -0 md5sum
+        find "$@" \( -type l -o -type f -size +16384 \) -print0 | xargs -0 -r ls -ldn |
+            awk '{ print $5, substr($0, index($0, " ./")) }'
+    ) 2>/dev/null | LC_ALL=C sort | md5sum | cut -c 1-12 >"$spool/root.checksum"
+}

@@ -6,7 +6,8 @@ import pytest
 
 from sbcvirt import Study, load, summarize
 from sbcvirt.board import facts
-from sbcvirt.campaign.history import CannotJoin, History, protocol
+from sbcvirt.campaign.history import CannotJoin, History
+from sbcvirt.campaign.protocol import protocol
 from sbcvirt.campaign.store import Campaign
 from tests.support import probe
 

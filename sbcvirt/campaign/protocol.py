@@ -1,0 +1,55 @@
+"""What a run's record keeps of its experiment's declaration. docs/changes.md says what a change does."""
+
+import hashlib
+import inspect
+from contextlib import suppress
+from typing import Any
+
+from sbcvirt.benchmarks.base import Benchmark
+from sbcvirt.board.facts import Facts
+from sbcvirt.board.tools import as_tools
+from sbcvirt.campaign.experiment import Experiment
+
+# Besides the settings, these must stay the same on a board.
+METHOD = (
+    *("command", "prepare", "server", "board_is", "combine", "widest_layout"),
+    *("mpi", "shared_folder", "adapters", "beside"),
+)
+
+
+def protocol(experiment: Experiment, facts: Facts | None) -> dict[str, Any]:
+    """All that decides what an experiment's numbers mean on one board."""
+    benchmark = experiment.benchmark
+    benchmarks = (benchmark, *experiment.beside)
+    client, server = as_tools(benchmark.needs), as_tools(benchmark.server_needs)
+    tools = [*client, *server, *(tool.prefer for tool in client if tool.prefer)]
+    return {
+        "benchmark": benchmark.name,
+        "command": benchmark.command,
+        "prepare": benchmark.prepare,
+        "server": benchmark.server,
+        "board_is": experiment.board_is if benchmark.server else None,
+        "settings": experiment.fixed(facts) if facts else {},
+        "combine": experiment.combine,
+        "profile": experiment.profile,
+        "widest_layout": experiment.whole,
+        "mpi": benchmark.mpi,
+        "shared_folder": benchmark.shared_folder,
+        "needs": sorted({tool.program for tool in client} | {f"{tool.program} (server)" for tool in server}),
+        "adapters": {tool.program: digest(tool.adapter) for tool in tools if tool.adapter},
+        "beside": {b.name: digest([b.command, sorted(b.settings.items())]) for b in experiment.beside},
+        "metrics": {b.name: {name: [m.unit, m.better] for name, m in b.metrics.items()} for b in benchmarks},
+        "reading": digest([_reading(b) for b in benchmarks]),
+    }
+
+
+def _reading(benchmark: Benchmark) -> list[Any]:
+    """It misses what a parser calls, so it decides only for runs whose output is gone."""
+    found: list[Any] = [benchmark.valid, {name: m.pattern for name, m in benchmark.metrics.items()}]
+    with suppress(OSError, TypeError):  # a parser may have no source
+        found += [inspect.getsource(benchmark.parser)] if benchmark.parser else []
+    return found
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(ascii(content).encode()).hexdigest()[:12]
