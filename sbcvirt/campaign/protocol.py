@@ -2,9 +2,13 @@
 
 import hashlib
 import inspect
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.board.facts import Facts
 from sbcvirt.board.tools import as_tools
@@ -40,15 +44,32 @@ def protocol(experiment: Experiment, facts: Facts | None) -> dict[str, Any]:
         "beside": {b.name: digest([b.command, sorted(b.settings.items())]) for b in experiment.beside},
         "metrics": {b.name: {name: [m.unit, m.better] for name, m in b.metrics.items()} for b in benchmarks},
         "reading": digest([_reading(b) for b in benchmarks]),
+        # A parser of the user's can change with anything that it uses, so no digest vouches for it.
+        "reader": None if any(map(_users_parser, benchmarks)) else _own_reader(),
     }
 
 
 def _reading(benchmark: Benchmark) -> list[Any]:
-    """It misses what a parser calls, so it decides only for runs whose output is gone."""
     found: list[Any] = [benchmark.valid, {name: m.pattern for name, m in benchmark.metrics.items()}]
-    with suppress(OSError, TypeError):  # a parser may have no source
-        found += [inspect.getsource(benchmark.parser)] if benchmark.parser else []
+    if parser := _users_parser(benchmark):
+        with suppress(OSError, TypeError):  # it may have no source
+            found.append(inspect.getsource(parser))
+    elif benchmark.parser:
+        found.append(benchmark.parser.__module__)
     return found
+
+
+def _users_parser(benchmark: Benchmark) -> Callable[..., Any] | None:
+    built_in = any(benchmark.parser is other.parser for other in BENCHMARKS.values())
+    return None if built_in else benchmark.parser
+
+
+@cache
+def _own_reader() -> str:
+    """Of our code that turns output into values."""
+    here = Path(__file__)
+    files = [here.with_name("parsing.py"), *sorted((here.parents[1] / "benchmarks").glob("*.py"))]
+    return digest([file.read_text(encoding="utf-8") for file in files])
 
 
 def digest(content: Any) -> str:

@@ -20,6 +20,7 @@ from sbcvirt.errors import ParseError
 from sbcvirt.text import tell
 
 _OUTCOME = ("status", "reason", "values", "left_out")
+_READING = ("metrics", "reading", "reader")
 
 
 def revise(campaign: Campaign, experiment: Experiment, boards: Collection[str] = ()) -> None:
@@ -75,12 +76,15 @@ class _Review:
         self._good = [run for run in self._log if run["status"] == "ok" and "revises" not in run]
         self._by_configuration: dict[tuple[str, str], list[Record]] = defaultdict(list)
         self._needs: dict[str, list[str]] = {}
+
+    def revisions(self) -> list[Entry]:
+        used = {run["protocol"] for run in self._log if run["status"] == "ok" or "revises" in run}
+        if all(map(self._is_current, used)) and not any("revises" in run for run in self._log):
+            return []
         for run in self._good:
             self._by_configuration[_configuration(run)].append(run)
             if "needs" in (stored := self._protocol(run)):
                 self._needs.setdefault(run["board"], stored["needs"])
-
-    def revisions(self) -> list[Entry]:
         latest = {run.get("revises") or run["run_id"]: run for run in self._log}
         judged = dict(self._judge_all())
         self._keep_out_overtaken(judged, latest)
@@ -89,7 +93,7 @@ class _Review:
             if (new := judged.get(run["run_id"])) is None:
                 continue
             old = latest[run["run_id"]]
-            now = self._protocol(run) | {key: self._declared[key] for key in ("metrics", "reading")}
+            now = self._protocol(run) | {key: self._declared[key] for key in _READING}
             same_units = self._protocol(old)["metrics"] == now["metrics"]
             if same_units and all((old.get(key) or None) == (new[key] or None) for key in _OUTCOME):
                 continue
@@ -100,8 +104,9 @@ class _Review:
 
     def _judge_all(self) -> Iterator[tuple[str, Record]]:
         waiting = {run["run_id"]: run for run in self._good if self._ran_the_same(self._protocol(run))}
-        for raw in self._campaign.raw() if waiting else ():
-            if raw.get("outputs") and (run := waiting.pop(raw["run_id"], None)):
+        unsure = {key for key, run in waiting.items() if not self._is_current(run["protocol"])}
+        for raw in self._campaign.raw() if unsure else ():
+            if raw["run_id"] in unsure and raw.get("outputs") and (run := waiting.pop(raw["run_id"], None)):
                 yield run["run_id"], self._outdated(run) or self._read_again(run, raw["outputs"])
         for run in waiting.values():
             if outcome := self._outdated(run):
@@ -110,6 +115,11 @@ class _Review:
                 yield run["run_id"], {key: run.get(key, {}) for key in _OUTCOME}
             elif "reading" in self._protocol(run):
                 yield run["run_id"], _failed("Its patterns or parser have changed, and its output is gone.")
+
+    def _is_current(self, key: str) -> bool:
+        """Whether runs with this protocol surely have the values that they would get now."""
+        stored, now = self._campaign.facts[key], self._declared
+        return bool(now["reader"]) and all(stored.get(name) == now[name] for name in (*_READING, "needs"))
 
     def _ran_the_same(self, stored: Record) -> bool:
         """The output of other commands is not for these parsers to read. `History` refuses such runs."""

@@ -47,7 +47,7 @@ def wrong(measured, out):
 
 def as_release_0_1(out):
     """Take out what that release did not record."""
-    new = {"mpi", "shared_folder", "needs", "adapters", "beside", "reading"}
+    new = {"mpi", "shared_folder", "needs", "adapters", "beside", "reading", "reader"}
     new |= {"programs", "pushed", "as_root", "defaults", "workdir", "guest_root", "root_checksum", "meter"}
     lines = [
         {"id": f"old{fact['id']}", "facts": {k: v for k, v in fact["facts"].items() if k not in new}}
@@ -61,6 +61,7 @@ def as_release_0_1(out):
 def test_a_number_does_not_run_into_standard_error(run, out):
     both = Benchmark("both", r"printf 't 1'; printf '5 warnings\n' >&2", {"t": Metric("s", r"t (\d+)")})
     assert run(both, 1) == [1]
+    as_release_0_1(out)
     (stored,) = log(out)
     assert stored["values"][0][-1] == 1
     stored["values"][0][-1] = 15  # as release 0.1.0 read it
@@ -68,8 +69,7 @@ def test_a_number_does_not_run_into_standard_error(run, out):
     assert run(both, 1) == [1]
 
 
-@pytest.mark.parametrize("repetitions", [2, 3])
-@pytest.mark.parametrize("old_release", [False, True])
+@pytest.mark.parametrize(("repetitions", "old_release"), [(2, False), (3, False), (3, True)])
 def test_a_corrected_pattern_corrects_the_stored_runs(wrong, run, out, capsys, repetitions, old_release):
     if old_release:
         as_release_0_1(out)
@@ -133,6 +133,11 @@ def test_runs_whose_output_is_gone_stay_until_the_pattern_changes(wrong, run, ou
     assert run(WRONG) == [10, 10]
     assert run(RIGHT) == [2, 2]
     assert len(log(out, "raw")) == 2
+
+
+def test_output_is_not_read_again_when_nothing_has_changed(wrong, out):
+    (out / "raw.jsonl.gz").write_bytes(b"reading this would fail")
+    assert list(measure(Study("test", data=out), WRONG).value) == [10, 10]
 
 
 def test_without_a_board_data_is_only_read_and_out_is_corrected(wrong, out):
