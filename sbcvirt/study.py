@@ -19,7 +19,7 @@ from sbcvirt.analysis.grouping import group
 from sbcvirt.analysis.summary import summarize
 from sbcvirt.analysis.trimming import parse_rule
 from sbcvirt.benchmarks.base import Benchmark
-from sbcvirt.campaign import parameters, rows, store
+from sbcvirt.campaign import parameters, revision, rows, store
 from sbcvirt.campaign.experiment import Experiment, System, in_place
 from sbcvirt.campaign.fieldwork import Fieldwork
 from sbcvirt.campaign.flatten import from_campaign
@@ -325,6 +325,8 @@ class Study:
     def _live_rows(self, experiment: Experiment, boards: Collection[str]) -> pd.DataFrame:
         """All that the campaign has of it, whichever run or board added it."""
         campaign = self._campaign()
+        if not self._is_selected(experiment):  # or measuring has revised it
+            campaign = revision.preview(campaign, [experiment])
         declared = {configuration.key for configuration in experiment.configurations()}
         own = {system.platform for system in experiment.systems}
         runs = [
@@ -341,6 +343,8 @@ class Study:
         if selected and experiment.benchmark.name not in benchmarks.BENCHMARKS:
             self._warn_if_command_differs(experiment)
         found = self._recorded if selected else self._recorded.iloc[:0]
+        if selected and self._source != resources.SAMPLE / self.name:
+            found = revision.revised_rows(found, self._source, experiment, store=self._source == self._out)
         if self._choices.platforms:
             found = found[found["platform"].isin(self._choices.platforms)]
         return fitting.rows_of(experiment, found)

@@ -13,7 +13,7 @@ from sbcvirt import threads
 from sbcvirt.board.board import HICCUP_SECONDS, patiently
 from sbcvirt.board.facts import MIB, Facts
 from sbcvirt.board.inventory import Inventory
-from sbcvirt.campaign import turns
+from sbcvirt.campaign import revision, turns
 from sbcvirt.campaign.experiment import Experiment
 from sbcvirt.campaign.history import CannotJoin, History
 from sbcvirt.campaign.plan import Choices, Plan, make_plan
@@ -50,7 +50,8 @@ class Fieldwork:
 
     def plan(self, experiments: Sequence[Experiment]) -> pd.DataFrame:
         """Look at each board, changing nothing. If none can be used, that is an error."""
-        campaign, room = self.campaign(), threading.Semaphore(_PLANS_AT_ONCE)
+        campaign = revision.preview(self.campaign(), experiments, self.boards)
+        room = threading.Semaphore(_PLANS_AT_ONCE)
         errors: dict[str, str] = {}
 
         def look_at(name: str) -> list[dict[str, Any]]:
@@ -80,6 +81,7 @@ class Fieldwork:
         self._asked_for.add(experiment.name)
         with Campaign.writing(self.out, self._campaign) as campaign, self._screen.visible():
             self._campaign = campaign
+            revision.revise(campaign, experiment, self.boards)
             histories = {name: History(campaign, experiment, name) for name in self.boards}
             self._refuse_if_all_unlike(histories)
             try:

@@ -13,7 +13,8 @@ from sbcvirt.campaign.site import Layout
 from sbcvirt.errors import Unavailable
 from sbcvirt.platforms.base import Guest
 
-_OF_MEMBERS = ("tool_version", "core", "governor", "guests", "link", "link_mbit", "wiring")
+_OF_MEMBERS: tuple[str, ...] = ("tool_version", "core", "governor", "guests", "link", "link_mbit", "wiring")
+_OF_MEMBERS += ("programs", "root_checksum")
 
 
 @dataclass(frozen=True, eq=False)

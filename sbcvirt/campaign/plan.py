@@ -83,6 +83,7 @@ def make_plan(site: Site, experiment: Experiment, history: History, choices: Cho
         seconds = statistics.median(run["seconds"] for run in good) if good else layout.seconds + idle
         plan.batches.append(Batch(layout, missing, seconds + starting))
     history.check_board(site.board.facts, adding=bool(plan.batches))
+    history.check_entry(site.board.entry, choices.among(experiment))
     if experiment.profile != "paper" or costs_read_by(experiment.benchmark):
         plan.batches = _joined(in_rounds(plan.batches, f"{choices.seed} {experiment.name}"))
     return plan

@@ -43,7 +43,7 @@ def commands(rows: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
         }
         for (experiment, key), names in boards.items()
         if (protocol := campaign.facts[key]).get("command")
-    )
+    ).drop_duplicates(ignore_index=True)
 
 
 def health(rows: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
