@@ -13,6 +13,7 @@ from sbcvirt.analysis.summary import summary_table
 from sbcvirt.analysis.trimming import marked, parse_rule
 from sbcvirt.campaign.rows import load
 from sbcvirt.campaign.several import load_several
+from sbcvirt.errors import SbcvirtError
 
 
 class Answer(NamedTuple):
@@ -22,6 +23,11 @@ class Answer(NamedTuple):
 
 
 def summarize(rows: pd.DataFrame, by: str | None, value: str, trim: str) -> Answer:
+    if rows.empty:
+        raise SbcvirtError(
+            "There are no results to summarize. If this is a campaign, it has no good run yet: run its study "
+            "again with the same --out."
+        )
     # Grouping and sorting are most of the work, so the table and its warnings share them.
     rule, groups = parse_rule(trim), group(rows, by, value)
     runs = marked(groups, rule)

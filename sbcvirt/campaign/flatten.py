@@ -1,5 +1,6 @@
 """Turn a campaign's records into one row per measurement."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,6 @@ import pandas as pd
 from sbcvirt.campaign.records import Record, configuration_key, standing
 from sbcvirt.campaign.store import Campaign, in_bulk
 from sbcvirt.columns import CORE, POWER, RESERVED, WORD_AND_PAGE, factors
-from sbcvirt.errors import SbcvirtError
 from sbcvirt.meters import energy
 
 _NO_FACTS: Record = {}
@@ -23,15 +23,10 @@ def from_campaign(campaign: Campaign, runs: list[Record] | None = None) -> pd.Da
     """The rows of `runs`, or of all, gaps included."""
     runs = campaign.runs if runs is None else runs
     table = _Table(campaign, campaign.power() if any("power" in run for run in runs) else {})
-    try:
-        with in_bulk():
-            for run in _in_order(runs):
-                table.add(run)
-            rows = table.frame()
-    except (KeyError, TypeError, ValueError) as error:
-        raise SbcvirtError(
-            f"A record in {campaign.folder} is damaged ({error!r}). Restore it from a copy."
-        ) from None
+    with in_bulk():
+        for run in _in_order(runs):
+            table.add(run)
+        rows = table.frame()
     own = factors(rows.columns)
     rows = rows.reindex(columns=[*CORE, *own, *RESERVED[len(CORE) :]])
     for column in [*own, *_COUNTS, "cores", *WORD_AND_PAGE]:
@@ -138,4 +133,4 @@ def _power_values(entry: Record | None) -> Iterator[tuple[Record, float | None]]
 
 def _variant(text: str) -> Record:
     pairs = [part.partition("=") for part in text.split(";") if part]
-    return {name: int(v) if v.isdecimal() and v == str(int(v)) else v for name, _, v in pairs}
+    return {name: int(v) if re.fullmatch("0|[1-9][0-9]{0,17}", v) else v for name, _, v in pairs}

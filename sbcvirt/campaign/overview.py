@@ -7,6 +7,7 @@ import pandas as pd
 
 from sbcvirt.board.facts import Facts
 from sbcvirt.campaign.records import Record, configuration_key, standing
+from sbcvirt.campaign.schema import STATUSES
 from sbcvirt.campaign.store import Campaign
 
 _COLUMNS = [
@@ -22,7 +23,6 @@ _COLUMNS = [
     "memory_mib",
 ]
 _COLUMNS += ["last_cache_mib", "link_mbit", "os", "kernel"]
-_STATUSES = ["ok", "failed", "timed out", "board lost", "skipped"]
 
 
 def hardware_table(campaign: Campaign, study: str, live: Mapping[str, Facts] | None = None) -> pd.DataFrame:
@@ -31,8 +31,8 @@ def hardware_table(campaign: Campaign, study: str, live: Mapping[str, Facts] | N
     for run in campaign.runs:
         if run["study"] == study and "board_facts" in run:
             facts = campaign.facts[run["board_facts"]]
-            line = boards.setdefault(run["board"], {"board": run["board"], "origin": run["origin"]})
-            if not facts["xen"] or "cpu" not in line:  # Dom0 sees only its share
+            line = boards.setdefault(run["board"], {"board": run["board"], "origin": run.get("origin")})
+            if not facts.get("xen") or "cpu" not in line:  # Dom0 sees only its share
                 line |= _with_cpu(facts)
             if speed := campaign.facts.get(run.get("setup"), {}).get("link_mbit"):
                 line["link_mbit"] = speed
@@ -48,13 +48,13 @@ def runs_table(campaign: Campaign, study: str) -> pd.DataFrame:
     for run in campaign.runs:
         if run["study"] == study:
             key = configuration_key(run["platform"], run["factors"])
-            by_configuration[run["experiment"], run["board"], run["platform"], key].append(run)
+            by_configuration[run["experiment"] or "", run["board"], run["platform"], key].append(run)
     counts: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     for where, runs in by_configuration.items():
         counts[where[:3]].update(run["status"] for run in standing(runs))
-    lines = [[*where, *(own[status] or "" for status in _STATUSES)] for where, own in sorted(counts.items())]
-    return pd.DataFrame(lines, columns=["experiment", "board", "platform", *_STATUSES])
+    lines = [[*where, *(own[status] or "" for status in STATUSES)] for where, own in sorted(counts.items())]
+    return pd.DataFrame(lines, columns=["experiment", "board", "platform", *STATUSES])
 
 
 def _with_cpu(facts: Record) -> Record:
-    return facts | {"cpu": " + ".join(facts["kinds_of_core"])}
+    return facts | {"cpu": " + ".join(facts.get("kinds_of_core", ()))}

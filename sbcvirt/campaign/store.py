@@ -2,14 +2,12 @@
 
 import errno
 import gc
-import gzip
 import hashlib
 import json
 import os
 import secrets
-import sys
+import shlex
 import threading
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -18,8 +16,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
-from pydantic_core import from_json
 
+from sbcvirt.campaign import lines, schema
+from sbcvirt.campaign.lines import Damage
 from sbcvirt.campaign.records import Index, Record
 from sbcvirt.errors import SbcvirtError
 
@@ -105,16 +104,21 @@ def in_bulk() -> Iterator[None]:
 
 
 class Campaign:
-    """What a folder holds; nothing, if it is no campaign yet. Several threads may add to it."""
+    """What a folder holds; nothing, if it is no campaign yet. Several threads may add to it.
 
-    def __init__(self, folder: Path) -> None:
+    All that it gives has been checked. A damaged record is an error or, with `on_damage`, is told to that
+    and left out, together with the runs that need it.
+    """
+
+    def __init__(self, folder: Path, on_damage: Callable[[Damage], None] | None = None) -> None:
         self.folder = folder
+        self._on_damage = on_damage
         self._seen = self._state()
         self.manifest = self._read_manifest() if is_campaign(folder) else {}
-        # Runs first: another process may be appending, and it writes a run's facts before the run.
+        self.facts: dict[str, Any] = {}
+        self._metered: list[tuple[Path, int, Record]] = []
         with in_bulk():
-            self.runs = list(self._read("runs"))
-        self.facts = {fact["id"]: fact["facts"] for fact in self._read("facts")}
+            self.runs = list(self._read_runs())
         self._reserve = folder / ".reserve"
         self._lock = threading.Lock()
         self._index = Index()
@@ -144,25 +148,28 @@ class Campaign:
 
     def raw(self) -> Iterator[Record]:
         """Each run's commands and exact output."""
-        return self._read("raw")
+        return (raw for _, _, raw in self._read("raw"))
 
     def entries(self) -> Iterator[Entry]:
         """Each run with its facts and raw output."""
         raws = {raw.pop("run_id"): raw for raw in self.raw()}
         for run in self.runs:
             facts = {kind: self.facts[key] for kind, key in run.items() if str(key) in self.facts}
-            if "protocol" not in facts:
-                raise SbcvirtError(f"{self.folder} lacks facts of its runs. Copy all of its .jsonl files.")
             yield Entry(dict(run), facts, raws.get(run["run_id"]))
 
     def power(self) -> dict[str, Record]:
         """A meter's readings and values, by the id that their run has as `power`. The last entry counts."""
         with self._lock:
-            return {entry["id"]: entry for entry in self._read("power")}
+            entries = {entry["id"]: entry for _, _, entry in self._read("power")}
+            for path, number, run in self._metered:
+                if "power" in run and run["power"] not in entries:
+                    self._report(self._lacking("power", "its `power` readings", path, number))
+                    del run["power"]  # the run's own values stand
+        return entries
 
     def add_power(self, entry: Record) -> None:
         with self._lock, disk_errors(self.folder):
-            self._append("power", entry)
+            self._append("power", lines.encoded(entry))
 
     def add(self, record: Record, facts: dict[str, Any], raw: Record | None = None) -> None:
         """Log a run. Each entry of `facts` is stored once, and the record names it by its id."""
@@ -179,11 +186,13 @@ class Campaign:
                 record[kind] = key = hashlib.sha256(text.encode()).hexdigest()[:12]
                 if key not in self.facts and key not in new:
                     new[key] = json.loads(json.dumps(content))
+        # Ahead of the first write, since a line may be refused.
+        raw_lines, run_lines = (b"".join(map(lines.encoded, log)) for log in (raws, records))
         with self._lock, disk_errors(self.folder):
             new = {key: content for key, content in new.items() if key not in self.facts}
-            self._append("facts", *({"id": key, "facts": content} for key, content in new.items()))
-            self._append("raw", *raws)
-            self._append("runs", *records)
+            self._append("facts", b"".join(lines.encoded({"id": key, "facts": new[key]}) for key in new))
+            self._append("raw", raw_lines)
+            self._append("runs", run_lines)
             self.facts |= new
             self.runs += records
             self._seen = self._state()
@@ -200,7 +209,7 @@ class Campaign:
 
     def _begin(self) -> None:
         for name in ("facts", "power", "raw", "runs"):
-            self._set_aside_torn_end(self.folder / f"{name}.jsonl")
+            lines.set_aside_torn_end(self.folder / f"{name}.jsonl")
         # Given back when the disk fills, so that the run in hand can still be saved.
         self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
         if not self.manifest:
@@ -208,95 +217,102 @@ class Campaign:
             self.manifest["sbcvirt"] = version("sbcvirt")
             draft = self.folder / f"{MANIFEST}.new"
             draft.unlink(missing_ok=True)
-            _write_through(draft, json.dumps(self.manifest, indent=1).encode() + b"\n")
+            lines.append(draft, json.dumps(self.manifest, indent=1).encode() + b"\n")
             draft.replace(self.folder / MANIFEST)
 
-    def _append(self, name: str, *entries: Record) -> None:
-        if not entries:
+    def _append(self, name: str, data: bytes) -> None:
+        if not data:
             return
         path = self.folder / f"{name}.jsonl"
-        lines = b"".join(json.dumps(entry, separators=(",", ":")).encode() + b"\n" for entry in entries)
         try:
-            _write_through(path, lines)
+            self._write(path, data)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             self._reserve.unlink(missing_ok=True)
-            _write_through(path, lines)
+            self._write(path, data)
+
+    def _write(self, path: Path, data: bytes) -> None:
+        # It comes first, so that other logs without it prove that it was lost.
+        if not lines.files(self.folder, "runs"):
+            (self.folder / "runs.jsonl").touch()
+        lines.append(path, data)
 
     def _read_manifest(self) -> Record:
         path = self.folder / MANIFEST
         try:
-            manifest: Record = json.loads(path.read_bytes())
-            newer = manifest["format"] > FORMAT
-        except (ValueError, KeyError, TypeError):
-            raise SbcvirtError(f"{path} is damaged, or is not sbcvirt's. Restore it from a copy.") from None
-        if newer:
-            raise SbcvirtError(
-                f"{self.folder} has campaign format {manifest['format']}. Upgrade sbcvirt to read it."
-            )
-        return manifest
-
-    def _read(self, name: str) -> Iterator[Record]:
-        """A log may have been packed to save space. Later records then follow it in a plain one."""
-        if (packed := self.folder / f"{name}.jsonl.gz").exists():
-            try:
-                yield from self._records(packed, gzip.open)
-            except (gzip.BadGzipFile, EOFError, zlib.error):
-                raise SbcvirtError(f"{packed} is damaged. Restore it from a copy.") from None
-        if (path := self.folder / f"{name}.jsonl").exists():
-            yield from self._records(path, open)
-
-    @staticmethod
-    def _records(path: Path, opener: Callable[..., Any]) -> Iterator[Record]:
-        with opener(path, "rb") as file:
-            for number, line in enumerate(file, 1):
-                if entry := _decoded(line):
-                    yield entry
-                elif not line.endswith(b"\n"):
-                    print(
-                        f"The last record of {path} was cut short; that run is done again on resume.",
-                        file=sys.stderr,
-                    )
-                elif line.strip():
-                    raise SbcvirtError(f"{path}, line {number}, is damaged. Restore or delete that line.")
-
-    @staticmethod
-    def _set_aside_torn_end(path: Path) -> None:
-        if not path.exists():
-            return
-        with path.open("rb") as file:
-            file.seek(max(0, path.stat().st_size - 1))
-            if file.read() in (b"", b"\n"):
-                return
-            file.seek(0)
-            torn = file.read().rpartition(b"\n")[2]
-        if _decoded(torn):
-            _write_through(path, b"\n")
+            with lines.read_errors(path), path.open("rb") as file:
+                manifest = lines.decoded(file.read(lines.MOST_BYTES + 1))
+        except ValueError as error:
+            problem = str(error)
         else:
-            _write_through(path.with_suffix(".torn"), torn + b"\n")
-            os.truncate(path, path.stat().st_size - len(torn))
+            if isinstance(number := manifest.get("format"), int) and number > FORMAT:
+                raise SbcvirtError(f"{self.folder} has campaign format {number}. Upgrade sbcvirt to read it.")
+            if not (problem := schema.problem("manifest", manifest)):
+                return manifest
+        fresh = {"format": FORMAT, "id": secrets.token_hex(6)}
+        raise SbcvirtError(
+            f"{path} is damaged, or is not sbcvirt's: it {problem}. Restore it from a copy. It holds no "
+            f"results, so you can also write it anew: {json.dumps(fresh)}"
+        )
 
+    def _read_runs(self) -> Iterator[Record]:
+        others = [path for name in ("facts", "raw") for path in lines.files(self.folder, name)]
+        if self.manifest and others and not lines.files(self.folder, "runs"):
+            raise SbcvirtError(
+                f"{self.folder / 'runs.jsonl'} is missing, and it holds the campaign's results. Restore it "
+                "from a copy, or measure again with another --out."
+            )
+        # Runs first: another process may be appending, and it writes a run's facts before the run.
+        runs = list(self._read("runs"))
+        if runs and not lines.files(self.folder, "facts"):
+            raise SbcvirtError(
+                f"{self.folder / 'facts.jsonl'} is missing, and it holds the units and settings of all runs. "
+                "Restore it from a copy, or measure again with another --out."
+            )
+        places = {}
+        for path, number, fact in self._read("facts"):
+            self.facts[fact["id"]], places[fact["id"]] = fact["facts"], (path, number)
+        sound = set()  # many runs have the same facts
+        for path, number, run in runs:
+            if (named := ("exit" in run, *map(run.get, schema.KINDS_OF_FACTS))) not in sound:
+                if damage := self._damage_in_facts(run, path, number, places):
+                    self._report(damage)
+                    continue
+                sound.add(named)
+            if problem := schema.problem_of_results(run, self.facts[run["protocol"]]):
+                self._report(Damage(path, number, problem))
+                continue
+            if "power" in run:
+                self._metered.append((path, number, run))
+            yield run
 
-def _decoded(line: bytes) -> Record | None:
-    try:
-        entry = from_json(line)
-    except ValueError:
-        try:
-            entry = json.loads(line)  # slower, but takes the lone surrogates that stand for raw bytes
-        except ValueError:
-            return None
-    return entry if isinstance(entry, dict) else None
+    def _damage_in_facts(
+        self, run: Record, path: Path, number: int, places: dict[str, tuple[Path, int]]
+    ) -> Damage | None:
+        for kind in (kind for kind in schema.KINDS_OF_FACTS if kind in run):
+            if run[kind] not in self.facts:
+                return self._lacking("facts", f"its `{kind}`, {run[kind]!a:.40}", path, number)
+            if problem := schema.problem_of_facts(kind, self.facts[run[kind]], "exit" in run):
+                source, line = places[run[kind]]
+                return Damage(path, number, f"needs {source}, line {line}, whose `{kind}` {problem}")
+        return None
 
+    def _lacking(self, name: str, what: str, path: Path, number: int) -> Damage:
+        return Damage(path, number, f"needs {what}, which {self.folder / name}.jsonl lacks")
 
-def _write_through(path: Path, data: bytes) -> None:
-    """Append all of `data` and flush it to the disk, or leave the file as it was."""
-    with path.open("ab", buffering=0) as file:
-        size = file.seek(0, os.SEEK_END)
-        try:
-            while data:
-                data = data[file.write(data) :]
-            os.fsync(file.fileno())
-        except OSError:
-            file.truncate(size)
-            raise
+    def _read(self, name: str) -> Iterator[tuple[Path, int, Record]]:
+        for path in lines.files(self.folder, name):
+            for number, entry in lines.read(path, self._report):
+                if problem := schema.problem(name, entry):
+                    self._report(Damage(path, number, problem))
+                else:
+                    yield path, number, entry
+
+    def _report(self, damage: Damage) -> None:
+        if not self._on_damage:
+            raise SbcvirtError(
+                f"{damage} Restore the campaign from a copy. Or list all damage, and put the other runs in a "
+                f"new campaign, with: sbcvirt import {shlex.quote(str(self.folder))} --out NEW"
+            ) from None
+        self._on_damage(damage)

@@ -16,7 +16,7 @@ from sbcvirt.errors import ParseError, SbcvirtError
 from sbcvirt.exchange import logs, table_runs
 from sbcvirt.exchange.labels import FromPath, from_path, telling_parts, title
 from sbcvirt.exchange.ledger import Ledger
-from sbcvirt.exchange.merging import merge
+from sbcvirt.exchange.merging import Incoming, merge
 from sbcvirt.exchange.runs import Labels, Source
 from sbcvirt.tables import workbook
 from sbcvirt.tables.cells import CellError
@@ -79,7 +79,7 @@ class Import:
     def _take(self, path: Path, source: Path) -> None:
         try:
             if path.is_dir():
-                found: Campaign | Source = Campaign(path)
+                found: Incoming | Source = self._read_campaign(path)
             elif path == source or path.is_file():
                 found = self._read(path, source)
             else:
@@ -92,7 +92,7 @@ class Import:
             return
         campaign = self._campaign
         try:
-            if isinstance(found, Campaign):
+            if isinstance(found, Incoming):
                 self._merge(found, campaign)
             else:
                 self._add(found)
@@ -104,6 +104,19 @@ class Import:
     def _refuse(self, error: SbcvirtError) -> None:
         self.refused += 1
         tell(f"Refused: {error}")
+
+    def _read_campaign(self, folder: Path) -> Incoming:
+        """Its runs are each a whole, so a damaged one does not hold up the others."""
+        incoming = Incoming(folder)
+        damage, count = list(incoming.damage()), len(incoming.entries)
+        for sentence in damage:
+            tell(f"Refused: {sentence}")
+        if not count:
+            raise SbcvirtError(f"{folder} has no {'sound ' if damage else ''}runs. Copy all of it again.")
+        if damage:
+            self.refused += 1
+            tell(f"Only the sound records of {folder} are imported. They hold {count} of its runs.")
+        return incoming
 
     def _read(self, path: Path, source: Path) -> Source:
         parts = telling_parts(path, source)
@@ -187,8 +200,9 @@ class Import:
         if warning:
             tell(warning)
 
-    def _merge(self, source: Campaign, target: Campaign) -> None:
-        new = {run["run_id"] for run in merge(source, target, self._flags, tell)}
+    def _merge(self, incoming: Incoming, target: Campaign) -> None:
+        source = incoming.campaign
+        new = {run["run_id"] for run in merge(incoming, target, self._flags, tell)}
         self.__dict__.pop("_ledger", None)  # it has not seen these
         stored = {run["run_id"]: run for run in target.runs}
         for run in (stored[run["run_id"]] for run in source.runs):

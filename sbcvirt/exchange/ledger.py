@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, NamedTuple
 
+from sbcvirt.campaign import schema
+from sbcvirt.campaign.lines import TooLong
 from sbcvirt.campaign.records import Record
 from sbcvirt.campaign.store import Campaign, Entry, now
 from sbcvirt.columns import RESERVED
@@ -54,7 +56,10 @@ class Ledger:
         sources = {run["run_id"]: run["source"] for run in imported}
         raw = campaign.raw() if imported else ()
         logs = {
-            sources[log["run_id"]]: log["outputs"][0]["stdout"] for log in raw if log["run_id"] in sources
+            sources[log["run_id"]]: output["stdout"]
+            for log in raw
+            if log["run_id"] in sources
+            for output in log["outputs"]
         }
         for run in imported:
             fact = campaign.facts[run["source"]]
@@ -78,17 +83,26 @@ class Ledger:
         new = [(key, *draft) for key, draft, wanted in zip(keys, drafts, is_new, strict=True) if wanted]
         twin = next((old for old in self._files.values() if old.digest == file.digest), None)
         entries: list[Entry] = []
-        for (key, _, record, protocol), number in zip(new, self._numbered(new), strict=True):
+        for (key, run, record, protocol), number in zip(new, self._numbered(new), strict=True):
             ids = (_digest([key, file.digest, record.get("columns"), turn]) for turn in count(number))
             record |= {"run_id": next(one for one in ids if one not in self._ids), "repetition": number}
             self._ids.add(record["run_id"])
-            self._note(file, key, number)
             facts = {
                 "protocol": protocol,
                 "source": {"file": source.name, "digest": file.digest, "runs": file.size},
             }
+            # What a reader would refuse must not get in. The ids of the facts are given later.
+            if problem := schema.problem("runs", record | dict.fromkeys(facts, "")) or schema.problem(
+                "protocol", protocol
+            ):
+                raise SbcvirtError(f"{source.path}, line {run.line}: this run {problem}. Correct it.")
             entries.append(Entry(record, facts, None if entries else _raw(source)))
-        self._campaign.add_all(entries)
+        try:
+            self._campaign.add_all(entries)
+        except TooLong as error:
+            raise SbcvirtError(f"{source.path}: {error}") from None
+        for (key, *_), entry in zip(new, entries, strict=True):
+            self._note(file, key, entry.record["repetition"])
         file.matched = file.runs.copy()
         if entries:
             self._files[f"{len(self._files)}"] = file

@@ -1,8 +1,11 @@
 """Add another campaign's runs, with their facts, raw output and power readings."""
 
-from collections.abc import Callable
-from itertools import count
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import count, groupby
+from pathlib import Path
 
+from sbcvirt.campaign.lines import Damage
 from sbcvirt.campaign.records import Record
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.columns import WORD_AND_PAGE, factors
@@ -12,8 +15,35 @@ from sbcvirt.exchange.runs import Labels
 _HARDWARE = ("model", "architecture", "identity", "emulated", "cpu_quota", "kinds_of_core")
 
 
-def merge(source: Campaign, target: Campaign, flags: Labels, say: Callable[[str], None]) -> list[Record]:
+class Incoming:
+    """All of a campaign that is sound, read and checked before any of it is written."""
+
+    def __init__(self, folder: Path) -> None:
+        self._damage: list[Damage] = []
+        self.campaign = Campaign(folder, self._damage.append)
+        self.readings = self.campaign.power()
+        self.entries = list(self.campaign.entries())
+
+    def damage(self) -> Iterator[str]:
+        """A sentence for each cause, with all the lines that have it."""
+        lines: dict[tuple[Path, str], list[int]] = defaultdict(list)
+        for path, line, problem in self._damage:
+            lines[path, problem] += [line] if line else []
+        for (path, problem), numbers in lines.items():
+            if len(numbers) > 1:
+                yield f"{path}, lines {_ranges(numbers)}, are damaged: each {problem}."
+            else:
+                yield str(Damage(path, min(numbers, default=None), problem))
+
+
+def _ranges(numbers: list[int]) -> str:
+    spans = ([n for _, n in span] for _, span in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return ", ".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
+
+
+def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[str], None]) -> list[Record]:
     """Returns the runs that were new. `flags` may rename its one board, and add factors."""
+    source = incoming.campaign
     added = {name: flags[name] for name in factors(flags)}
     if others := sorted(flags.keys() - {"board", *added}):
         raise SbcvirtError(
@@ -23,7 +53,7 @@ def merge(source: Campaign, target: Campaign, flags: Labels, say: Callable[[str]
     if "board" in flags and len(boards) > 1:
         raise SbcvirtError(f"{source.folder} has several boards, which --board would pool. Leave it out.")
     known = {run["run_id"] for run in target.runs}
-    entries = [entry for entry in source.entries() if entry.record["run_id"] not in known]
+    entries = [entry for entry in incoming.entries if entry.record["run_id"] not in known]
     names = {}
     for board in dict.fromkeys(entry.record["board"] for entry in entries):
         # A factor of the user's may be what tells two kernels apart.
@@ -33,7 +63,7 @@ def merge(source: Campaign, target: Campaign, flags: Labels, say: Callable[[str]
                 f"{source.folder}: its {board} is now {names[board]}, since {target.folder} has other "
                 "hardware, or another kernel, word size or page size, under that name."
             )
-    readings, label = source.power(), source.manifest["id"]
+    readings, label = incoming.readings, source.manifest["id"]
     # Two people may each have gone on from a copy, and their repetitions then have the same numbers.
     theirs = {run["run_id"] for run in target.runs if run.get("columns", {}).get("campaign") == label}
     if entries and theirs - {run["run_id"] for run in source.runs}:
@@ -48,6 +78,10 @@ def merge(source: Campaign, target: Campaign, flags: Labels, say: Callable[[str]
         if record.get("power") in readings:
             target.add_power(readings[record["power"]])
     target.add_all(entries)
+    if bare := sum("exit" in record and "revises" not in record and not raw for record, _, raw in entries):
+        say(
+            f"{source.folder} has no raw output for {bare} of its runs. Their values are imported without it."
+        )
     return [entry.record for entry in entries]
 
 

@@ -91,10 +91,10 @@ def test_a_packed_log_is_read_before_the_plain_one(tmp_path):
 
 def test_an_earlier_reading_is_used_only_while_the_folder_is_unchanged(tmp_path):
     with Campaign.writing(tmp_path) as ours:
-        ours.add({"status": "ok", "reason": "\udcff is no UTF-8"}, {})
+        add(ours, 1, "ok", 1.0, mode="\udcff is no UTF-8")
     assert ours.current() is ours
     with Campaign.writing(tmp_path) as theirs:
-        theirs.add({"status": "failed"}, {})
+        add(theirs, 2, "failed")
     with Campaign.writing(tmp_path, ours) as again:
         assert again.runs == theirs.runs and len(again.runs) == 2
-        assert again.runs[0]["reason"] == "\udcff is no UTF-8"
+        assert again.runs[0]["factors"]["mode"] == "\udcff is no UTF-8"
