@@ -1,4 +1,4 @@
-"""`sbcvirt export`: a copy of a campaign that names no host, address or user."""
+"""`sbcvirt export`: a copy of a campaign that names no host, address or user, and has no free text."""
 
 import getpass
 import hashlib
@@ -15,14 +15,15 @@ from typing import Any
 from sbcvirt.board.inventory import Inventory
 from sbcvirt.campaign.store import MANIFEST, Campaign, Entry, disk_errors, is_campaign
 from sbcvirt.errors import SbcvirtError
+from sbcvirt.exchange import free_text
 from sbcvirt.exchange.anonymity import Scrubber, is_name, names_in
 
 _OUR_OWN = {
     *("run_id", "status", "origin", "profile", "combine", "board_is", "started", "imported"),
-    *("role", "digest", "power", "id", "measures", "kind"),
+    *("role", "digest", "power", "id", "measures", "kind", "revises", "reading"),
 }
 # A user may be called `time`, and a metric is. Only a word that is asked for goes from these.
-_RESULTS = ("study", "experiment", "benchmark", "metrics", "values", "campaign")
+_RESULTS = ("study", "experiment", "benchmark", "metrics", "values", "campaign", "needs")
 _PROSE = ("stdout", "stderr", "reason", "left_out", "gaps")
 _SCRIPTS = ("command", "prepare", "server")
 _NAMING = {
@@ -36,18 +37,29 @@ _FORMS = {"host": r"[\w.:-]+", "user": r"[\w.:-]+(?:,? [\w.'-]+){0,4}"}
 
 
 def export(
-    folder: Path, out: Path, inventory: Inventory, remove: Sequence[str] = (), keep: Collection[str] = ()
+    folder: Path,
+    out: Path,
+    inventory: Inventory,
+    remove: Sequence[str] = (),
+    keep: Collection[str] = (),
+    raw: bool = False,
 ) -> dict[str, str]:
-    """Write the copy, whole or not at all. Returns what each name became."""
+    """Write the copy, whole or not at all, with free text only if `raw`. Returns what each name became."""
     if not is_campaign(folder):
         raise SbcvirtError(
             f"{folder} is no campaign: it has no {MANIFEST}. Name a run's or an import's --out."
         )
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise SbcvirtError(f"{out} is not empty, and what it holds would be shared too. Choose a new --out.")
-    campaign = Campaign(folder)
+    if not (campaign := Campaign(folder)).runs:
+        raise SbcvirtError(f"{folder} has no runs to export. Run its study again with the same --out.")
     entries, readings = list(campaign.entries()), list(campaign.power().values())
     boards, names = _replacements(campaign, [entries, readings], inventory, remove, keep)
+    if not raw:
+        entries, readings = free_text.out_of_runs(entries), list(map(free_text.out_of_power, readings))
+    for _, facts, _ in entries:
+        if "source" in facts:
+            facts["source"] = facts["source"] | {"file": "a file"}
     scrubber = Scrubber(names, keep)
     asked = Scrubber({word: names[word] for word in remove if word in names})
     copier = _Copier(campaign, boards, scrubber, asked)
@@ -166,8 +178,6 @@ class _Copier:
     def _text(self, text: str, key: str) -> str:
         if key == "board" and text in self._boards:
             return self._boards[text]
-        if key == "file":
-            return "a file"
         text = re.sub(
             r"\b[0-9a-f]{12}\b", lambda found: self._serials.get(found[0], found[0]), self._asked.words(text)
         )

@@ -111,7 +111,7 @@ def test_two_imports_of_one_file_merge_into_one(write):
 def test_the_sample_is_exported_with_its_results_and_without_its_names():
     sample = resources.SAMPLE / "overhead"
     assert re.search(address := r"\b(?!127|0\.0)\d+\.\d+\.\d+\.\d+\b", everything_in(sample))
-    done = run("export", sample, "--out", "shared")
+    done = run("export", sample, "--out", "shared", "--raw")
     new = dict(re.findall(r"(lab-\S+) is now (\S+)", done.stderr))
     text = everything_in("shared")
     assert "lab-" not in text and not re.search(address, text)
@@ -145,7 +145,7 @@ def test_a_name_seen_once_goes_everywhere_and_our_own_words_stay(write):
         "--board",
         "pi4",
     )
-    assert run("export", "a", "--out", "b", "--remove", "Falcon", "--keep", "pi4").status == 0
+    assert run("export", "a", "--out", "b", "--raw", "--remove", "Falcon", "--keep", "pi4").status == 0
     text = everything_in("b").lower()
     for private in re.findall(
         r"\S+", "kitchen time@ /time jumper falcon 192.168 example attic cellar alice shed"
@@ -193,7 +193,7 @@ def test_a_board_is_measured_into_a_campaign_that_holds_others_runs(lab, write):
         measure(study_on(lab, "lab-busybox", out), probe("echo value 1; echo Hostname: $(uname -n)"))
     assert run("import", "theirs", "--out", "out").status == 0
     assert sorted(load("out").value) == [1, 1, 9]
-    assert run("export", "out", "--out", "shared", "--inventory", lab.inventory).status == 0
+    assert run("export", "out", "--out", "shared", "--raw", "--inventory", lab.inventory).status == 0
     assert "lab-busybox" not in everything_in("shared") and len(load("shared")) == 3
 
 
