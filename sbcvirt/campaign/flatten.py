@@ -16,7 +16,7 @@ _NO_FACTS: Record = {}
 _OF_A_RUN = ("repetition", "run_id", "boot", "guest_start", "origin", "health", "host_cpu")
 _OF_A_VALUE = ("instance", "sample", "value")
 _COUNTS = ("repetition", "instance", "sample")
-_OF_A_KIND = ("study", "experiment", "board", "protocol", "board_facts", "setup")
+_OF_A_CONFIGURATION = ("study", "experiment", "board", "platform", "factors")
 
 
 def from_campaign(campaign: Campaign, runs: list[Record] | None = None) -> pd.DataFrame:
@@ -24,8 +24,8 @@ def from_campaign(campaign: Campaign, runs: list[Record] | None = None) -> pd.Da
     runs = campaign.runs if runs is None else runs
     table = _Table(campaign, campaign.power() if any("power" in run for run in runs) else {})
     with in_bulk():
-        for run in _in_order(runs):
-            table.add(run)
+        for group in _in_order(runs):
+            table.add(group)
         rows = table.frame()
     own = factors(rows.columns)
     rows = rows.reindex(columns=[*CORE, *own, *RESERVED[len(CORE) :]])
@@ -36,19 +36,20 @@ def from_campaign(campaign: Campaign, runs: list[Record] | None = None) -> pd.Da
     return rows.astype({"value": float})
 
 
-def _in_order(runs: list[Record]) -> Iterator[Record]:
-    """Those that count, by configuration and repetition."""
+def _in_order(runs: list[Record]) -> Iterator[list[Record]]:
+    """Those that count, by repetition, for one configuration after another."""
     by_configuration: dict[tuple[str, ...], list[Record]] = defaultdict(list)
     for run in runs:
         key = configuration_key(run["platform"], run["factors"])
         # Imported runs have no study, and a merged campaign's repetitions never replace another's.
-        whence = run["run_id"] if "source" in run else run.get("columns", {}).get("campaign", "")
-        order = f"{run['repetition'] or 0:09}" if "source" in run else ""
+        if "source" in run:
+            order, whence = f"{run['repetition'] or 0:09}", run["run_id"]
+        else:
+            order, whence = "", str(run["columns"].get("campaign", "")) if "columns" in run else ""
         by_configuration[
             run["study"] or "", run["experiment"] or "", run["board"], key, order, whence
         ].append(run)
-    for group in sorted(by_configuration):
-        yield from standing(by_configuration[group])
+    return filter(None, (standing(by_configuration[group]) for group in sorted(by_configuration)))
 
 
 class _Table:
@@ -56,15 +57,20 @@ class _Table:
 
     def __init__(self, campaign: Campaign, power: dict[str, Record]) -> None:
         self._campaign, self._power = campaign, power
-        self._kinds: dict[tuple[Any, ...], dict[Any, int]] = defaultdict(dict)
+        self._kinds: dict[Any, dict[Any, dict[Any, int]]] = defaultdict(lambda: defaultdict(dict))
         self._patterns: list[Record] = []
         self._rows: list[tuple[Any, ...]] = []  # a pattern's number, _OF_A_RUN and _OF_A_VALUE
 
-    def add(self, run: Record) -> None:
-        columns = run.get("columns")  # what a run that was imported or merged says for itself
-        own = tuple(map((run | columns if columns else run).get, _OF_A_RUN))
-        said = repr({name: v for name, v in columns.items() if name not in _OF_A_RUN}) if columns else ""
-        known = self._kinds[run["platform"], repr(run["factors"]), said, *map(run.get, _OF_A_KIND)]
+    def add(self, runs: list[Record]) -> None:
+        """They are of one configuration."""
+        kinds = self._kinds[repr([runs[0][name] for name in _OF_A_CONFIGURATION])]
+        for run in runs:
+            columns = run.get("columns")  # what a run that was imported or merged says for itself
+            own = tuple(map((run | columns if columns else run).get, _OF_A_RUN))
+            said = repr({name: v for name, v in columns.items() if name not in _OF_A_RUN}) if columns else ""
+            self._add(run, own, kinds[said, run["protocol"], run.get("board_facts"), run.get("setup")])
+
+    def _add(self, run: Record, own: tuple[Any, ...], known: dict[Any, int]) -> None:
         for benchmark, metric, variant, instance, sample, value in run.get("values", ()):
             if (key := (benchmark, metric, variant)) not in known:
                 known[key] = self._pattern(run, self._metric(run, benchmark, metric) | _variant(variant))

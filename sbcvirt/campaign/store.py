@@ -275,7 +275,14 @@ class Campaign:
             self.facts[fact["id"]], places[fact["id"]] = fact["facts"], (path, number)
         sound = set()  # many runs have the same facts
         for path, number, run in runs:
-            if (named := ("exit" in run, *map(run.get, schema.KINDS_OF_FACTS))) not in sound:
+            named = (
+                "exit" in run,
+                run["protocol"],
+                run.get("board_facts"),
+                run.get("setup"),
+                run.get("source"),
+            )
+            if named not in sound:
                 if damage := self._damage_in_facts(run, path, number, places):
                     self._report(damage)
                     continue

@@ -101,7 +101,7 @@ def _free_name(board: str, source: Campaign, target: Campaign, by_kernel: bool) 
 
 
 def _facts(campaign: Campaign, board: str) -> list[Record]:
-    keys = {run.get("board_facts") for run in campaign.runs if run["board"] == board} - {None}
+    keys = {run["board_facts"] for run in campaign.runs if run["board"] == board and "board_facts" in run}
     return [campaign.facts[key] for key in keys]
 
 

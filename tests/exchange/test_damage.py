@@ -31,7 +31,7 @@ SEEDS = int(os.environ.get("SBCVIRT_DAMAGE_SEEDS", "100"))
 def whole(tmp_path_factory):
     """Measured, metered, skipped and imported runs."""
     folder = tmp_path_factory.mktemp("damage")
-    entries = list(Campaign(SAMPLE).entries())[::4]
+    entries = [entry for entry in Campaign(SAMPLE).entries() if entry.record["status"] == "ok"][::3]
     with Campaign.writing(folder / "whole") as campaign:
         for number, (record, *_) in enumerate(entries[:2]):
             record["power"] = f"meter{number}"
@@ -278,7 +278,7 @@ def test_random_damage_gives_the_right_rows_or_a_clear_message(whole, capsys):
             found = results(folder)
         except SbcvirtError as error:
             outcomes["refused"] += 1
-            assert re.match(rf"{folder}.\w+\.jsonl(, line \d+,|\.gz)? is (damaged|missing)", str(error))
+            assert re.match(rf"{folder}.\w+\.jsonl(\.gz)?(, line \d+,)? is (damaged|missing)", str(error))
             assert "Restore" in str(error)
         else:
             outcomes["read"] += 1

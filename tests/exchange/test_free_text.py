@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pandas as pd
-import pytest
 
 from sbcvirt import load, resources
 from sbcvirt.benchmarks import BENCHMARKS
