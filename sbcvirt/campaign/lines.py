@@ -94,6 +94,8 @@ def _decoded_slowly(line: bytes) -> Any:
     except RecursionError:
         raise too_deep from None
     except ValueError:
+        if b"}\r{" in line:  # or the whole log would pass for one torn line
+            raise ValueError("holds several records, with CR in place of LF between them") from None
         raise NotJson("is not valid JSON") from None
     level = [entry]
     for _ in range(MOST_LEVELS + 1):

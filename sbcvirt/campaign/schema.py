@@ -46,7 +46,8 @@ _SCHEMAS = {
         {
             **dict.fromkeys(("board_facts", "setup", "source", "power", "revises"), _TEXT),
             **dict.fromkeys(("started", "boot", "guest_start", "origin", "health"), _TEXT),
-            **dict.fromkeys(("seconds", "host_cpu"), _NUMBER_OR_NULL),
+            "seconds": _NUMBER,
+            "host_cpu": _NUMBER_OR_NULL,
             "values": cs.list_schema(
                 cs.tuple_schema([_TEXT, _TEXT, _TEXT, _WHOLE_OR_NULL, _WHOLE_OR_NULL, _VALUE])
             ),

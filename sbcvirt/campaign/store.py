@@ -21,6 +21,7 @@ from sbcvirt.campaign import lines, schema
 from sbcvirt.campaign.lines import Damage
 from sbcvirt.campaign.records import Index, Record
 from sbcvirt.errors import SbcvirtError
+from sbcvirt.text import tell
 
 FORMAT = 1
 MANIFEST = "campaign.json"
@@ -270,6 +271,10 @@ class Campaign:
                 f"{self.folder / 'facts.jsonl'} is missing, and it holds the units and settings of all runs. "
                 "Restore it from a copy, or measure again with another --out."
             )
+        if (
+            self.manifest and others and not runs and not self._on_damage
+        ):  # as after a crash in the first write
+            tell(f"{self.folder / 'runs.jsonl'} is empty. If it had runs, restore it from a copy.")
         places = {}
         for path, number, fact in self._read("facts"):
             self.facts[fact["id"]], places[fact["id"]] = fact["facts"], (path, number)

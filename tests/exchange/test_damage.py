@@ -152,6 +152,15 @@ def test_a_campaign_without_runs_can_go_on_but_has_no_summary(whole):
     assert run("import", whole, "--out", "begun").status == 0
 
 
+def test_a_log_that_was_emptied_or_has_other_line_ends_is_no_empty_campaign(copy):
+    runs = copy / "runs.jsonl"
+    runs.write_bytes(runs.read_bytes().replace(b"\n", b"\r"))
+    assert "line 1, is damaged: it holds several records, with CR" in run("summarize", copy).stderr
+    runs.write_bytes(b"")
+    done = run("summarize", copy)
+    assert done.status == 1 and "runs.jsonl is empty" in done.stderr
+
+
 def test_a_crash_between_the_first_facts_and_their_run_is_no_damage(whole, monkeypatch):
     def append(path, data, real=lines.append):
         if path.name == "raw.jsonl":
