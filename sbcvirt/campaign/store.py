@@ -116,7 +116,7 @@ class Campaign:
         self._on_damage = on_damage
         self._seen = self._state()
         self.manifest = self._read_manifest() if is_campaign(folder) else {}
-        self.facts: dict[str, Any] = {}
+        self.facts: dict[Any, Any] = {}
         self._metered: list[tuple[Path, int, Record]] = []
         with in_bulk():
             self.runs = list(self._read_runs())
