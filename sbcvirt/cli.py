@@ -253,19 +253,23 @@ def import_(sources: tuple[str, ...], out: str, columns: tuple[str, ...], **flag
 @inventory_option
 @click.option("--remove", metavar="WORD", multiple=True, help="Take this word out too.")
 @click.option("--keep", metavar="NAME", multiple=True, help="Leave this name in, such as a board's.")
-def export(campaign: str, out: str, inventory: str | None, **words: tuple[str, ...]) -> None:
-    """Copy a campaign for sharing, without host names, addresses and user names."""
+@click.option(
+    "--raw", is_flag=True, help="Also copy output, logs and your own commands, which may hold secrets."
+)
+def export(campaign: str, out: str, inventory: str | None, raw: bool, **words: tuple[str, ...]) -> None:
+    """Copy a campaign's values, factors and facts for sharing, without addresses and host or user names."""
     from sbcvirt.board.inventory import Inventory
     from sbcvirt.exchange import exporting
 
     renamed = exporting.export(
-        Path(campaign).expanduser(), Path(out).expanduser(), Inventory(inventory), **words
+        Path(campaign).expanduser(), Path(out).expanduser(), Inventory(inventory), raw=raw, **words
     )
     for name, new in renamed.items():
         click.echo(f"{name} is now {new}", err=True)
-    click.echo(
-        f"Wrote {out}. Search it for anything else that is private; --remove takes that out.", err=True
-    )
+    if raw:
+        click.echo(f"Wrote {out}. Search its raw text for secrets; --remove takes a word out.", err=True)
+    else:
+        click.echo(f"Wrote {out}, with values, factors and facts only. --raw adds the raw text.", err=True)
 
 
 @sbcvirt.command()
