@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sbcvirt.benchmarks import parse
     from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
     from sbcvirt.campaign.experiment import System
+    from sbcvirt.campaign.parameters import check_parameters
     from sbcvirt.campaign.rows import load
     from sbcvirt.errors import ParseError, SbcvirtError
     from sbcvirt.side_by_side import SideBySide
@@ -33,6 +34,7 @@ _MODULES = {
     "benchmarks": ("parse",),
     "benchmarks.base": ("Benchmark", "Measurement", "Metric", "Tool"),
     "campaign.experiment": ("System",),
+    "campaign.parameters": ("check_parameters",),
     "campaign.rows": ("load",),
     "errors": ("ParseError", "SbcvirtError"),
     "side_by_side": ("SideBySide",),
@@ -41,8 +43,8 @@ _MODULES = {
 
 __all__ = [
     "Benchmark", "Measurement", "Metric", "ParseError", "SbcvirtError", "SideBySide", "Study", "System",
-    "Tool", "about", "compare", "diagnose", "fairness", "frame_statistics", "load", "parse", "show",
-    "summarize", "trim",
+    "Tool", "about", "check_parameters", "compare", "diagnose", "fairness", "frame_statistics", "load",
+    "parse", "show", "summarize", "trim",
 ]  # fmt: skip
 
 

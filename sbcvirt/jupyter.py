@@ -1,7 +1,10 @@
 """Where this code runs, found without importing IPython."""
 
 import sys
+import time
 from typing import Any
+
+_PAUSE_SECONDS = 1  # a waiting cell starts within milliseconds, and a person needs longer
 
 
 def shell() -> Any:
@@ -12,3 +15,23 @@ def shell() -> Any:
 def kernel() -> Any:
     """A notebook's, or None. Whoever starts a kernel imports ipykernel too, so that proves nothing."""
     return getattr(shell(), "kernel", None)
+
+
+class QueuedCells:
+    """The cell that is running, and those that wait behind it, as after Run All."""
+
+    def __init__(self) -> None:
+        self.running = True
+        self._last_end = time.monotonic()
+        self._events = shell().events
+        self._events.register("post_run_cell", self._ended)
+        self._events.register("pre_run_cell", self._begins)
+
+    def _ended(self, _: Any) -> None:
+        self._last_end = time.monotonic()
+
+    def _begins(self, _: Any) -> None:
+        if time.monotonic() - self._last_end > _PAUSE_SECONDS:
+            self.running = False
+            self._events.unregister("post_run_cell", self._ended)
+            self._events.unregister("pre_run_cell", self._begins)

@@ -6,62 +6,88 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
-from filelock import FileLock
 from matplotlib.figure import Figure
 
 from sbcvirt.analysis import page
-from sbcvirt.campaign.store import disk_errors
+from sbcvirt.campaign.store import MANIFEST, is_campaign
 from sbcvirt.columns import IDENTITY
+from sbcvirt.errors import SbcvirtError
+from sbcvirt.output_folder import OutputFolder
 from sbcvirt.tables.writing import write_csv
 
 
-def save_figure(out: Path, stem: str, suffix: str, figure: Figure) -> str:
-    name = f"{stem}_{re.sub(r'[^A-Za-z0-9-]+', '-', suffix)}" if suffix else stem
-    with disk_errors(out):
-        page.save(figure, out / "figures" / name)
-    return name
+def check_study(out: OutputFolder, study: str, figures: Collection[str]) -> None:
+    """Look for the user's files in a study's way. `figures` are the names that it is likely to use."""
+    names = "|".join([r"fig\d\d", *map(re.escape, figures)])
+    pattern = rf"figures/{re.escape(study)}_({names})\.(png|pdf)"
+    out.check(["summary.csv", "claims.csv", f"figures/{study}_fig01.png"], [_owner(study)], pattern)
 
 
-def remove_other_figures(out: Path, study: str, drawn: Collection[str]) -> None:
-    """Those of an earlier run would pass for this one's."""
-    # Only names that this run used: `a_b.png` could be another study's.
-    named = {name.removeprefix(f"{study}_").partition("_")[0] for name in drawn}
-    patterns = ["fig[0-9][0-9]*", *named, *(f"{name}_*" for name in named)]
-    with disk_errors(out):
-        for file in {file for pattern in patterns for file in out.glob(f"figures/{study}_{pattern}")}:
-            if file.suffix in (".png", ".pdf") and file.stem not in drawn:
-                file.unlink()
+def refuse_other_campaign(out: Path, sources: Collection[Path]) -> None:
+    """The figures and the report in a campaign's folder are taken for that campaign's."""
+    if is_campaign(out) and not any(source.exists() and source.samefile(out) for source in sources):
+        raise SbcvirtError(
+            f"{out} holds a campaign of its own, and the results of {', '.join(map(str, sources))} would "
+            "pass for that one's. Use another --out (in a notebook, `out`), or leave out --data to read "
+            "that campaign."
+        )
 
 
-def save_tables(out: Path, study: str, summaries: Sequence[pd.DataFrame], verdicts: pd.DataFrame) -> None:
-    with disk_errors(out):
-        out.mkdir(parents=True, exist_ok=True)
-        with FileLock(out / ".tables.lock"):  # studies run side by side
-            if filled := [summary for summary in summaries if not summary.empty]:
-                results = list(filled[0].loc[:, "n":].columns)
-                _replace_study(out / "summary.csv", study, filled, first=IDENTITY, last=results)
-            if not verdicts.empty:
-                _replace_study(out / "claims.csv", study, [verdicts], first=verdicts.columns, last=["study"])
+def refuse_other_logs(out: Path) -> None:
+    """A new campaign would append to them."""
+    logs = [out / f"{name}.jsonl" for name in ("runs", "facts", "raw", "power")]
+    if not is_campaign(out) and (found := [str(log) for log in logs if log.exists()]):
+        raise SbcvirtError(
+            f"Cannot add to {', '.join(found)}, since {out} has no {MANIFEST}. If this was a campaign, "
+            "restore that file. If not, use another --out (in a notebook, `out`)."
+        )
 
 
-def _replace_study(
-    path: Path, study: str, tables: Sequence[pd.DataFrame], first: Collection[str], last: list[str]
+def save_figure(out: OutputFolder, group: str, name: str, suffix: str, figure: Figure) -> list[str]:
+    """Returns the names of its files. `group` is a study, or whatever else redraws all its figures."""
+    name += f"_{re.sub(r'[^A-Za-z0-9-]+', '-', suffix)}" if suffix else ""
+    files = {f"figures/{name}.{ending}": content for ending, content in page.rendered(figure).items()}
+    out.write(_owner(group), files)
+    return list(files)
+
+
+def remove_other_figures(out: OutputFolder, group: str, drawn: Collection[str]) -> None:
+    out.remove(_owner(group), but=drawn)
+
+
+def save_tables(
+    out: OutputFolder, study: str, summaries: Sequence[pd.DataFrame], verdicts: pd.DataFrame
 ) -> None:
+    if filled := [summary for summary in summaries if not summary.empty]:
+        results = list(filled[0].loc[:, "n":].columns)
+        out.rewrite("summary.csv", lambda old: _with_study(old, study, filled, IDENTITY, results))
+    if not verdicts.empty:
+        out.rewrite(
+            "claims.csv", lambda old: _with_study(old, study, [verdicts], verdicts.columns, ["study"])
+        )
+
+
+def _owner(group: str) -> str:
+    return f"figures of {group}"
+
+
+def _with_study(
+    content: bytes, study: str, tables: Sequence[pd.DataFrame], first: Collection[str], last: list[str]
+) -> bytes:
     """Rewrite this study's lines, and keep those of others. Which study came first makes no difference."""
     parts = [_as_text(table.assign(study=study)) for table in tables]
-    if path.exists() and path.stat().st_size:
+    if content:
         earlier = pd.read_csv(
-            path, dtype=str, keep_default_na=False, encoding="utf-8", encoding_errors="replace"
+            io.BytesIO(content), dtype=str, keep_default_na=False, encoding="utf-8", encoding_errors="replace"
         )
         if "study" in earlier and len(others := earlier[earlier["study"] != study]):
             parts.insert(0, others)
     merged = pd.concat(parts).sort_values("study", kind="stable")
     columns = [*(name for name in first if name in merged), *sorted(merged.columns)]
-    draft = path.with_suffix(".new")
-    merged[[*pd.Index(columns).unique().drop(last), *last]].to_csv(
-        draft, index=False, encoding="utf-8", lineterminator="\n"
+    text: str = merged[[*pd.Index(columns).unique().drop(last), *last]].to_csv(
+        index=False, lineterminator="\n"
     )
-    draft.replace(path)
+    return text.encode(errors="replace")
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """What notebooks/compare.ipynb talks to: several campaigns as one, their comparisons and figures."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from sbcvirt.analysis.footnote import distinct
 from sbcvirt.analysis.trimming import parse_rule
 from sbcvirt.campaign import parameters
 from sbcvirt.campaign.several import Sources, load_several, source_paths
-from sbcvirt.campaign.store import Campaign, disk_errors, is_campaign
+from sbcvirt.campaign.store import Campaign, is_campaign
 from sbcvirt.columns import WORD_AND_PAGE
 from sbcvirt.errors import SbcvirtError
+from sbcvirt.output_folder import OutputFolder
 from sbcvirt.tables.writing import write_csv
 
 _NAME = "compare"
@@ -43,8 +45,10 @@ class SideBySide:
             self._margin = float(str(margin).removesuffix("%"))
         except ValueError:
             raise SbcvirtError(f"The margin is a percentage, such as 5, not {margin!r}.") from None
-        self._trim, self._out = str(trim), Path(str(out)).expanduser() if out else None
+        self._trim, self._out = str(trim), OutputFolder(Path(str(out)).expanduser()) if out else None
         self._paths = source_paths(data)
+        if self._out:
+            outputs.refuse_other_campaign(self._out.path, self._paths.values())
         rows = load_several(self._paths, gaps=True, tainted=tainted)
         # A table of the user's own names no experiments, only benchmarks.
         chosen_by = {
@@ -103,17 +107,18 @@ class SideBySide:
         if self._out:
             stem = f"{_NAME}_{parameters.file_name('figure', name)}"
             drawn = [
-                outputs.save_figure(self._out, stem, str(place) * (place > 1), page)
+                file
                 for place, page in enumerate(pages, 1)
+                for file in outputs.save_figure(self._out, stem, stem, str(place) if place > 1 else "", page)
             ]
-            outputs.remove_other_figures(self._out, _NAME, drawn or [f"{stem}_none"])
+            outputs.remove_other_figures(self._out, stem, drawn)
+            self._out.raise_clashes()
         return pages
 
     def save(self, **tables: pd.DataFrame) -> None:
         """Write each table to `compare_NAME.csv` in `out`."""
         if self._out:
-            with disk_errors(self._out):
-                self._out.mkdir(parents=True, exist_ok=True)
-                for name, table in tables.items():
-                    with (self._out / f"{_NAME}_{name}.csv").open("w", encoding="utf-8", newline="") as file:
-                        write_csv(table, file)
+            for name, table in tables.items():
+                write_csv(table, text := io.StringIO())
+                self._out.write(_NAME, {f"{_NAME}_{name}.csv": text.getvalue().encode(errors="replace")})
+            self._out.raise_clashes()

@@ -2,12 +2,13 @@
 
 import hashlib
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -30,6 +31,7 @@ from sbcvirt.campaign.stopping import Auto
 from sbcvirt.columns import RESERVED
 from sbcvirt.errors import SbcvirtError, unknown_name
 from sbcvirt.exchange import fitting
+from sbcvirt.output_folder import OutputFolder
 from sbcvirt.platforms import find as find_platform
 from sbcvirt.report import method
 from sbcvirt.report.findings import Findings
@@ -37,6 +39,18 @@ from sbcvirt.report.overheads import overheads, power_of
 
 T = TypeVar("T")
 Names = str | Sequence[str] | None
+
+
+class _Overheads(NamedTuple):
+    """What one call of `Study.overhead` adds to the report."""
+
+    resource: str
+    basis: dict[str, str]  # the checksum of each experiment that it was worked out from
+    tables: list[pd.DataFrame]
+
+    def is_outdated_by(self, new: "_Overheads") -> bool:
+        changed = any(new.basis.get(name, old) != old for name, old in self.basis.items())
+        return changed and new.resource == self.resource
 
 
 class Study:
@@ -62,6 +76,7 @@ class Study:
         tainted: str = "keep",
     ) -> None:
         parameters.refuse_unknown_injected()
+        parameters.refuse_mistyped()
         self.name = parameters.file_name("study", name)
         self._profile = parameters.one_of("profile", profile, parameters.PROFILES)
         self._tainted = parameters.one_of("choice for tainted runs", tainted, ("keep", "drop", "redo"))
@@ -87,16 +102,20 @@ class Study:
         self._field = Fieldwork(live, inventory, self._out, self._choices) if live and self._out else None
         if data:
             self._source = Path(str(data)).expanduser()
+            if self._out:
+                outputs.refuse_other_campaign(self._out, [self._source])
         elif self._out and (live or store.is_campaign(self._out)):
             self._source = self._out
         else:
             self._source = resources.SAMPLE / self.name
         self._experiments: dict[str, Experiment] = {}
-        self._planned = False
+        self._folder = OutputFolder(self._out) if self._out else None
+        self._planned = self._folder_checked = False
         self._drawn: set[str] = set()
         self._rows: dict[str, pd.DataFrame] = {}
         self._claims: dict[str, claims.Claim] = {}
-        self._overheads: list[pd.DataFrame] = []
+        self._overheads: list[_Overheads] = []
+        self._refused: dict[str, str] = {}  # why each experiment's last `measure` gave no rows
 
     def __repr__(self) -> str:
         return repr(self._overview())
@@ -152,13 +171,19 @@ class Study:
         )
         return self._experiments[name]
 
+    def check_experiments(self, *names: str) -> None:
+        """Check the parameter `experiments` now, in a notebook that declares these `names` as it goes."""
+        for name in self._chosen:
+            if name not in names:
+                advice = "If you have renamed or added one, put its name in `check_experiments` too."
+                raise SbcvirtError(f"{unknown_name('experiment', name, names)} {advice}")
+
     def plan(self) -> pd.DataFrame:
         """Check the parameters. Returns what is to run on each board, or else the runs on record."""
         if Study._when_declared:
             Study._when_declared(self)
-        self._planned = True
         if self._field:
-            return self._field.plan(self._selected()).drop(columns="seconds")
+            return self._plan_boards(self._selected())
         self._selected()
         found = self._recorded.dropna(subset="value").reindex(
             columns=["board", "origin", "benchmark", "value"]
@@ -167,12 +192,13 @@ class Study:
 
     def measure(self, experiment: Experiment) -> pd.DataFrame:
         """Run what is missing on the boards, if any, and return the experiment's rows with its gaps."""
-        if Study._when_declared or (self._field and not self._planned and self._chosen_are_declared()):
+        if Study._when_declared:
             self.plan()
-        selected = self._is_selected(experiment)
+        if not (selected := self._is_selected(experiment)):
+            self._warn_if_mistyped(experiment)
         if self._field:
             if selected:
-                self._field.measure(experiment)
+                self._measure_boards(experiment)
             found = self._live_rows(experiment, self._field.boards)
         else:
             found = self._recorded_rows(experiment, selected)
@@ -214,16 +240,20 @@ class Study:
 
     def figure(self, number: int | str, data: pd.DataFrame, *, suffix: str = "", **options: Any) -> Figure:
         """Draw the paper's figure `number` from rows, or one with a name, and save it in `out`."""
+        self._refuse_outdated(data)
         figure = figures.draw(data, **{"trim": self._trim, **options})
         title = options["title"]
         figure.set_label(title if isinstance(number, str) else f"Fig. {number}. {title}")
-        if self._out and not data.empty:
+        if self._folder and not data.empty:
             name = parameters.file_name("figure", number) if isinstance(number, str) else f"fig{number:02d}"
-            self._drawn.add(outputs.save_figure(self._out, f"{self.name}_{name}", suffix, figure))
+            self._drawn.update(
+                outputs.save_figure(self._folder, self.name, f"{self.name}_{name}", suffix, figure)
+            )
         return figure
 
     def claim(self, number: int, statement: str, comparisons: pd.DataFrame, **options: Any) -> claims.Claim:
         """Judge the paper's claim `number` on the result of `compare`."""
+        self._refuse_outdated(comparisons)
         claim = claims.judge(f"{self.name}-{number}", statement, comparisons, **options)
         self._claims[claim.id] = claim
         return claim
@@ -234,10 +264,10 @@ class Study:
         They are measurements of like against like, or a table that has its `overhead_percent` already.
         What a meter read during the same runs counts towards power.
         """
-        self._overheads.append(overheads(resource, rows, baseline, self._trim))
-        if resource.casefold() != "power":
-            watts = power_of(rows, self._rows.values())
-            self._overheads.append(overheads("power", watts, baseline, self._trim))
+        self._refuse_outdated(rows)
+        new = self._overheads_of(resource, rows, baseline)
+        # A cell that is run again after more runs takes the place of its earlier self.
+        self._overheads = [*(old for old in self._overheads if not old.is_outdated_by(new)), new]
 
     def verdicts(self) -> pd.DataFrame:
         """The claims judged so far."""
@@ -245,19 +275,22 @@ class Study:
 
     def finish(self) -> None:
         """Write summary.csv and claims.csv. Fails if a board did, or if there are no results."""
-        if self._out:
+        if self._folder:
             summaries = [
                 summarize(found, [*group(found).labels, "origin"], trim=self._trim)
                 for found in self._rows.values()
             ]
-            outputs.save_tables(self._out, self.name, summaries, self.verdicts())
-            outputs.remove_other_figures(self._out, self.name, self._drawn)
+            outputs.save_tables(self._folder, self.name, summaries, self.verdicts())
+            outputs.remove_other_figures(self._folder, self.name, self._drawn)
             if jupyter.kernel():
                 self._findings().publish()
-        values = sorted(value for found in self._rows.values() for value in found["value"].dropna())
-        checksum = hashlib.sha256(repr(values).encode()).hexdigest()[:12]
-        print(f"{len(values)} values, with checksum {checksum}.", flush=True)
+        count = sum(found["value"].count() for found in self._rows.values())
+        print(f"{count} values, with checksum {_checksum(self._rows.values())}.", flush=True)
+        for name in sorted(self._refused.keys() & self._rows.keys()):
+            print(f"The results of {name} are earlier ones: its last measuring failed.", file=sys.stderr)
         self._raise_failures([self._rows[e.name] for e in self._selected() if e.name in self._rows])
+        if self._folder:
+            self._folder.raise_clashes()
 
     def _overview(self) -> Table:
         where = "the sample" if self._source == resources.SAMPLE / self.name else self._source
@@ -267,13 +300,23 @@ class Study:
     def _campaign(self) -> store.Campaign:
         return self._field.campaign() if self._field else store.Campaign(self._source)
 
+    def _overheads_of(self, resource: str, rows: pd.DataFrame, baseline: str = "native") -> _Overheads:
+        tables = [overheads(resource, rows, baseline, self._trim)]
+        if resource.casefold() != "power":
+            tables.append(overheads("power", power_of(rows, self._rows.values()), baseline, self._trim))
+        basis = {name: _checksum([self._rows[name]]) for name in _experiments_in(rows) & self._rows.keys()}
+        return _Overheads(resource, basis, tables)
+
     def _findings(self) -> Findings:
-        if not self._overheads:
-            for name, found in self._rows.items():
-                self.overhead(name, found[~found["unit"].isin(["W", "J"])])
+        counted = self._overheads or [
+            self._overheads_of(name, found[~found["unit"].isin(["W", "J"])])
+            for name, found in self._rows.items()
+            if name not in self._refused
+        ]
         measured = [found[found["value"].notna()] for found in self._rows.values()]
         values = pd.concat([pd.DataFrame(columns=RESERVED), *measured], ignore_index=True)
-        compared = pd.concat([pd.DataFrame(), *self._overheads], ignore_index=True).drop_duplicates()
+        tables = [table for each in counted for table in each.tables]
+        compared = pd.concat([pd.DataFrame(), *tables], ignore_index=True).drop_duplicates()
         campaign = self._campaign()
         is_sample = self._source == resources.SAMPLE / self.name
         return Findings(
@@ -296,7 +339,10 @@ class Study:
         if self._field and self._field.failures:
             raise SbcvirtError("\n".join(dict.fromkeys(self._field.failures.values())))
         if self._field and self._field.interrupted:
-            raise SbcvirtError("The study was interrupted, so runs are missing. Run all cells to add them.")
+            raise SbcvirtError(
+                f"The study was interrupted, so runs of {', '.join(self._field.interrupted)} are missing. "
+                "Run all cells to add them."
+            )
         if self._field:
             selected = [found[found["board"].isin(self._field.boards)] for found in selected]
         if platforms := self._choices.platforms:
@@ -310,8 +356,35 @@ class Study:
             )
             raise SbcvirtError("\n".join([lead, *reasons]))
 
-    def _chosen_are_declared(self) -> bool:
-        return set(self._chosen) <= self._experiments.keys()
+    def _plan_boards(self, experiments: Sequence[Experiment]) -> pd.DataFrame:
+        assert self._field and self._folder
+        # Once: later on, a file in the way must not stop the measuring.
+        if not self._folder_checked:
+            outputs.refuse_other_logs(self._folder.path)
+            outputs.check_study(self._folder, self.name, self._experiments)
+            self._folder.raise_clashes()
+            self._folder_checked = True
+        self._planned = True
+        return self._field.plan(experiments).drop(columns="seconds")
+
+    def _measure_boards(self, experiment: Experiment) -> None:
+        assert self._field
+        self._refused.pop(experiment.name, None)
+        try:
+            if not self._planned:
+                self._plan_boards([e for e in self._experiments.values() if self._is_selected(e)])
+            self._field.measure(experiment)
+        except SbcvirtError as error:
+            self._refused[experiment.name] = str(error)
+            self._overheads = [each for each in self._overheads if experiment.name not in each.basis]
+            raise
+
+    def _refuse_outdated(self, table: pd.DataFrame) -> None:
+        """When a cell fails, the notebook's variables still hold what it gave the time before."""
+        for name in sorted(_experiments_in(table) & self._refused.keys()):
+            raise SbcvirtError(
+                f"These results of {name} are earlier ones: its last measuring failed. {self._refused[name]}"
+            )
 
     def _selected(self) -> list[Experiment]:
         for name in self._chosen:
@@ -329,11 +402,13 @@ class Study:
             campaign = revision.preview(campaign, [experiment])
         declared = {configuration.key for configuration in experiment.configurations()}
         own = {system.platform for system in experiment.systems}
+        unlike = self._field.unlike if self._field else set()
         runs = [
             run
             for run in campaign.runs
             if (run["study"], run["experiment"]) == (self.name, experiment.name)
             and (configuration_key(run["platform"], run["factors"]) in declared or run["platform"] not in own)
+            and (experiment.name, run["board"]) not in unlike
             # A board that never answered, perhaps a typing slip, shows only while it is asked for.
             and ("board_facts" in run or run["board"] in boards)
         ]
@@ -348,6 +423,15 @@ class Study:
         if self._choices.platforms:
             found = found[found["platform"].isin(self._choices.platforms)]
         return fitting.rows_of(experiment, found)
+
+    def _warn_if_mistyped(self, left_out: Experiment) -> None:
+        """No error yet, since a later cell may declare that name."""
+        undeclared = [name for name in self._chosen if name not in self._experiments]
+        for name in get_close_matches(left_out.name, undeclared, 1):
+            print(
+                f"`experiments` names {name!r}, so {left_out.name!r} is left out. Check the spelling.",
+                file=sys.stderr,
+            )
 
     def _warn_if_command_differs(self, experiment: Experiment) -> None:
         campaign, where = self._campaign(), (self.name, experiment.name)
@@ -365,6 +449,15 @@ class Study:
             raise SbcvirtError(f"{self.name} has no sample data. Give it boards to measure, or data to read.")
         found = fitting.read_data(self._source)
         return found[found["study"].fillna(self.name) == self.name] if "study" in found else found
+
+
+def _experiments_in(table: pd.DataFrame) -> set[str]:
+    return set(table["experiment"].dropna()) if "experiment" in table else set()
+
+
+def _checksum(tables: Iterable[pd.DataFrame]) -> str:
+    values = sorted(value for found in tables for value in found["value"].dropna())
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:12]
 
 
 def _with_columns(found: pd.DataFrame, experiment: Experiment, *further: str) -> pd.DataFrame:

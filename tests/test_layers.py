@@ -7,8 +7,9 @@ from tests.support import CHECKOUT
 # Each may import only those before it.
 LAYERS = [
     *("errors", "interrupts", "jupyter", "threads", "resources", "shell", "text", "units", "columns"),
-    *("tables", "analysis", "benchmarks", "board", "meters", "platforms", "campaign", "exchange", "report"),
-    *("outputs", "statistics_commands", "side_by_side", "study", "notebook", "sweep", "upkeep", "cli"),
+    *("tables", "analysis", "benchmarks", "board", "meters", "platforms", "campaign", "exchange"),
+    *("unlisted", "output_folder", "report", "outputs"),
+    *("statistics_commands", "side_by_side", "study", "notebook", "sweep", "upkeep", "cli"),
     *("__init__", "__main__"),
 ]
 # A board's entry holds its meter, so that a slip in either shows when the inventory is read.

@@ -3,7 +3,6 @@
 import io
 import re
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -40,13 +39,6 @@ class Page(Figure):
         from IPython.display import display_png
 
         display_png(self._repr_png_(), raw=True, metadata={"alt": str(self.get_label())})
-
-
-def save(figure: Figure, stem: Path) -> None:
-    """Write STEM.png and STEM.pdf."""
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    for ending, data in rendered(figure).items():
-        Path(f"{stem}.{ending}").write_bytes(data)
 
 
 def rendered(figure: Figure) -> dict[str, bytes]:

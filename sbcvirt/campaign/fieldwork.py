@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from sbcvirt import threads
+from sbcvirt import jupyter, threads
 from sbcvirt.board.board import HICCUP_SECONDS, patiently
 from sbcvirt.board.facts import MIB, Facts
 from sbcvirt.board.inventory import Inventory
@@ -41,8 +41,11 @@ class Fieldwork:
         self._answering: set[str] = set()
         self._campaign: Campaign | None = None
         self.facts: dict[str, Facts] = {}  # of the boards that a plan has looked at
-        self.interrupted = False
+        self.unlike: set[tuple[str, str]] = set()  # experiments and boards whose stored runs differ
+        self.interrupted: dict[str, None] = {}  # the experiments that an interrupt left with runs missing
+        self._stopped: jupyter.QueuedCells | None = None
         self._asked_for: set[str] = set()
+        self._complete: set[tuple[Experiment, str]] = set()  # by board, as a plan found them
 
     def campaign(self) -> Campaign:
         self._campaign = self._campaign.current() if self._campaign else Campaign(self.out)
@@ -77,7 +80,9 @@ class Fieldwork:
 
     def measure(self, experiment: Experiment) -> None:
         """In an open notebook, an interrupt ends the measuring, and the other cells draw what there is."""
-        self.interrupted &= experiment.name not in self._asked_for  # or a cell is being run again
+        # The interrupt holds for the cells that were waiting then, and not for one that is run anew.
+        if experiment.name in self._asked_for or not (self._stopped and self._stopped.running):
+            self._stopped = None
         self._asked_for.add(experiment.name)
         with Campaign.writing(self.out, self._campaign) as campaign, self._screen.visible():
             self._campaign = campaign
@@ -85,14 +90,17 @@ class Fieldwork:
             histories = {name: History(campaign, experiment, name) for name in self.boards}
             self._refuse_if_all_unlike(histories)
             try:
-                if not self.interrupted:
+                if not self._stopped:
+                    self.interrupted.pop(experiment.name, None)
                     with ignoring_repeated_ctrl_c():
                         threads.each(lambda name: self._measure_board(histories[name]), self.boards)
             except KeyboardInterrupt:
                 if not self._screen.is_open_notebook:
                     raise
-                self.interrupted = True
-            if self.interrupted:
+                self._stopped = jupyter.QueuedCells()
+            if self._stopped:
+                if any((experiment, name) not in self._complete for name in self.boards):
+                    self.interrupted[experiment.name] = None
                 print(_INTERRUPTED.format(experiment.name), file=sys.stderr)
                 for name, history in histories.items():
                     runner = Runner(history, self.choices, self._progress[name])
@@ -102,10 +110,12 @@ class Fieldwork:
         """An experiment that was changed after the plan must not be answered with its old runs."""
         refusals = []
         for name in self.facts:
+            self.unlike.discard(key := (histories[name].experiment.name, name))
             try:
                 histories[name].check_method(self.facts[name])
             except CannotJoin as refusal:
                 refusals.append(str(refusal))
+                self.unlike.add(key)
         if len(refusals) == len(self.boards):
             raise SbcvirtError("\n".join(refusals))
 
@@ -114,6 +124,7 @@ class Fieldwork:
         board, progress = self.boards[name], self._progress[name]
         runner = Runner(history, self.choices, progress)
         self.failures.pop((experiment.name, name), None)
+        progress.begin(experiment.name)
         try:
             needs = turns.needs_of(self.inventory, board, experiment)
             with turns.turn(needs, lambda label: progress.show(f"waits for its turn at {label}")):
@@ -146,6 +157,8 @@ class Fieldwork:
 
     def _line(self, site: Site, experiment: Experiment, plan: Plan) -> dict[str, Any]:
         self._progress[site.board.name].expect(experiment.name, plan.runs, plan.seconds)
+        if not plan.runs:
+            self._complete.add((experiment, site.board.name))
         writes = experiment.benchmark.writes or (lambda _: 0)
         per_run = [(writes(b.layout.values) * b.layout.instances, len(b.repetitions)) for b in plan.batches]
         kept = max((site.space(batch.layout) for batch in plan.batches), default=0)

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Collection
+from difflib import get_close_matches
 from typing import Any
 
 from sbcvirt import jupyter
@@ -10,6 +11,20 @@ from sbcvirt.campaign.stopping import Auto
 from sbcvirt.errors import SbcvirtError, unknown_name
 
 PROFILES = ("paper", "quick", "smoke")
+_OF_EVERY_STUDY: tuple[str, ...] = (
+    "boards",
+    "inventory",
+    "data",
+    "out",
+    "profile",
+    "experiments",
+    "platforms",
+    "repetitions",
+)
+_OF_EVERY_STUDY += ("trim", "seed", "tainted")
+_INJECTED = "# Parameters\n"  # how papermill's cell begins
+# How near a name must be to a parameter to be taken for a slip, as difflib counts it.
+_NEAR_A_MISSING_ONE, _NEAR_ANY = 0.6, 0.8
 
 
 def names(parameter: str, value: Any) -> list[str]:
@@ -51,10 +66,9 @@ def file_name(kind: str, name: str) -> str:
 
 def refuse_unknown_injected() -> None:
     """papermill only warns of a misspelt parameter, and the study would run on the default."""
-    shell = jupyter.shell()
     declared: set[str] = set()
-    for cell in shell.user_ns.get("In", []) if shell else []:
-        if not cell.startswith("# Parameters\n"):
+    for cell in _cells():
+        if not cell.startswith(_INJECTED):
             declared |= assigned(cell)
         elif declared:
             for name in sorted(assigned(cell) - declared):
@@ -62,9 +76,53 @@ def refuse_unknown_injected() -> None:
             return
 
 
+def check_parameters(*own: str) -> None:
+    """Refuse a mistyped name in the parameters cell. `own` are the parameters that `Study` does not take."""
+    known = {*_OF_EVERY_STUDY, *own}
+    given, _ = _parameters_cell(known)
+    for name in sorted(given - known):
+        if _is_near(name, known - given, _NEAR_A_MISSING_ONE) or _is_near(name, known, _NEAR_ANY):
+            advice = "If it is one of your own, name it in `check_parameters`."
+            raise SbcvirtError(f"{unknown_name('parameter', name, known)} {advice}")
+
+
+def refuse_mistyped() -> None:
+    """For a notebook that does not check itself: the right name would keep its value from an earlier run."""
+    passed = {name for cell in _cells()[-1:] for name in _names(cell, ast.Load)}.intersection(_OF_EVERY_STUDY)
+    given, later = _parameters_cell(passed)
+    used = {name for cell in later for name in _names(cell, ast.Load)}
+    missing = passed - {name for cell in later for name in assigned(cell)}
+    for name in sorted(given - used - set(_OF_EVERY_STUDY)):
+        if _is_near(name, missing, _NEAR_A_MISSING_ONE):
+            raise unknown_name("parameter", name, passed)
+
+
 def assigned(code: str) -> set[str]:
+    return _names(code, ast.Store)
+
+
+def _parameters_cell(known: set[str]) -> tuple[set[str], list[str]]:
+    """Its names, and the cells from it on. A kernel sees no tags, so it is the last to set half of them."""
+    cells = _cells()
+    for place, cell in reversed(list(enumerate(cells))):
+        if not cell.startswith(_INJECTED) and 2 * len(assigned(cell) & known) >= max(len(known), 1):
+            return assigned(cell), cells[place:]
+    return set(), []
+
+
+def _cells() -> list[str]:
+    """All that this kernel has run, up to the cell that is running."""
+    shell = jupyter.shell()
+    return list(shell.history_manager.input_hist_parsed) if shell else []
+
+
+def _is_near(name: str, others: Collection[str], cutoff: float) -> bool:
+    return bool(get_close_matches(name.lower(), others, 1, cutoff))
+
+
+def _names(code: str, use: type[ast.expr_context]) -> set[str]:
     try:
         nodes = ast.walk(ast.parse(code))
-        return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, use)}
     except SyntaxError:
         return set()

@@ -3,6 +3,7 @@
 import html
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -53,12 +54,27 @@ class Screen:
         self._drawn = 0  # lines on the terminal
         self._said: set[str] = set()
         self._display: Any = None
+        self._lock = threading.RLock()  # `alert` comes from a timer's thread
+        self._asking = False
 
     @property
     def is_open_notebook(self) -> bool:
         return self._terminal is None
 
     def show(self, board: str, line: Line) -> None:
+        with self._lock:
+            self._show(board, line)
+
+    def alert(self, board: str, line: Line) -> None:
+        """Change a board's line at once, from any thread."""
+        with self._lock:
+            if board in self._lines:
+                self._lines[board] = line
+                self._logged.pop(board, None)
+                if not self._asking:
+                    self._show(board, line)
+
+    def _show(self, board: str, line: Line) -> None:
         self._lines[board] = line
         lines = [self._lines[name] for name in sorted(self._lines)]
         if self._terminal is None:
@@ -75,14 +91,23 @@ class Screen:
         if message in self._said:
             return
         self._said.add(message)
-        self._erase()
-        if self._terminal is not sys.stderr:
-            self._write(message + "\n")
-        print(message, file=sys.stderr)
+        with self._lock:
+            self._erase()
+            if self._terminal is not sys.stderr:
+                self._write(message + "\n")
+            print(message, file=sys.stderr)
 
     def ask(self, question: str) -> str | None:
         """A line that the user types. None if nobody is there."""
-        self._erase()
+        with self._lock:
+            self._erase()
+            self._asking = True
+        try:
+            return self._read(question)
+        finally:
+            self._asking = False
+
+    def _read(self, question: str) -> str | None:
         with suppress(OSError, EOFError, NotImplementedError):
             if self._terminal is None:
                 return input(question)
@@ -104,11 +129,12 @@ class Screen:
         try:
             yield
         finally:
-            self._erase()
-            self._lines = {}
-            if self._display:
-                self._publish({"text/plain": ""})
-                self._display = None
+            with self._lock:
+                self._erase()
+                self._lines = {}
+                if self._display:
+                    self._publish({"text/plain": ""})
+                    self._display = None
 
     def _draw(self, lines: list[Line], columns: int, rows: int) -> None:
         texts = [

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import io
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,12 @@ def find(studies: Sequence[str]) -> list[Path]:
 def is_study(notebook: Path) -> bool:
     """For a shipped notebook: one that is none only reads results, and is no part of `all`."""
     return any("Study(" in code for code, _ in _code(notebook))
+
+
+def figure_names(notebook: Path) -> list[str] | None:
+    """Those that its code spells out, and its experiments', which often name one. None if it is no study."""
+    code = "\n".join(code for code, _ in _code(notebook))
+    return re.findall(r"""\.(?:figure|experiment)\(\s*["']([\w.-]+)""", code) if "Study(" in code else None
 
 
 def check_parameters(notebook: Path, parameters: Mapping[str, Any]) -> None:

@@ -8,15 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sbcvirt import resources
+from sbcvirt import outputs, resources
 from sbcvirt.board.board import HICCUP_SECONDS, Board, patiently
 from sbcvirt.board.inventory import Inventory
 from sbcvirt.campaign.parameters import names
-from sbcvirt.campaign.store import disk_errors, exclusive
+from sbcvirt.campaign.several import source_paths
+from sbcvirt.campaign.store import disk_errors, exclusive, is_campaign
 from sbcvirt.errors import SbcvirtError
 from sbcvirt.notebook import catalogue
 from sbcvirt.notebook.execution import Task, execute
-from sbcvirt.report.page import write_report
+from sbcvirt.output_folder import OutputFolder
+from sbcvirt.report.page import check_report, write_report
 
 
 def run_studies(studies: Sequence[str], parameters: Mapping[str, Any]) -> None:
@@ -25,6 +27,7 @@ def run_studies(studies: Sequence[str], parameters: Mapping[str, Any]) -> None:
         check(notebook, parameters)
     out = Path(parameters["out"]).expanduser()
     tasks = [Task(notebook, out, parameters) for notebook in notebooks]
+    check_folder(tasks)
     boards = names("boards", parameters.get("boards"))
     shipped = all(map(resources.is_shipped, notebooks))
     if boards and (not shipped or any(map(catalogue.is_study, notebooks))):
@@ -35,12 +38,33 @@ def run_studies(studies: Sequence[str], parameters: Mapping[str, Any]) -> None:
     order = sorted(tasks, key=lambda task: -task.notebook.stat().st_size) if recorded else tasks
     with exclusive(out, "run"):
         errors = execute(order, lambda _, running: recorded and len(running) < cores())
+        failures = [str(errors[task]) for task in tasks if task in errors]
         if any(task.reached_its_end for task in tasks):
-            with disk_errors(out):
-                report = write_report(out)
-            print(f"Open {report}. Its figures and tables are beside it.", file=sys.stderr)
-    if errors:
-        raise SbcvirtError("\n".join(str(errors[task]) for task in tasks if task in errors))
+            try:
+                with disk_errors(out):
+                    print(f"Open {write_report(out)}. Its figures and tables are beside it.", file=sys.stderr)
+            except SbcvirtError as error:
+                failures.append(str(error))
+    if failures:
+        raise SbcvirtError("\n".join(failures))
+
+
+def check_folder(tasks: Sequence[Task]) -> None:
+    """What would keep a run from saving its output must show before it measures for hours."""
+    figures = {notebook: catalogue.figure_names(notebook) for notebook in {task.notebook for task in tasks}}
+    folders = {task.out: OutputFolder(task.out) for task in tasks}
+    for task in tasks:
+        if (data := task.parameters.get("data")) and is_campaign(task.out):
+            outputs.refuse_other_campaign(task.out, source_paths(data).values())
+        if task.notebook.resolve() in (task.draft.resolve(), task.final.resolve()):
+            raise SbcvirtError(f"The run would overwrite {task.notebook}. Choose another --out.")
+        folder, name = folders[task.out], task.notebook.stem
+        folder.check(file.relative_to(task.out).as_posix() for file in (task.draft, task.final))
+        check_report(folder, name)
+        if (likely := figures[task.notebook]) is not None:
+            outputs.check_study(folder, name, likely)
+    for folder in folders.values():
+        folder.raise_clashes()
 
 
 def check(notebook: Path, parameters: Mapping[str, Any]) -> None:

@@ -1,20 +1,21 @@
 """Write report.html from the executed notebooks in a folder, and its tables and answers in exports/."""
 
 import base64
-from collections.abc import Mapping
-from contextlib import suppress
+import re
 from itertools import groupby
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sbcvirt.analysis.page import rendered
+from sbcvirt.output_folder import OutputFolder
 from sbcvirt.report import answer, chart, executed
 from sbcvirt.report.boards import KINDS, Board
 from sbcvirt.report.contents import Contents
 from sbcvirt.report.tables import file_name
 
-_WRITTEN = ".written"  # lists our files in exports/, so that only they are ever removed
+_TABLES = ("answer", "tests", "hardware", "versions", "health", "warnings", "gaps")
+_ENDINGS = ("csv", "md", "tex")
 
 
 def write_report(out: Path) -> Path:
@@ -39,25 +40,19 @@ def write_report(out: Path) -> Path:
         kinds={kind: own for kind in KINDS if (own := [b for b in contents.boards if b.kind == kind])},
         unfinished=sorted(path.stem for path in out.glob("unfinished/*.ipynb")),
     )
-    _export(out / "exports", files)
-    (draft := out / "report.html.new").write_bytes(_encoded(text))
-    return draft.replace(out / "report.html")
+    folder, exports = OutputFolder(out), {f"exports/{name}": content for name, content in files.items()}
+    folder.write("exports", exports)
+    folder.remove("exports", but=exports)
+    folder.write("", {"report.html": _encoded(text)})
+    folder.raise_clashes()
+    return out / "report.html"
 
 
-def _export(folder: Path, files: Mapping[str, bytes]) -> None:
-    """An earlier report's files go, or they would pass for this one's."""
-    folder.mkdir(exist_ok=True)
-    listing = folder / _WRITTEN
-    earlier = listing.read_text(encoding="utf-8", errors="replace").splitlines() if listing.exists() else []
-    for path in list(folder.rglob("*.*")):
-        if (name := path.relative_to(folder).as_posix()) in earlier and name not in files:
-            path.unlink()
-            with suppress(OSError):
-                path.parent.rmdir()
-    listing.write_bytes(_encoded("".join(f"{name}\n" for name in files)))
-    for name, data in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(data)
+def check_report(out: OutputFolder, notebook: str) -> None:
+    """Look for the user's files in the way of a report with this notebook in it."""
+    tables = [f"exports/{name}.{ending}" for name in (*_TABLES, f"{notebook}/claims") for ending in _ENDINGS]
+    shown = rf"exports/{re.escape(notebook)}/\d\d+-[^.]*\.({'|'.join(_ENDINGS)})"
+    out.check(["report.html", *tables], ["exports"], rf"{shown}|exports/answer-\d+-[^.]*\.(png|pdf)")
 
 
 def _environment() -> Environment:

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sbcvirt.campaign.store import disk_errors
+from sbcvirt.output_folder import OutputFolder
 from sbcvirt.sweep.grid import Job, Sweep
 from sbcvirt.sweep.state import State
 
+PAGE = "index.html"
 
-def write_index(sweep: Sweep, states: Mapping[Job, State]) -> Path:
+
+def write_index(out: OutputFolder, sweep: Sweep, states: Mapping[Job, State]) -> Path:
     environment = Environment(
         loader=PackageLoader("sbcvirt", "."), autoescape=True, undefined=StrictUndefined
     )
@@ -24,9 +26,8 @@ def write_index(sweep: Sweep, states: Mapping[Job, State]) -> Path:
     text = environment.get_template("sweep/index.html").render(
         sweep=sweep, lines=lines, counts=Counter(state.name for state in states.values())
     )
-    with disk_errors(sweep.out):
-        (draft := sweep.out / "index.html.new").write_bytes(text.encode(errors="replace"))
-        return draft.replace(sweep.out / "index.html")
+    out.write("", {PAGE: text.encode(errors="replace")})
+    return out.path / PAGE
 
 
 def _links(sweep: Sweep, job: Job) -> dict[str, str]:

@@ -9,11 +9,12 @@ from sbcvirt.campaign.store import CannotWrite, disk_errors, exclusive
 from sbcvirt.campaign.turns import host_of
 from sbcvirt.errors import SbcvirtError
 from sbcvirt.notebook.execution import Task, execute
-from sbcvirt.notebook.run import check, cores, log_in
+from sbcvirt.notebook.run import check, check_folder, cores, log_in
+from sbcvirt.output_folder import OutputFolder
 from sbcvirt.report.page import write_report
 from sbcvirt.resources import is_shipped
 from sbcvirt.sweep import grid, state
-from sbcvirt.sweep.index import write_index
+from sbcvirt.sweep.index import PAGE, write_index
 
 _BOARDS_AT_ONCE = 8  # each job has a kernel of its own, with pandas and matplotlib in it
 
@@ -23,11 +24,16 @@ def run_sweep(file: Path, out: str | None, at_once: int | None, again: bool) -> 
     states = {job: state.read(job) for job in sweep.jobs}
     jobs = [job for job in sweep.jobs if again or states[job].name != state.FINISHED]
     _check(jobs, file)
+    tasks = {Task(job.notebook, job.folder, job.parameters): job for job in jobs}
+    (folder := OutputFolder(sweep.out)).check([PAGE])
+    folder.raise_clashes()
+    check_folder(list(tasks))
+    for job in jobs:
+        state.check(job)
     boards = list(dict.fromkeys(job.board for job in jobs if job.board))
     hosts = _Hosts(Inventory(sweep.inventory), boards) if boards else None
     if hosts:
         log_in(boards, hosts.inventory)
-    tasks = {Task(job.notebook, job.folder, job.parameters): job for job in jobs}
     # A user's own notebook may name its boards itself.
     usual = _BOARDS_AT_ONCE if hosts else cores() if all(is_shipped(job.notebook) for job in jobs) else 1
 
@@ -39,7 +45,7 @@ def run_sweep(file: Path, out: str | None, at_once: int | None, again: bool) -> 
     def began(task: Task) -> None:
         state.forget(tasks[task])
         states[tasks[task]] = state.State(state.RUNNING)
-        write_index(sweep, states)
+        write_index(folder, sweep, states)
 
     def ended(task: Task, error: SbcvirtError | None) -> None:
         job = tasks[task]
@@ -51,7 +57,7 @@ def run_sweep(file: Path, out: str | None, at_once: int | None, again: bool) -> 
         except CannotWrite as refusal:  # this job's folder; the others may be fine
             error = error or refusal
             states[job] = state.State(state.FAILED, str(error))
-        write_index(sweep, states)
+        write_index(folder, sweep, states)
         print(f"{job}: {states[job].name}. {error or ''}".strip(), file=sys.stderr)
 
     with exclusive(sweep.out, "sweep"):
@@ -60,7 +66,8 @@ def run_sweep(file: Path, out: str | None, at_once: int | None, again: bool) -> 
             execute(list(tasks), may_join, began, ended)
         finally:
             stopped = [job for job in jobs if states[job].name == state.RUNNING]
-            page = write_index(sweep, states | dict.fromkeys(stopped, state.State(state.WAITING)))
+            page = write_index(folder, sweep, states | dict.fromkeys(stopped, state.State(state.WAITING)))
+    folder.raise_clashes()
     print(f"Open {page}.", file=sys.stderr)
     if errors := [job for job in jobs if states[job].name == state.FAILED]:
         raise SbcvirtError(

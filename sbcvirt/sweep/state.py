@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sbcvirt.campaign.store import disk_errors
+from sbcvirt.output_folder import OutputFolder
 from sbcvirt.sweep.grid import Job
 
 FINISHED, FAILED, WAITING, RUNNING = "finished", "failed", "waiting", "running"
-_FILE = "job.json"
+_FILE, _OWNER = "job.json", "job"
 
 
 class State(NamedTuple):
@@ -28,15 +28,19 @@ def read(job: Job) -> State:
 
 
 def write(job: Job, error: str) -> State:
-    with disk_errors(job.folder):
-        text = json.dumps({"job": _identity(job), "error": error}, indent=1)
-        (job.folder / _FILE).write_text(text + "\n", encoding="utf-8")
+    text, folder = json.dumps({"job": _identity(job), "error": error}, indent=1), OutputFolder(job.folder)
+    folder.write(_OWNER, {_FILE: f"{text}\n".encode()})
+    folder.raise_clashes()
     return State(FAILED if error else FINISHED, error)
 
 
 def forget(job: Job) -> None:
-    with disk_errors(job.folder):
-        (job.folder / _FILE).unlink(missing_ok=True)
+    OutputFolder(job.folder).remove(_OWNER)
+
+
+def check(job: Job) -> None:
+    (folder := OutputFolder(job.folder)).check([_FILE])
+    folder.raise_clashes()
 
 
 def _identity(job: Job) -> dict[str, object]:

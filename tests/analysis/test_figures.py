@@ -14,7 +14,7 @@ from matplotlib.colors import to_hex
 from nbclient import NotebookClient
 
 from sbcvirt.analysis import figures
-from sbcvirt.analysis.page import save
+from sbcvirt.analysis.page import rendered
 from sbcvirt.analysis.summary import summarize
 from sbcvirt.errors import SbcvirtError
 from tests.analysis.marks import footnote, marks, stamp, stamped_panels, unwrapped
@@ -233,20 +233,19 @@ def test_awkward_names_stay_text_on_the_page_and_apart(options):
     assert not any(one.overlaps(other) for one, other in combinations(level, 2))
 
 
-def test_saving_is_reproducible_and_leaves_matplotlib_alone(tmp_path):
-    save(draw(table(NETWORKED)), tmp_path / "new" / "a.1")
+def test_saving_is_reproducible_and_leaves_matplotlib_alone():
+    first = rendered(draw(table(NETWORKED)))
     with matplotlib.rc_context({"font.size": 30, "savefig.bbox": "tight"}):
         settings = dict(matplotlib.rcParams.copy())
         figure = draw(table(NETWORKED))
         figure._repr_png_()
-        save(figure, tmp_path / "b")
+        second = rendered(figure)
         assert dict(matplotlib.rcParams.copy()) == settings
     assert not pyplot.get_fignums()
-    for suffix in ("png", "pdf"):
-        assert (tmp_path / "new" / f"a.1.{suffix}").read_bytes() == (tmp_path / f"b.{suffix}").read_bytes()
-    pdf = (tmp_path / "b.pdf").read_bytes()
+    assert first == second and first.keys() == {"png", "pdf"}
+    pdf = second["pdf"]
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"Date" not in pdf
-    assert pyplot.imread(tmp_path / "b.png").shape[1] == 200 * figure.get_figwidth()
+    assert pyplot.imread(io.BytesIO(second["png"])).shape[1] == 200 * figure.get_figwidth()
 
 
 def test_a_notebook_shows_one_small_png_with_or_without_pyplot(tmp_path):

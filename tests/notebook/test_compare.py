@@ -5,10 +5,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import sbcvirt
 from sbcvirt import resources
 from sbcvirt.analysis import comparison_figure
+from sbcvirt.output_folder import OutputFolder
+from sbcvirt.outputs import save_figure
 from tests.notebook.in_process import run_cells
 
 RUNS = np.array([100, 101, 99, 100.5, 99.5])
@@ -36,8 +39,8 @@ def test_before_and_after(tmp_path):
     before = save(tmp_path / "before.csv", native=1, lxc=1.1, kvm=2)
     after = save(tmp_path / "after.csv", "$renamed$", native=1, lxc=1.65)
     stale = tmp_path / "out" / "figures" / "compare_changes_2.png"
-    stale.parent.mkdir(parents=True)
-    stale.touch()
+    save_figure(OutputFolder(tmp_path / "out"), "compare_changes", "compare_changes", "2", Figure())
+    assert stale.exists()
     found = run_cells("compare", data=f"{before},{after}", out=tmp_path / "out", margin="2.5")[0]
 
     overheads = pd.read_csv(tmp_path / "out" / "compare_overheads.csv").set_index(["source", "platform"])

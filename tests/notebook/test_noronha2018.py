@@ -10,10 +10,13 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import sbcvirt
 from sbcvirt import resources
 from sbcvirt.campaign.store import Campaign
+from sbcvirt.output_folder import OutputFolder
+from sbcvirt.outputs import save_figure
 from tests.analysis.marks import footnote, marks
 from tests.notebook.in_process import run_cells
 from tests.support import BIN, CHECKOUT, cli, leftovers, log
@@ -168,12 +171,12 @@ def test_nothing_but_gaps_still_draws_and_then_fails(tmp_path):
 
 
 def test_figures_of_an_earlier_run_do_not_stay(tmp_path):
-    (tmp_path / "figures").mkdir()
-    for name in ("noronha2018_fig10.png", "other_fig10.png"):
-        (tmp_path / "figures" / name).touch()
+    for study in ("noronha2018", "other"):
+        save_figure(OutputFolder(tmp_path), study, f"{study}_fig10", "", Figure())
     run_here(draw=True, experiments="netperf", out=str(tmp_path))
     assert sorted(file.name for file in (tmp_path / "figures").iterdir()) == [
         *figure_files(6),
+        "other_fig10.pdf",
         "other_fig10.png",
     ]
     assert set(pd.read_csv(tmp_path / "summary.csv").origin) == {"measured"}

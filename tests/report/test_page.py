@@ -160,4 +160,4 @@ def test_only_an_earlier_reports_exports_are_removed(tmp_path):
     (tmp_path / "exports" / "mine.tex").touch()
     (tmp_path / "old.ipynb").rename(tmp_path / "new.ipynb")
     write_report(tmp_path)
-    assert sorted(path.name for path in (tmp_path / "exports").iterdir()) == [".written", "mine.tex", "new"]
+    assert sorted(path.name for path in (tmp_path / "exports").iterdir()) == ["mine.tex", "new"]

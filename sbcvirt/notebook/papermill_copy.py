@@ -1,0 +1,23 @@
+"""The executed copy of a notebook, which papermill writes, in the output folder's list."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
+
+from sbcvirt.output_folder import OutputFolder
+
+
+def reserve(notebook: Path, parameters: Mapping[str, Any], out: Path) -> None:
+    """List its cells before it runs, so that the copy is known as ours even after a kill."""
+    copy = load_notebook_node(str(notebook))
+    if parameters:
+        copy = parameterize_notebook(copy, dict(parameters), kernel_name="python3")
+    OutputFolder(out).reserve(f"unfinished/{notebook.name}", json.dumps(copy).encode())
+
+
+def keep(notebook: Path, out: Path) -> None:
+    OutputFolder(out).move(f"unfinished/{notebook.name}", notebook.name)
