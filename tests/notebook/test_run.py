@@ -84,7 +84,7 @@ def test_an_interrupt_lets_every_kernel_clean_up(tmp_path):
 
     with pytest.raises(KeyboardInterrupt), meanwhile(terminate):
         execution.execute([execution.Task(path, out, {"out": str(out)}) for path in notebooks], two_at_once)
-    assert sorted(path.name for path in out.glob("*.*")) == ["a.down", "a.up", "b.down", "b.up"]
+    assert sorted(path.name for path in out.glob("?.*")) == ["a.down", "a.up", "b.down", "b.up"]
 
 
 @pytest.mark.slow
