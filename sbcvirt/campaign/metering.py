@@ -36,7 +36,7 @@ class Metering:
     def run(self, trial: Trial, guests: Guests) -> tuple[Result, dict[str, str]]:
         """The trial's result, and the key by which its record names its readings."""
         if not (meter := self._meter):
-            return trial.run(), {}
+            return self._run(trial, guests), {}
         board_clock = Clock(self._session)
         run_clock = board_clock if trial.client is self._session else Clock(trial.client)
         longest = meter.idle_wait + trial.seconds + _SPARE_SECONDS
@@ -47,7 +47,7 @@ class Metering:
             recorder, problem = Recorder(), str(error)
         try:
             idle = None if guests is self._idled or problem else self._idle(meter, recorder)
-            result = trial.run()
+            result = self._run(trial, guests)
             for clock in {board_clock, run_clock}:
                 clock.compare_again()
                 problem = problem or _JUMPED * clock.jumped
@@ -75,6 +75,10 @@ class Metering:
         else:
             self._keep(_evaluated(entry, readings))
         return result, {"power": str(entry["id"])}
+
+    def _run(self, trial: Trial, guests: Guests) -> Result:
+        with self._progress.running(guests.layout.seconds, trial.seconds):
+            return trial.run()
 
     def read_log(self) -> None:
         """Give this board's runs what the meter's file has of them now. No value is ever taken away."""

@@ -19,6 +19,7 @@ from sbcvirt.campaign.screen import OWN, SHARED, TERMINAL_VARIABLE
 from sbcvirt.campaign.store import disk_errors
 from sbcvirt.errors import SbcvirtError
 from sbcvirt.interrupts import ending_as_ctrl_c, ignoring_interrupts
+from sbcvirt.notebook import papermill_copy
 
 _CLEAN_UP_SECONDS = 40
 
@@ -93,11 +94,7 @@ class _Job:
 
     def __init__(self, task: Task, alone: bool) -> None:
         self.task, self._draft, self._final = task, task.draft, task.final
-        if task.notebook.resolve() in (self._draft.resolve(), self._final.resolve()):
-            raise SbcvirtError(f"The run would overwrite {task.notebook}. Choose another --out.")
-        with disk_errors(task.out):
-            self._draft.parent.mkdir(parents=True, exist_ok=True)
-            self._draft.unlink(missing_ok=True)
+        papermill_copy.reserve(task.notebook, task.parameters, task.out)
         self.finished = threading.Event()
         self._failure: BaseException | None = None
         self.kernel = _start_kernel(OWN if alone else SHARED)
@@ -107,8 +104,7 @@ class _Job:
     def conclude(self) -> None:
         self.kernel.shutdown_kernel(now=True)
         if self._failure is None or _reached_its_end(self._draft):
-            with disk_errors(self.task.out):
-                self._draft.replace(self._final)
+            papermill_copy.keep(self.task.notebook, self.task.out)
         if self._failure:
             raise _explained(self._failure, self._draft if self._draft.exists() else self._final)
 
