@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from sbcvirt.analysis import page
-from sbcvirt.campaign.store import MANIFEST, is_campaign
+from sbcvirt.campaign.store import is_campaign
 from sbcvirt.columns import IDENTITY
 from sbcvirt.errors import SbcvirtError
 from sbcvirt.output_folder import OutputFolder
@@ -30,16 +30,6 @@ def refuse_other_campaign(out: Path, sources: Collection[Path]) -> None:
             f"{out} holds a campaign of its own, and the results of {', '.join(map(str, sources))} would "
             "pass for that one's. Use another --out (in a notebook, `out`), or leave out --data to read "
             "that campaign."
-        )
-
-
-def refuse_other_logs(out: Path) -> None:
-    """A new campaign would append to them."""
-    logs = [out / f"{name}.jsonl" for name in ("runs", "facts", "raw", "power")]
-    if not is_campaign(out) and (found := [str(log) for log in logs if log.exists()]):
-        raise SbcvirtError(
-            f"Cannot add to {', '.join(found)}, since {out} has no {MANIFEST}. If this was a campaign, "
-            "restore that file. If not, use another --out (in a notebook, `out`)."
         )
 
 

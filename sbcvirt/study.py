@@ -360,7 +360,7 @@ class Study:
         assert self._field and self._folder
         # Once: later on, a file in the way must not stop the measuring.
         if not self._folder_checked:
-            outputs.refuse_other_logs(self._folder.path)
+            store.refuse_other_logs(self._folder.path)
             outputs.check_study(self._folder, self.name, self._experiments)
             self._folder.raise_clashes()
             self._folder_checked = True

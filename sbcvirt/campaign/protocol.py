@@ -51,6 +51,7 @@ def protocol(experiment: Experiment, facts: Facts | None) -> dict[str, Any]:
 
 def _reading(benchmark: Benchmark) -> list[Any]:
     found: list[Any] = [benchmark.valid, {name: m.pattern for name, m in benchmark.metrics.items()}]
+    found += benchmark.may_lack
     if parser := _users_parser(benchmark):
         with suppress(OSError, TypeError):  # it may have no source
             found.append(inspect.getsource(parser))
@@ -68,7 +69,8 @@ def _users_parser(benchmark: Benchmark) -> Callable[..., Any] | None:
 def _own_reader() -> str:
     """Of our code that turns output into values."""
     here = Path(__file__)
-    files = [here.with_name("parsing.py"), *sorted((here.parents[1] / "benchmarks").glob("*.py"))]
+    files = [here.with_name("parsing.py"), here.with_name("commands.py")]
+    files += sorted((here.parents[1] / "benchmarks").glob("*.py"))
     return digest([file.read_text(encoding="utf-8") for file in files])
 
 

@@ -41,6 +41,16 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
+def refuse_other_logs(out: Path) -> None:
+    """A new campaign would append to them."""
+    logs = [out / f"{name}.jsonl" for name in ("runs", "facts", "raw", "power")]
+    if not is_campaign(out) and (found := [str(log) for log in logs if log.exists()]):
+        raise SbcvirtError(
+            f"Cannot add to {', '.join(found)}, since {out} has no {MANIFEST}. If this was a campaign, "
+            "restore that file. If not, use another --out (in a notebook, `out`)."
+        )
+
+
 def is_campaign(folder: Path) -> bool:
     return (folder / MANIFEST).is_file()
 
@@ -138,6 +148,7 @@ class Campaign:
     def writing(cls, folder: Path, known: "Campaign | None" = None) -> Iterator["Campaign"]:
         """`known` is an earlier reading of the folder, which may spare another."""
         with exclusive(folder, "campaign"):
+            refuse_other_logs(folder)
             campaign = known.current() if known else cls(folder)
             try:
                 with disk_errors(folder):

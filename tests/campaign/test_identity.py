@@ -74,6 +74,7 @@ FIELDS = {
         "needs": Revised(["bzip2"]),
         "server_needs": Revised(["nginx"]),
         "valid": Revised("done"),
+        "may_lack": Revised([]),
         "parser": Revised(lambda _: [Measurement("answer", 5)]),
         "version": InSetup("tool_version"),
         **each(Unchecked("an estimate for the plan"), "memory writes seconds"),
@@ -163,7 +164,7 @@ def listed(verdict):
 
 
 def declared(systems=("native",), **options):
-    benchmark = probe("measure", **{"settings": {"size": 1}, "needs": [Tool("gzip")]} | options)
+    benchmark = probe("measure", **{"settings": {"size": 1}, "needs": [Tool("gzip")], "may_lack": "lscpu"} | options)
     return Study("s").experiment("e", benchmark, systems=systems)
 
 
@@ -187,7 +188,8 @@ def store(folder, experiment, setup=None):
     run |= {"factors": configuration.factors, "repetition": 1, "status": "ok", "reason": ""}
     run["values"] = [["probe", "answer", "", 1, None, 1.0]]
     facts = {"protocol": protocol(experiment, RK3588), "board_facts": RK3588.stored(), "setup": setup or {}}
-    output = {"role": "run", "instance": 1, "stdout": "value 1\nother 2\n", "stderr": "", "exit": 0}
+    output = {"role": "run", "instance": 1, "stdout": "value 1\nother 2\n", "exit": 0}
+    output["stderr"] = "sh: 1: lscpu: not found\n"
     with Campaign.writing(folder) as campaign:
         campaign.add(run, facts, {"outputs": [output | {"benchmark": "probe", "command": "measure"}]})
         revise(campaign, experiment)
