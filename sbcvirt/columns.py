@@ -31,6 +31,7 @@ PROVENANCE = (
 READING = (
     "better",  # higher, lower or neither
     "combine",  # sum or mean: how the instances of one run become one value
+    "tainted",  # auto, keep or drop: which runs were chosen by their health when the rows were loaded
     "gap",  # why there is no value; only rows that stand for a missing result have it
 )
 
@@ -67,6 +68,9 @@ NUMBERS = (
 
 # With the factors, these tell one result from another.
 IDENTITY = ("study", "experiment", "board", "platform", "benchmark", "metric", "unit")
+
+# Factors that tell the guests of one platform apart.
+GUEST_OPTIONS = ("inside", "drivers", "vhost", "disk_cache")
 
 POWER = "power"  # the `benchmark` of a meter's rows
 

@@ -105,6 +105,12 @@ def judge(
     if verdict == NOT_MEASURED and (missing or not remarks):
         remarks = [missing or "no measurements", *(r for r in remarks if r not in (NO_BASELINE, NO_DATA))]
     judged = verdicts != NOT_MEASURED
+    if "health" in rows:
+        states = rows["health"][judged].dropna().astype(str)
+        spoiled = states[states.str.endswith(" board")]
+        remarks += dict.fromkeys(
+            f"{boards[row]} was a {state}" if boards[row] != "" else state for row, state in spoiled.items()
+        )
     if verdict == "fails" and quantity in _NO_EFFECT:
         zero = _NO_EFFECT[quantity]
         above, below = (

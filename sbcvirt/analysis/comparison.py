@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from sbcvirt.analysis.baselines import find_baseline, match_baselines, sides
+from sbcvirt.analysis import spoiling
+from sbcvirt.analysis.baselines import find_baseline, match_baselines, sides, split_baseline
 from sbcvirt.analysis.grouping import (
     Flags,
     Floats,
@@ -20,6 +21,7 @@ from sbcvirt.analysis.summary import ALPHA, estimate, ratio_df
 from sbcvirt.analysis.trimming import Rule, marked, parse_rule
 from sbcvirt.columns import CONDITIONS, DIRECTIONS, WORD_AND_PAGE, better_by_unit, default_columns
 from sbcvirt.errors import SbcvirtError
+from sbcvirt.text import tell
 
 CLI_COLUMNS = (
     "baseline_mean",
@@ -31,7 +33,7 @@ CLI_COLUMNS = (
     "overhead_percent",
     "verdict",
 )
-EXTRA_COLUMNS = ("overhead_low", "overhead_high", "note", "runs_needed")
+EXTRA_COLUMNS = ("overhead_low", "overhead_high", "note", "runs_needed", "health")
 
 NO_DATA = "no data"
 NO_BASELINE = "no baseline"
@@ -52,11 +54,16 @@ def compare(
 
     `margin` is the overhead, in percent, within which two systems are equivalent.
     With `missing_ok`, a baseline that is nowhere in the data gives notes instead of an error, and a
-    system that has only gaps gets a row with a note.
+    system that has only gaps gets a row with a note. Spoiled runs are left out as `load` leaves them out,
+    unless it was told to keep them. `health` names the state of the board where any of them count.
     """
     if not 0 <= margin < np.inf:
         raise SbcvirtError(f"The margin is a percentage of zero or more, such as 5, not {margin!r}.")
     rule = parse_rule(trim)
+    kept = "tainted" in rows and rows["tainted"].isin(["keep"]).any()
+    all_count = kept or split_baseline(baseline)[0] == "health"
+    if not all_count and (chosen := spoiling.without_spoiled(rows)) is not rows:
+        tell("\n".join(spoiling.account(rows := chosen)))
     groups, column, wanted = sides(rows, baseline)
     is_baseline = find_baseline(groups.labels, column, wanted, missing_ok)
     ours = np.flatnonzero(~is_baseline)
@@ -66,12 +73,16 @@ def compare(
     estimates = estimate(marked(groups, rule), rule)
     system, base = (estimates.reindex(index).reset_index(drop=True) for index in (ours, theirs))
     better, notes = _review(groups, estimates, column, ours, matches)
-    result = decide(system, base, better, notes, margin, rule)
+    health, unlike = _health(groups, ours, theirs)
+    if not all_count:
+        notes = ["; ".join(filter(None, both)) for both in zip(notes, unlike, strict=True)]
+    result = decide(system, base, better, notes, margin, rule).assign(health=pd.Series(health, dtype=str))
     labels = groups.labels.iloc[ours]
     if missing_ok and len(absent := _only_gaps(rows, groups.labels)):
         absent = absent[~find_baseline(absent, column, wanted, missing_ok)]
         labels = pd.concat([labels, absent])
-        result = result.reindex(range(len(labels))).fillna({"note": NO_DATA, "verdict": "inconclusive"})
+        no_data = {"note": NO_DATA, "verdict": "inconclusive", "health": ""}
+        result = result.reindex(range(len(labels))).fillna(no_data)
     return beside(labels, result[[*CLI_COLUMNS, *EXTRA_COLUMNS]])
 
 
@@ -145,6 +156,19 @@ def _review(
         directions.append(better or "neither")
         notes.append("; ".join(reason for reason, applies in reasons.items() if applies))
     return np.array(directions, dtype=str), notes
+
+
+def _health(groups: Groups, ours: Ints, theirs: Ints) -> tuple[list[str], list[str]]:
+    """For each comparison, the state of the board, and a note if that was not the same in all its runs."""
+    seen = [own or {""} for own in groups.distinct("health")]
+    labels, notes = [], []
+    for row, base in zip(ours, theirs, strict=True):
+        pair = [seen[row], seen[base]] if base >= 0 else [seen[row]]
+        both = set().union(*pair)
+        words = " against ".join(spoiling.label(side) or "clean runs" for side in pair)
+        labels.append(spoiling.label(both))
+        notes.append(f"health differs ({words})" if len(set(map(spoiling.state_of, both))) > 1 else "")
+    return labels, notes
 
 
 def _direction(declared: set[str], units: set[str]) -> str | None:

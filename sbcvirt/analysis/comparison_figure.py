@@ -19,11 +19,12 @@ from sbcvirt.analysis.grouping import number
 from sbcvirt.analysis.page import MARGIN, new_page, stamp, text_width, wrap
 from sbcvirt.analysis.style import FAINT, INK, SMALL_POINTS
 from sbcvirt.analysis.summary import summarize
+from sbcvirt.columns import GUEST_OPTIONS
 
 WIDTH, LINE = 8.0, 0.165  # inches
 MOST_LINES = 60  # on a page
 # What tells the lines under one heading apart. The other columns name the heading's quantity.
-_SYSTEM = ("platform", "network", *style.GUEST_OPTIONS)
+_SYSTEM = ("platform", "network", *GUEST_OPTIONS)
 _SIDES = (*_SYSTEM, "source", "study", "board")
 _UNSAID = ("experiment", "unit", "model", "origin")
 
@@ -139,7 +140,8 @@ def _ends(lines: pd.DataFrame, margin: float) -> tuple[float, float]:
 
 def _in_words(line: dict[str, Any]) -> str:
     if pd.notna(line["overhead_percent"]):
-        return f"{line['overhead_percent']:+.1f}%, {line['note'] or line['verdict']}"
+        verdict = ", ".join(filter(None, (line["verdict"], line["health"])))
+        return f"{line['overhead_percent']:+.1f}%, {line['note'] or verdict}"
     return str(line["note"] or f"changed by {line['change_percent']:+.1f}%; neither way is better")
 
 

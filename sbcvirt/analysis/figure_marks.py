@@ -11,9 +11,9 @@ import pandas as pd
 
 from sbcvirt.analysis import trimming
 from sbcvirt.analysis.grouping import natural_ranks
-from sbcvirt.analysis.style import GUEST_OPTIONS, PLATFORMS
+from sbcvirt.analysis.style import PLATFORMS
 from sbcvirt.analysis.summary import COLUMNS, summarize
-from sbcvirt.columns import better_by_unit
+from sbcvirt.columns import GUEST_OPTIONS, better_by_unit
 from sbcvirt.errors import SbcvirtError, unknown_name
 from sbcvirt.units import conversion
 

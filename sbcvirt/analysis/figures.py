@@ -16,6 +16,7 @@ from sbcvirt.analysis.figure_panel import RUN_STYLES, draw_panel, draw_reference
 from sbcvirt.analysis.footnote import distinct, footnote, gap_keys
 from sbcvirt.analysis.page import new_page, stamp, stamp_panel, wrap
 from sbcvirt.analysis.style import FAINT, Look
+from sbcvirt.columns import GUEST_OPTIONS
 from sbcvirt.errors import SbcvirtError, unknown_name
 
 MOST_BARS = 24  # in a panel that shares its row
@@ -176,7 +177,7 @@ def _guest_columns(rows: pd.DataFrame) -> list[str]:
     def varies(name: str) -> bool:
         return "platform" in rows and bool((rows.groupby("platform")[name].nunique(dropna=False) > 1).any())
 
-    names = [name for name in ("network", *style.GUEST_OPTIONS) if name in rows]
+    names = [name for name in ("network", *GUEST_OPTIONS) if name in rows]
     return [name for name in names if name in ("network", "inside") or varies(name)]
 
 

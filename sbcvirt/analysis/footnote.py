@@ -1,11 +1,11 @@
 """The small print under a figure: where its numbers came from, and what is wrong or missing."""
 
 import textwrap
-from collections import Counter
 from string import ascii_lowercase
 
 import pandas as pd
 
+from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.figure_marks import Key, Mark, ordered
 from sbcvirt.analysis.trimming import parse_rule
 
@@ -24,23 +24,26 @@ def footnote(
     """The footnote's paragraphs."""
     drawn = [mark for mark in marks if mark.n]
     boards = distinct(rows, "board")
+    verdicts, left_out = spoiling.verdicts(rows)
     facts = [
         f"Board{'s' * (len(boards) > 1)}: {', '.join(boards)}." if boards else "",
         f"{_origin(rows)} {_statistics(drawn, trim)}" if drawn else "There are no results to draw.",
         "" if marks else "Nothing was measured, or no rows were selected.",
         _settings(rows),
         _oversubscribed(rows),
-        _unknown_health(rows),
+        _unknown_health(verdicts),
+        f"Left out {_count(len(left_out), 'run')}: {spoiling.tally(left_out)}." if left_out else "",
         note or "",
     ]
-    paragraphs = [" ".join(filter(None, facts)), _tainted(rows)]
+    paragraphs = [" ".join(filter(None, facts)), _tainted(verdicts)]
     for cause, key in gap_keys(marks).items():
         lacking = {mark.place.series for mark in marks if not mark.n and cause in mark.gaps}
         names = " and ".join(name for one, name in series.items() if one in lacking)
         whose = f" for {names}" if len(lacking) < len(series) else ""
         paragraphs.append(f"({key}) No data{whose}. {_sentence(cause)}")
-    if partial := [mark for mark in drawn if mark.gaps]:
-        causes = dict.fromkeys(_sentence(cause) for mark in partial for cause in mark.gaps)
+    failures = ([gap for gap in mark.gaps if not gap.startswith(spoiling.LEFT_OUT)] for mark in drawn)
+    if partial := list(filter(None, failures)):
+        causes = dict.fromkeys(_sentence(cause) for gaps in partial for cause in gaps)
         paragraphs.append(f"Some runs are missing from {_count(len(partial), 'mark')}. {' '.join(causes)}")
     return list(filter(None, paragraphs))
 
@@ -89,28 +92,18 @@ def _statistics(marks: list[Mark], trim: str) -> str:
     return f"{'Single values,' if most == 1 else 'Means of'} {n}. Trimming: {trimming}. Error bars: {bars}."
 
 
-def _verdicts(rows: pd.DataFrame) -> list[str]:
-    """The health of each run that gave values. A run may feed several marks, and counts once."""
-    if "health" not in rows or "value" not in rows:
-        return []
-    rows = rows[rows["value"].notna()]
-    if "run_id" in rows:
-        rows = rows[rows["run_id"].isna() | ~rows.duplicated(["run_id", *rows.filter(["campaign", "board"])])]
-    return [str(verdict) for verdict in rows["health"].dropna()]
-
-
-def _unknown_health(rows: pd.DataFrame) -> str:
-    verdicts = _verdicts(rows)
+def _unknown_health(verdicts: list[str]) -> str:
     unknown = verdicts.count("unknown")
     share = "" if unknown == len(verdicts) else f" in {_count(unknown, 'run')}"
     return f"Board health unknown{share}." if unknown else ""
 
 
-def _tainted(rows: pd.DataFrame) -> str:
-    tainted = [verdict.partition(": ")[2] for verdict in _verdicts(rows) if verdict.startswith("tainted")]
-    causes = Counter(cause or "no cause given" for verdict in tainted for cause in verdict.split(", "))
-    listed = ", ".join(f"{cause} ({count})" for cause, count in causes.most_common())
-    return f"{TAINT_SIGN} Includes {_count(len(tainted), 'tainted run')}: {listed}." if tainted else ""
+def _tainted(verdicts: list[str]) -> str:
+    if not (tainted := list(filter(spoiling.causes_of, verdicts))):
+        return ""
+    state = spoiling.label(filter(spoiling.state_of, tainted))
+    includes = f"{TAINT_SIGN} Includes {_count(len(tainted), 'tainted run')}: {spoiling.tally(tainted)}."
+    return f"{includes} These are results of a {state}." if state else includes
 
 
 def _sentence(cause: str) -> str:

@@ -42,7 +42,6 @@ NETWORKS = {
     "routed": ("routed", 2),
 }
 # Options that tell a platform's guests apart. `inside` always does; the others, where they vary.
-GUEST_OPTIONS = ("inside", "drivers", "vhost", "disk_cache")
 _SPARE_COLOURS = ("#8877cc", "#999933", "#cc6677", "#44aa99", "#b08060", "#ddcc77", "#aa4499")
 # Lighter (+) or darker (-), added hatch, marker and dashes.
 _VARIANTS = (

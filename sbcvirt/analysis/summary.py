@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.grouping import By, Floats, Groups, beside, group
 from sbcvirt.analysis.trimming import Rule, Samples, marked, parse_rule
 
@@ -20,6 +21,8 @@ def summarize(rows: pd.DataFrame, by: By = None, value: str = "value", trim: str
 
 def summary_table(groups: Groups, runs: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     summary = beside(groups.labels, estimate(runs, rule)[list(COLUMNS)])
+    if "health" not in summary and any(labels := list(map(spoiling.label, groups.distinct("health")))):
+        summary["health"] = labels
     # A constant origin gets no column, yet a claim must still know that the data is emulated.
     if "origin" in groups.rows and len(summary) and "origin" not in summary:
         summary.attrs["emulated"] = bool(groups.rows["origin"].isin(["emulated"]).any())

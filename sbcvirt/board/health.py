@@ -23,6 +23,7 @@ TICKS_PER_SECOND = 100  # Linux's USER_HZ, whatever the kernel's own tick
 OTHER_LOAD_SHARE = 0.05
 SLOW_CLOCK_SHARE = 0.02
 FLOOR_TICKS = 10  # counters move in whole ticks, which is coarse for a short run
+FLOOR_PAGES = 4096  # daemons grow by less
 HOT_CELSIUS = 80.0  # for a zone where no trip point throttles; a Pi's firmware starts to throttle here
 COOL_CELSIUS = 70.0
 COOL_MARGIN = 10.0
@@ -224,6 +225,8 @@ def _swapping(first: _Snapshot, last: _Snapshot) -> str:
 
 
 def _other_load(first: _Snapshot, last: _Snapshot, cores: int, own_steal: bool) -> str:
+    if _others_took_memory(first, last):
+        return TAINTED
     seconds = _rise(first, last, "uptime")
     start, end = first.number("foreign_ticks"), last.number("foreign_ticks")
     if seconds is None or start is None or end is None:
@@ -238,6 +241,12 @@ def _other_load(first: _Snapshot, last: _Snapshot, cores: int, own_steal: bool) 
         )
     # A process that nobody waited for takes its time out of the sum, and may hide another's.
     return UNKNOWN if start - end > allowed else OK
+
+
+def _others_took_memory(first: _Snapshot, last: _Snapshot) -> bool:
+    """Whether other programs grew enough to explain why the board swapped or ran out of memory."""
+    swapped, grown = (_rise(first, last, key) or 0 for key in ("pswpout", "foreign_pages"))
+    return bool(swapped or _rise(first, last, "oom_kill")) and grown > max(swapped / 2, FLOOR_PAGES)
 
 
 def _cpu_ticks(first: _Snapshot, last: _Snapshot) -> dict[str, int]:

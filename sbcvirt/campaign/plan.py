@@ -2,9 +2,11 @@
 
 import random
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
+from sbcvirt.analysis.spoiling import causes_of, counting, state_of
 from sbcvirt.analysis.trimming import parse_rule
 from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.campaign.experiment import Configuration, Experiment
@@ -24,7 +26,7 @@ class Choices:
 
     platforms: Sequence[str] = ()
     seed: int = 0
-    tainted: str = "keep"
+    tainted: str = "auto"
     trim: str = "none"
 
     def among(self, experiment: Experiment) -> list[Configuration]:
@@ -61,13 +63,17 @@ def make_plan(site: Site, experiment: Experiment, history: History, choices: Cho
         return plan
     for configuration in choices.among(experiment):
         good = history.good(configuration)
-        kept = {run["repetition"] for run in good if not (choices.tainted == "redo" and _is_tainted(run))}
+        kept = {run["repetition"] for run in good}
         wanted: Sequence[int] = range(1, experiment.repetitions + 1)
         if why_enough(configuration, history, choices):
             wanted = sorted(history.tried(configuration))
         missing = [number for number in wanted if number not in kept]
+        if choices.tainted == "redo":
+            tainted = [run["repetition"] for run in good if _is_tainted(run)]
+            lacking = len(wanted) - len(missing) - (len(good) - len(tainted))
+            missing = sorted(missing + tainted[: max(lacking, 0)])
         plan.done += len(wanted) - len(missing)
-        if not missing:
+        if not (missing := missing or replacement(configuration, history, choices)):
             continue
         try:
             if history.crashes(configuration, site.board.facts.boot) >= MOST_CRASHES:
@@ -89,6 +95,30 @@ def make_plan(site: Site, experiment: Experiment, history: History, choices: Cho
     return plan
 
 
+def replacement(configuration: Configuration, history: History, choices: Choices) -> list[int]:
+    """The repetition, if any, that is to make up for a spoiled run. Its number is new, so both are kept."""
+    experiment = configuration.experiment
+    if choices.tainted != "auto" or experiment.auto:  # which goes on by itself until enough runs count
+        return []
+    asked = experiment.repetitions
+    spoiled = {run["repetition"]: bool(state_of(run["health"])) for run in history.good(configuration)}
+    extra = [is_spoiled for number, is_spoiled in spoiled.items() if number > asked]
+    lacking = sum(spoiled.values()) - len(extra)
+    # Each clean run is a reason to try once more. A board that never gave one gets a single extra run.
+    hopeful = sum(extra) <= len(spoiled) - sum(spoiled.values())
+    free = [number for number in range(asked + 1, 2 * asked + 1) if number not in spoiled]
+    return free[:1] if lacking > 0 and hopeful else []
+
+
+def replacements(batches: Iterable[Batch], history: History, choices: Choices) -> list[Batch]:
+    """The next round of runs that make up for the spoiled ones of `batches`."""
+    each = {batch.layout.configuration.key: batch for batch in batches}.values()
+    due = [
+        Batch(b.layout, replacement(b.layout.configuration, history, choices), b.seconds_each) for b in each
+    ]
+    return in_rounds(due, f"{choices.seed} {history.experiment.name}")
+
+
 @dataclass(frozen=True)
 class Enough:
     """Why `repetitions=auto` adds no more runs to a configuration."""
@@ -96,13 +126,16 @@ class Enough:
     kept: int  # runs, after trimming
     narrow: bool
     widest: float  # the half-width of an interval, in percent
+    spoiled: bool  # too many of its runs for more to be worth it
 
 
 def why_enough(configuration: Configuration, history: History, choices: Choices) -> Enough | None:
     if not (auto := configuration.experiment.auto) or not (good := history.good(configuration)):
         return None
     spent = auto.is_spent(len(history.tried(configuration)), sum(run["seconds"] for run in good))
-    counted = [run for run in good if choices.tainted == "keep" or not _is_tainted(run)]
+    counted = _counted(good, choices.tainted)
+    spoiled = choices.tainted == "auto" and len(good) - len(counted) >= max(FEWEST_RUNS, 3 * len(counted))
+    spent = spent or spoiled
     if len(counted) < FEWEST_RUNS and not spent:
         return None
     rows = from_campaign(history.campaign, counted)
@@ -111,11 +144,17 @@ def why_enough(configuration: Configuration, history: History, choices: Choices)
     warm = rows["sample"].notna().any() or len(counted) > parse_rule(choices.trim).warmup
     narrow = bool(warm and len(summary) and auto.is_narrow(summary).all())
     kept = int(summary["n"].min()) if len(summary) else 0
-    return Enough(kept, narrow, half_width(summary).max(skipna=False)) if narrow or spent else None
+    return Enough(kept, narrow, half_width(summary).max(skipna=False), spoiled) if narrow or spent else None
+
+
+def _counted(runs: list[Record], tainted: str) -> list[Record]:
+    if tainted == "auto":
+        return list(compress(runs, *counting([[state_of(run["health"]) for run in runs]])))
+    return [run for run in runs if tainted == "keep" or not _is_tainted(run)]
 
 
 def _is_tainted(run: Record) -> bool:
-    return bool(run["health"].startswith("tainted"))
+    return bool(causes_of(run["health"]))
 
 
 def _joined(batches: list[Batch]) -> list[Batch]:

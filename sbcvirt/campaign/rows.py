@@ -4,19 +4,23 @@ from pathlib import Path
 
 import pandas as pd
 
+from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.grouping import column_named
 from sbcvirt.columns import POWER
 from sbcvirt.errors import SbcvirtError, unknown_name
 from sbcvirt.tables.reading import read_table
+from sbcvirt.text import tell
+
+TAINTED = ("auto", "keep", "drop")
 
 
-def load(source: str | Path, *, gaps: bool = False, tainted: str = "keep") -> pd.DataFrame:
+def load(source: str | Path, *, gaps: bool = False, tainted: str = "auto") -> pd.DataFrame:
     """One row per measurement of a campaign folder or a table file.
 
-    With `gaps`, each missing result is a row too, with no value and its reason in `gap`. With
-    `tainted="drop"`, runs whose health was bad count as missing.
+    With `gaps`, each missing result is a row too, with no value and its reason in `gap`. Runs that an
+    outside cause spoiled count as missing. `tainted="keep"` gives them too, and "drop" no tainted run at all.
     """
-    return select(read_source(source), gaps, tainted)
+    return select(read_source(source), gaps, tainted, subject=str(source))
 
 
 def read_source(source: str | Path, value: str = "value") -> pd.DataFrame:
@@ -36,18 +40,23 @@ def read_source(source: str | Path, value: str = "value") -> pd.DataFrame:
     return from_campaign(Campaign(path))
 
 
-def select(rows: pd.DataFrame, gaps: bool, tainted: str, value: str = "value") -> pd.DataFrame:
-    if tainted not in ("keep", "drop"):
-        raise unknown_name("choice for tainted runs", tainted, ("keep", "drop"))
+def select(
+    rows: pd.DataFrame, gaps: bool, tainted: str, value: str = "value", subject: str = ""
+) -> pd.DataFrame:
+    """Leave out the runs that do not count, and tell the user of `subject`'s."""
+    if tainted not in TAINTED:
+        raise unknown_name("choice for tainted runs", tainted, TAINTED)
     if (value := column_named(rows, value)) not in rows:
         raise unknown_name("column", value, rows.columns)
-    if tainted == "drop" and "health" in rows:
-        health = rows["health"].astype("string")
-        bad = health.str.startswith("tainted").fillna(False) & rows[value].notna()
-        earlier = rows.reindex(columns=["gap"])["gap"].astype(object)
-        rows = rows.assign(
-            **{value: rows[value].mask(bad)}, gap=earlier.mask(bad, "Left out as " + health + ".")
-        )
+    if "health" in rows:
+        rows = rows.assign(tainted=tainted)
+    if tainted == "auto":
+        rows = spoiling.without_spoiled(rows, value)
+    elif tainted == "drop" and "health" in rows:
+        bad = rows["health"].astype("string").str.startswith("tainted", na=False) & rows[value].notna()
+        rows = spoiling.leave_out(rows, bad.to_numpy(dtype=bool), value)
+    for line in spoiling.account(rows, value, subject):
+        tell(line)
     if gaps or "gap" not in rows:
         return rows
     return rows[rows[value].notna()].drop(columns="gap").reset_index(drop=True)

@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack, suppress
 
 from sbcvirt import shell, threads
+from sbcvirt.analysis import spoiling
 from sbcvirt.board import health, lan, tools
 from sbcvirt.board.inventory import Inventory
 from sbcvirt.board.session import Rebooted, Session, StepFailed
@@ -18,7 +19,7 @@ from sbcvirt.campaign.metering import Metering
 from sbcvirt.campaign.mpi import NodeUnreachable
 from sbcvirt.campaign.mpi_node import Node
 from sbcvirt.campaign.mpi_trial import MpiTrial
-from sbcvirt.campaign.plan import Batch, Choices, Plan, make_plan, why_enough
+from sbcvirt.campaign.plan import Batch, Choices, Plan, make_plan, replacements, why_enough
 from sbcvirt.campaign.progress import Progress
 from sbcvirt.campaign.run_log import RunLog
 from sbcvirt.campaign.site import Layout, Site
@@ -85,13 +86,37 @@ class Runner:
         for configuration, reason in plan.skips.items():
             self._log.skip(configuration, reason)
         self._batches = plan.batches
-        for batch in plan.batches:
+        self._run_batches()
+        self._replace_spoiled_runs()
+        self._metering.read_log()
+        return plan
+
+    def _run_batches(self) -> None:
+        for batch in self._batches:
             while batch.repetitions and self._run_batch(batch):
                 pass
             self._progress.drop(len(batch.repetitions), batch.seconds_each)
             batch.repetitions.clear()
-        self._metering.read_log()
-        return plan
+
+    def _replace_spoiled_runs(self) -> None:
+        """After all the others, so that the cause has had time to pass."""
+        said = False
+        while due := replacements(
+            (b for b in self._batches if not self._log.gave_up(b.layout.configuration)),
+            self._history,
+            self._choices,
+        ):
+            if not said:
+                runs = (run for batch in due for run in self._history.good(batch.layout.configuration))
+                causes = spoiling.tally(run["health"] for run in runs if spoiling.state_of(run["health"]))
+                self._progress.say(
+                    f"{self._name}, {self._experiment.name}: measuring again for spoiled runs: {causes}."
+                )
+                said = True
+            for batch in due:
+                self._progress.drop(-1, batch.seconds_each)
+            self._batches = due
+            self._run_batches()
 
     def _run_batch(self, batch: Batch) -> bool:
         """Returns whether the runs that are left need their guests started anew."""
@@ -168,9 +193,14 @@ class Runner:
             batch.repetitions[:] = needed
         if not enough.narrow:
             width = "no interval" if math.isnan(enough.widest) else f"an interval of ±{enough.widest:.2g}%"
+            why, advice = (
+                ("as most of its runs were spoiled", "Remove the cause, and use --tainted redo")
+                if enough.spoiled
+                else ("at its limit", "Raise max or minutes")
+            )
             self._progress.say(
-                f"{self._name}, {self._experiment.name}, {configuration}: stopped at its limit, with "
-                f"{enough.kept} runs kept and {width}. Raise max or minutes to go on."
+                f"{self._name}, {self._experiment.name}, {configuration}: stopped {why}, with "
+                f"{enough.kept} runs kept and {width}. {advice} to go on."
             )
 
     def _provide(self, session: Session, layout: Layout) -> None:

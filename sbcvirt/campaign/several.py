@@ -14,7 +14,7 @@ Sources = str | Path | Sequence[str | Path] | Mapping[str, str | Path]
 _SAMPLE = "sample:"
 
 
-def load_several(sources: Sources, *, gaps: bool = False, tainted: str = "keep") -> pd.DataFrame:
+def load_several(sources: Sources, *, gaps: bool = False, tainted: str = "auto") -> pd.DataFrame:
     """`sources` is a list or `a,b` of `PATH` or `NAME=PATH`, or a dict. The categories keep their order."""
     paths, parts = source_paths(sources), []
     for name, path in paths.items():

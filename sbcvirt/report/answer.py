@@ -42,6 +42,13 @@ class Line:
         return self.verdict == NO_INTERVAL and bool((self.tests["origin"] != "published").any())
 
     @property
+    def health(self) -> str:
+        """The state of the board, where spoiled runs count."""
+        states = dict.fromkeys(self.tests["health"].fillna(""))
+        words = listed([state for state in states if state] or [""])
+        return f"{words} in some tests" if words and len(states) > 1 else words
+
+    @property
     def subject(self) -> str:
         return f"{self.resource} ({self.setup})" if self.setup else self.resource
 
@@ -97,7 +104,15 @@ def _sentences(lines: list[Line]) -> str:
     if unclear := judged("inconclusive"):
         clauses.append(f"gave no clear result for {listed(line.subject for line in unclear)}")
     clauses += [f"cannot be judged on {line.subject}: {line.note}" for line in judged(NOT_COMPARABLE)]
-    return " ".join([". It ".join(clauses) + ".", *_worst(lines)])
+    return " ".join([". It ".join(clauses) + ".", *_worst(lines), *_states(lines)])
+
+
+def _states(lines: list[Line]) -> list[str]:
+    subjects: dict[str, list[str]] = {}
+    for line in lines:
+        if line.health and not line.note:
+            subjects.setdefault(line.health, []).append(line.subject)
+    return [f"The results for {listed(own)} are those of a {state}." for state, own in subjects.items()]
 
 
 def _differences(lines: list[Line], is_: str, draws: str) -> list[str]:

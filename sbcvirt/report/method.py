@@ -1,14 +1,16 @@
 """How a study's rows came about: their origins, versions, commands, health and warnings."""
 
-from collections import Counter
+from collections.abc import Iterable
 
 import pandas as pd
 
+from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.diagnosis import TOO_FEW, diagnose
 from sbcvirt.analysis.display import describe
 from sbcvirt.analysis.style import platform_name
 from sbcvirt.campaign.records import Record
 from sbcvirt.campaign.store import Campaign
+from sbcvirt.columns import RESERVED
 
 
 def origins(rows: pd.DataFrame) -> pd.DataFrame:
@@ -46,21 +48,22 @@ def commands(rows: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
     ).drop_duplicates(ignore_index=True)
 
 
-def health(rows: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
-    """How many of each board's runs had which verdict. A run counts once, however many values it gave."""
-    runs = rows.reindex(columns=["board", "run_id", "health"]).dropna(subset="health")
-    runs = runs[runs["run_id"].isna() | ~runs.duplicated(["board", "run_id"])]
+def health(measured: Iterable[pd.DataFrame], campaign: Campaign) -> pd.DataFrame:
+    """How many of each board's runs that count had which verdict, and how many more were left out."""
+    rows = pd.concat([pd.DataFrame(columns=RESERVED), *measured], ignore_index=True).dropna(subset="health")
     started = [(run["board"], run["started"][:10]) for run in _runs(rows, campaign) if run.get("started")]
     lines = []
-    for board, verdicts in runs["health"].astype(str).groupby(runs["board"]):
-        tainted = verdicts[verdicts.str.startswith("tainted")]
-        causes = Counter(c for verdict in tainted for c in verdict.partition(": ")[2].split(", ") if c)
-        ok = int((verdicts == "ok").sum())
+    for board, own in rows.groupby("board"):
+        kept, gone = spoiling.verdicts(own)
+        if not kept and not gone:
+            continue
+        tainted, ok = list(filter(spoiling.causes_of, kept)), kept.count("ok")
         days = sorted(day for name, day in started if name == board)
         lines.append(
-            {"board": board, "dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])), "runs": len(verdicts)}
-            | {"ok": ok, "unknown": len(verdicts) - ok - len(tainted)}
-            | {"tainted": len(tainted), "causes": ", ".join(f"{c} ({n})" for c, n in causes.most_common())}
+            {"board": board, "dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])), "runs": len(kept)}
+            | {"ok": ok, "unknown": len(kept) - ok - len(tainted)}
+            | {"tainted": len(tainted), "causes": spoiling.tally(tainted)}
+            | {"left out": len(gone), "left out for": spoiling.tally(gone)}
         )
     return pd.DataFrame(lines)
 

@@ -8,15 +8,15 @@ import pandas as pd
 from sbcvirt.analysis import style
 from sbcvirt.analysis.comparison import compare
 from sbcvirt.analysis.summary import summarize
-from sbcvirt.columns import factors
+from sbcvirt.columns import GUEST_OPTIONS, factors
 from sbcvirt.errors import SbcvirtError
 
 RESOURCES = ("CPU", "memory", "disk", "network", "power")
 NUMBERS = ("overhead_percent", "overhead_low", "overhead_high")
 _LABELS = ("board", "origin", "model", "resource", "kind", "platform", "setup", "benchmark", "test")
 # Tests of different batches share no runs.
-COLUMNS = (*_LABELS, "batch", "n", *NUMBERS, "runs_needed", "note")
-_OF_A_SYSTEM = ("network", "meter", *style.GUEST_OPTIONS)
+COLUMNS = (*_LABELS, "batch", "n", *NUMBERS, "runs_needed", "note", "health")
+_OF_A_SYSTEM = ("network", "meter", *GUEST_OPTIONS)
 
 
 def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: str) -> pd.DataFrame:
@@ -35,7 +35,7 @@ def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: str) -> pd
     varied = [name for name in factors(labels) if table[name].nunique() > 1]
     if "experiment" in labels and table.groupby("benchmark")["experiment"].nunique().max() > 1:
         varied.insert(0, "experiment")
-    options = [name for name in style.GUEST_OPTIONS if name in varied and name != "inside"]
+    options = [name for name in GUEST_OPTIONS if name in varied and name != "inside"]
     varied = [name for name in varied if name not in _OF_A_SYSTEM]
     apart = [] if ready else _between_runs(rows, varied, baseline)
     lines = []
@@ -47,7 +47,7 @@ def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: str) -> pd
         ]
         batch = [row.get("experiment") or row.get("benchmark"), *map(row.get, apart)]
         named = {"resource": resource, "test": ", ".join(test), "batch": repr(batch)}
-        lines.append({"origin": "imported", "model": "", "note": ""} | row | named)
+        lines.append({"origin": "imported", "model": "", "note": "", "health": ""} | row | named)
         lines[-1] |= _system(row, options, baseline)
     types = dict.fromkeys(_LABELS, str) | dict.fromkeys(NUMBERS, float)
     return pd.DataFrame(lines, columns=COLUMNS).astype(types)

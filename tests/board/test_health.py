@@ -20,8 +20,8 @@ THROTTLES = "sys/devices/system/cpu/cpu0/thermal_throttle/core_throttle_count"
 JOB = 500
 
 
-def process(pid, parent, ticks, name="sh", flags=4194560, reaped=0):
-    stat = f"{pid} ({name}) S {parent} 1 1 0 -1 {flags} 9 9 0 0 {ticks} 0 {reaped} 0 20 0 1 0 35 0 0"
+def process(pid, parent, ticks, name="sh", flags=4194560, reaped=0, pages=0):
+    stat = f"{pid} ({name}) S {parent} 1 1 0 -1 {flags} 9 9 0 0 {ticks} 0 {reaped} 0 20 0 1 0 35 0 {pages}"
     return {f"proc/{pid}/stat": stat}
 
 
@@ -179,6 +179,11 @@ def test_a_quiet_pi_passes_every_check(board):
         (PI4 | {FIRMWARE: None, f"{ZONE}0/temp": None}, {}, "unknown"),
         (PI4, vmstat(pswpout=900), "tainted: swapping"),
         (PI4, vmstat(oom_kill=2), "tainted: out of memory"),
+        (PI4, vmstat(pswpout=9000) | process(JOB, 1, 5, pages=90000), "tainted: swapping"),
+        (PI4, vmstat(pswpout=9000) | process(9, 1, 0, pages=9000), "tainted: swapping, other load"),
+        (PI4, vmstat(pswpout=90000) | process(9, 1, 0, pages=9000), "tainted: swapping"),
+        (PI4, vmstat(oom_kill=2) | process(9, 1, 0, pages=9000), "tainted: out of memory, other load"),
+        (PI4, process(9, 1, 0, pages=9000), "ok"),
         (PI4 | {"proc/vmstat": None}, {}, "unknown"),
         (PI4, process(1, 0, 490), "ok"),
         (PI4, process(1, 0, 510), "tainted: other load"),

@@ -51,8 +51,9 @@ def pi(lab):
 
 
 @pytest.mark.alone
+@pytest.mark.sees_load
 def test_no_sensors_is_unknown_and_other_load_is_seen(lab, tmp_path):
-    board, study = lab["lab-debian"], study_on(lab, "lab-debian", tmp_path)
+    board, study = lab["lab-debian"], study_on(lab, "lab-debian", tmp_path, tainted="keep")
     own_work = probe("timeout 1 sh -c 'while :; do :; done'; echo value 1")
     # Time that this machine's own host steals counts as other load, so one clean run of each is enough.
     alone = measure(study, own_work, ["native", "lxc"], 3, name="alone")
@@ -65,7 +66,7 @@ def test_no_sensors_is_unknown_and_other_load_is_seen(lab, tmp_path):
 
 
 @pytest.mark.alone
-def test_tainted_runs_are_kept_and_marked_and_can_be_dropped_or_redone(lab, pi, tmp_path):
+def test_tainted_runs_can_be_kept_and_marked_or_dropped_or_redone(lab, pi, tmp_path):
     sagging = probe(
         "echo >>/tmp/n; n=$(wc -l </tmp/n); [ $n != 3 ] || echo 0x50005 >/tmp/flags; echo value $n"
     )
@@ -74,7 +75,7 @@ def test_tainted_runs_are_kept_and_marked_and_can_be_dropped_or_redone(lab, pi, 
         study = study_on(lab, pi.name, tmp_path, **parameters)
         return study, measure(study, sagging, repetitions=3)
 
-    study, rows = run()
+    study, rows = run(tainted="keep")
     assert list(rows.health) == ["ok", "ok", "tainted: throttling, under-voltage"]
     figure = study.figure(1, rows, x="board", title="Trial", label="Answer")
     assert list(marks(figure).tainted) == [True]

@@ -211,11 +211,12 @@ def test_a_workdir_that_is_a_shared_mount_with_a_space_gets_no_guest_mounts(lab,
 
 
 @pytest.mark.alone
+@pytest.mark.sees_load
 def test_instances_that_do_not_set_off_together_taint_the_run(lab, tmp_path):
     # Hold one instance at the gate, as a starved scheduler would.
     hold = "(sleep 0.2; kill -STOP $PPID; sleep 3; kill -CONT $PPID) >/dev/null 2>&1 &"
     late = probe("echo value 1", prepare=f'[ "$instance" = 1 ] && sleep 1 || {{ {hold} }}')
-    rows = measure(study_on(lab, "lab-debian", tmp_path), late, settings={"instances": 2})
+    rows = measure(study_on(lab, "lab-debian", tmp_path, tainted="keep"), late, settings={"instances": 2})
     assert rows.health.str.contains("instances started apart").all()
 
 

@@ -20,8 +20,9 @@ def setups(out):
     return [facts[run["setup"]] for run in log(out) if run["status"] == "ok"]
 
 
+@pytest.mark.sees_load
 def test_two_kvm_guests_at_once_are_clones_with_what_they_were_given(arm_board, tmp_path):
-    study = study_on(arm_board.lab, "lab-arm", tmp_path, profile="paper")
+    study = study_on(arm_board.lab, "lab-arm", tmp_path, profile="paper", tainted="keep")
     rows = measure(study, LOOK, [System("kvm", guests=2, huge_pages=192, **SMALL)], repetitions=2)
     assert rows.value.tolist() == [3] * 4, rows.gap.tolist()
     assert set(rows.origin) == {"emulated"}

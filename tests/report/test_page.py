@@ -80,7 +80,7 @@ def test_with_no_board_it_names_the_origins_and_leads_with_the_published(found, 
     places = {f"#{name}" for name in page.attributes("id")}
     assert all(link in places or link.startswith("data:") for link in page.attributes("href"))
 
-    assert pd.read_csv(tmp_path / "exports" / "health.csv").loc[0, "runs":].tolist() == [
+    assert pd.read_csv(tmp_path / "exports" / "health.csv").loc[0, "runs":"causes"].tolist() == [
         6,
         0,
         0,
