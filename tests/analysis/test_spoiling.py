@@ -10,6 +10,7 @@ from sbcvirt.analysis.figures import draw
 from sbcvirt.report.answer import in_words
 from tests.analysis.marks import footnote, marks
 from tests.command import run
+from tests.notebook.test_guthrie2016 import SIZES, made_up, run_on
 from tests.report.made_up import executed, findings, lines_of
 from tests.report.test_page import page_of
 
@@ -153,3 +154,16 @@ def test_a_study_that_keeps_all_runs_judges_them_all(tmp_path):
     job = sbcvirt.Benchmark("job", "true", {"time": sbcvirt.Metric("s", "(.*)")})
     rows = study.measure(study.experiment("job", job, systems=["native", "docker"]))
     assert compare(rows.merge(pd.DataFrame({"metric": ["time"]}))).verdict.tolist() == ["slower"]
+
+
+def test_runs_that_replace_spoiled_ones_join_a_notebooks_rounds(tmp_path):
+    """This notebook sets the resolutions of one repetition side by side, and here each lacks one."""
+    rows = made_up().assign(health="tainted: throttling")
+    spoiled = (rows.benchmark == "power") & (
+        rows.resolution == rows.repetition.map(dict(enumerate(SIZES, 1)))
+    )
+    again = rows[spoiled].assign(repetition=4)
+    rows.loc[spoiled, "health"] = "tainted: throttling, other load"
+    claims = run_on(tmp_path, pd.concat([rows, again]))[0]["study"].verdicts()
+    assert (claims.verdict == "holds").all()
+    assert claims.note.str.contains("made-up was a throttled board").all()
