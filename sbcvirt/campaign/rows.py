@@ -6,7 +6,6 @@ import pandas as pd
 
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.grouping import column_named
-from sbcvirt.campaign.screen import Screen
 from sbcvirt.columns import POWER
 from sbcvirt.errors import SbcvirtError, unknown_name
 from sbcvirt.tables.reading import read_table
@@ -56,6 +55,8 @@ def select(
         bad = rows["health"].astype("string").str.startswith("tainted", na=False) & rows[value].notna()
         rows = spoiling.leave_out(rows, bad.to_numpy(dtype=bool), value)
     for line in spoiling.account(rows, value, subject):
+        from sbcvirt.campaign.screen import Screen  # slow to load, and seldom needed
+
         Screen().say(line)  # which reaches the terminal of `sbcvirt run` too
     if gaps or "gap" not in rows:
         return rows
