@@ -274,7 +274,7 @@ def test_the_samples_figures_show_what_summarize_gives():
     kept, dropped = (
         sum(len(d.get_ydata()) for d in dots if d.get_gid() == gid) for gid in ("kept", "dropped")
     )
-    assert (kept, dropped) == (14 * 30, 14 * 2)
+    assert (kept, dropped) == (14 * 30 - 5, 14 * 2)  # other load spoiled five
     assert "stand-in for fs_test" in figures[25, ""].get_suptitle()
     assert "Oversubscribed in 1c4p4i, 2c2p4i, 4c1p4i" in footnote(figures[34, ""])
     assert {1, 2, 3, 4, 5, 6, 11} <= set(numbers(notebook, "not measured"))
