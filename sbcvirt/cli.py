@@ -24,7 +24,10 @@ trim_option = click.option(
     "--trim", default="none", metavar="RULE", help="none, minmax, warmup:N, iqr or mad."
 )
 tainted_option = click.option(
-    "--tainted", type=click.Choice(["keep", "drop"]), default="keep", help="Runs whose health was bad."
+    "--tainted",
+    type=click.Choice(["auto", "keep", "drop"]),
+    default="auto",
+    help="Leave out spoiled runs (auto, the default), no run (keep) or every tainted one (drop).",
 )
 study_option = click.option(
     "--study", "studies", metavar="S", multiple=True, help="A name or a notebook's path [default: all]."
@@ -55,7 +58,7 @@ def study_options(command: Command) -> Command:
         ),
         click.option("--data", metavar="SOURCE", help="A campaign or table to read, in place of the sample."),
         click.option(
-            "--tainted", metavar="WHAT", help="keep (the default), drop or redo runs whose health was bad."
+            "--tainted", metavar="WHAT", help="auto (the default) replaces spoiled runs; or keep, drop, redo."
         ),
         click.option(
             "-p", "others", nargs=2, multiple=True, metavar="NAME VALUE", help="Any notebook parameter."

@@ -37,7 +37,7 @@ class SideBySide:
         platforms: Any = None,
         margin: float | str = 5,
         trim: str = "none",
-        tainted: str = "keep",
+        tainted: str = "auto",
     ) -> None:
         parameters.refuse_unknown_injected()
         parse_rule(trim)

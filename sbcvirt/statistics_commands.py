@@ -51,4 +51,5 @@ def compare(
         unmatched = unmatched_baselines(rows, baseline)
         messages += remarks.unmatched_lines(unmatched) if fail_on != "inconclusive" else []
         failures = remarks.failures(table, fail_on, unmatched) if fail_on else []
-    return Answer(table.drop(columns=list(comparison.EXTRA_COLUMNS)), messages + failures, bool(failures))
+    hidden = [name for name in comparison.EXTRA_COLUMNS if name != "health" or (table[name] == "").all()]
+    return Answer(table.drop(columns=hidden), messages + failures, bool(failures))

@@ -73,13 +73,13 @@ class Study:
         repetitions: int | str | None = None,
         trim: str = "none",
         seed: int | str = 0,
-        tainted: str = "keep",
+        tainted: str = "auto",
     ) -> None:
         parameters.refuse_unknown_injected()
         parameters.refuse_mistyped()
         self.name = parameters.file_name("study", name)
         self._profile = parameters.one_of("profile", profile, parameters.PROFILES)
-        self._tainted = parameters.one_of("choice for tainted runs", tainted, ("keep", "drop", "redo"))
+        self._tainted = parameters.one_of("choice for tainted runs", tainted, (*rows.TAINTED, "redo"))
         self._trim = str(trim)
         parse_rule(self._trim)
         self._repetitions = parameters.repetitions(repetitions)
@@ -202,7 +202,8 @@ class Study:
             found = self._live_rows(experiment, self._field.boards)
         else:
             found = self._recorded_rows(experiment, selected)
-        found = rows.select(found, gaps=True, tainted="drop" if self._tainted == "drop" else "keep")
+        tainted = "auto" if self._tainted == "redo" else self._tainted
+        found = rows.select(found, gaps=True, tainted=tainted, subject=experiment.name)
         self._rows[experiment.name] = _with_columns(found, experiment)
         return _with_columns(found[~rows.is_power(found, experiment.benchmark.name)], experiment)
 
@@ -330,7 +331,7 @@ class Study:
             hardware=hardware_table(campaign, self.name),
             versions=method.versions(values, campaign),
             commands=method.commands(values, campaign),
-            health=method.health(values, campaign),
+            health=method.health(self._rows.values(), campaign),
             warnings=pd.concat([pd.DataFrame(), *(method.warnings(each, self._trim) for each in measured)]),
             gaps=self.gaps(),
         )

@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from tests import shared_machine
 from tests.lab import Lab, needs
 
 LAB_FIXTURES = {"lab", "arm_board", "stock_board"}
@@ -78,6 +79,16 @@ def pytest_collection_modifyitems(config, items):
         )
     # The emulated boards' tests take longest, so they start first.
     items.sort(key=lambda item: [name not in fixtures_of(item) for name in ("stock_board", "arm_board")])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Not a fixture, since those of a whole file measure too."""
+    with pytest.MonkeyPatch.context() as patch:
+        if item.get_closest_marker("lab") and not item.get_closest_marker("sees_load"):
+            patch.setattr("sbcvirt.board.health.with_causes", shared_machine.verdict)
+            patch.setenv("PYTHONSTARTUP", shared_machine.__file__)
+        return (yield)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -70,17 +70,18 @@ health_snapshot() (
                 parent[pid] = $2
                 kernel_thread = int($7 / 2097152) % 2 # PF_KTHREAD
                 ticks[pid] = kernel_thread ? 0 : $12 + $13 + $14 + $15
+                pages[pid] = $22
                 if (pid == 1) printf "orphan_ticks=%.0f\n", $14 + $15
                 if (index(ours, " " pid " ")) alive = alive " " pid
             }
             for (pid in ticks) {
                 up = pid
                 for (hops = 0; (up in parent) && !index(ours, " " up " ") && hops < 200; hops++) up = parent[up]
-                if (!index(ours, " " up " ")) foreign += ticks[pid]
+                if (!index(ours, " " up " ")) { foreign += ticks[pid]; resident += pages[pid] }
             }
             print "ours=" substr(alive, 2)
             # Where /proc hides the processes of other users, it hides init too.
-            if ("1" in stat) printf "foreign_ticks=%.0f\n", foreign
+            if ("1" in stat) printf "foreign_pages=%.0f\nforeign_ticks=%.0f\n", resident, foreign
         }'
     exit 0
 ) 2>/dev/null

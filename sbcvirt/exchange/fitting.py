@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from sbcvirt.campaign.experiment import Experiment
-from sbcvirt.campaign.rows import load
+from sbcvirt.campaign.rows import read_source
 from sbcvirt.columns import CORE, NUMBERS, RESERVED
 from sbcvirt.errors import SbcvirtError
 from sbcvirt.exchange.table_runs import in_our_terms
@@ -26,7 +26,7 @@ _SPANNED = ("tasks", "file_kib")  # one run may go through several of these, so 
 def read_data(source: Path) -> pd.DataFrame:
     """A campaign's rows, or a table's in our names and units, with their gaps."""
     if not source.is_file():
-        return load(source, gaps=True)
+        return read_source(source)
     tables = []
     for where, _, rows in read_sheets(source):
         if lacking := [name for name in CORE if name not in rows and name != "repetition"]:

@@ -28,6 +28,7 @@ class Board:
     profiles: list[str]
     trims: list[str]
     tainted: int  # runs
+    left_out: int
     warnings: list[str]
     absent: list[str]  # the platforms that were tried, and gave nothing
     overheads: pd.DataFrame
@@ -87,6 +88,7 @@ def _board(name: str, origin: str, kind: str, sources: list[Findings]) -> Board:
         profiles=sorted({row["profile"] for row in described} - {""}),
         trims=sorted({each.trim for each in sources}),
         tainted=sum(row["tainted"] for row in own("health")),
+        left_out=sum(row.get("left out", 0) for row in own("health")),
         warnings=sorted({row["warning"] for row in own("warnings")}),
         absent=sorted(map(platform_name, tried - {row["platform"] for row in described})),
         overheads=pd.DataFrame(own("overheads"), columns=[*COLUMNS, "study"]).drop_duplicates(),

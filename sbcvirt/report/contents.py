@@ -112,6 +112,7 @@ def _answer(boards: Sequence[Board]) -> pd.DataFrame:
             {"board": board.name, "origin": board.origin, "platform": line.platform, "resource": line.subject}
             | dict(zip(NUMBERS, (line.overhead, line.low, line.high), strict=True))
             | {"tests": len(line.tests), "verdict": line.verdict}
+            | ({"health": line.health} if line.health else {})
             for board in boards
             for line in board.lines
         )
