@@ -17,6 +17,7 @@ CAUSES = {
     "swapping": "swapping",
     "out_of_memory": "out of memory",
     "other_load": "other load",
+    "date": "date was set",
 }
 
 TICKS_PER_SECOND = 100  # Linux's USER_HZ, whatever the kernel's own tick
@@ -105,6 +106,7 @@ def assess(before: str, after: str, cores: int, own_steal: bool = False) -> Heal
         "swapping": _swapping(first, last),
         "out_of_memory": _unmoved(_rise(first, last, "oom_kill")),
         "other_load": _other_load(first, last, cores, own_steal),
+        "date": _date(first, last),
     }
     needed = [checks["swapping"], checks["other_load"]]
     if first.flags is not None or last.flags is not None:
@@ -222,6 +224,12 @@ def _swapping(first: _Snapshot, last: _Snapshot) -> str:
     # Small kernels keep no such counters, and usually have no swap either.
     no_swap = first.number("swap_total") == last.number("swap_total") == 0
     return OK if state == UNKNOWN and no_swap else state
+
+
+def _date(first: _Snapshot, last: _Snapshot) -> str:
+    """Many tools time themselves by the date. The time of the boot moves with it when it is set."""
+    start, end = first.number("boot_time"), last.number("boot_time")
+    return UNKNOWN if start is None or end is None else OK if start == end else TAINTED
 
 
 def _other_load(first: _Snapshot, last: _Snapshot, cores: int, own_steal: bool) -> str:

@@ -41,6 +41,7 @@ health_snapshot() (
         file ~ /^proc\/[0-9]/ { stat[folder] = $0; next } # the last line, should the name hold a newline
         file == "proc/uptime" { print "uptime=" $1 }
         file == "proc/stat" && sub(/^cpu +/, "") { print "cpu=" $0 }
+        file == "proc/stat" && $1 == "btime" { print "boot_time=" $2 }
         file == "proc/vmstat" && /^(pswpin|pswpout|oom_kill) / { print $1 "=" $2 }
         file == "proc/meminfo" && /^SwapTotal:/ { print "swap_total=" $2 }
         name == "temp" || name == "policy" { print folder "." name "=" $1 }

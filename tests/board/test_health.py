@@ -44,7 +44,7 @@ def bound(number, trip, device="cpufreq-cpu0"):
 
 BARE = {
     "proc/uptime": "100.00 300.00",
-    "proc/stat": "cpu  1000 0 500 38000 500 0 0 0 0 0\ncpu0 250 0 125 9500 125 0 0 0 0 0",
+    "proc/stat": "cpu  1000 0 500 38000 500 0 0 0 0 0\ncpu0 250 0 125 9500 125 0 0 0 0 0\nbtime 7200",
     "proc/meminfo": "MemTotal: 124000 kB\nSwapTotal: 0 kB",
     **process(1, 0, 300, "init"),
     **process(JOB, 1, 5),
@@ -107,7 +107,8 @@ X86 = {
     f"{ZONE}0/trip_point_0_temp": -274000,
 }
 # Ten seconds on, with one of four cores busy.
-LATER = {"proc/uptime": "110.00 330.00", "proc/stat": "cpu  1900 0 600 40900 600 0 0 0 0 0"}
+BUSY = "cpu  1900 0 600 40900 600 0 0 0 0 0"
+LATER = {"proc/uptime": "110.00 330.00", "proc/stat": f"{BUSY}\nbtime 7200"}
 
 
 class StandIn:
@@ -161,13 +162,15 @@ def board(request, tmp_path):
 def test_a_quiet_pi_passes_every_check(board):
     health = board.health(PI4, {f"{ZONE}0/temp": 61300})
     assert (health.verdict, health.celsius, health.host_cpu) == ("ok", 61.3, 25.0)
-    assert list(health.checks.values()) == ["ok"] * 7
+    assert list(health.checks.values()) == ["ok"] * 8
 
 
 @pytest.mark.parametrize(
     ("files", "changes", "verdict"),
     [
         (PI4, {FIRMWARE: "50000"}, "tainted: throttling, under-voltage"),
+        (PI4, {"proc/stat": f"{BUSY}\nbtime 10800"}, "tainted: date was set"),
+        (PI4, {"proc/stat": f"{BUSY}\nbtime 3600"}, "tainted: date was set"),
         (PI4, {FIRMWARE: "80000"}, "tainted: throttling"),
         (PI4 | {FIRMWARE: "20000"}, {}, "unknown"),
         (PI4 | {FIRMWARE: "10000"}, {}, "unknown"),
