@@ -146,7 +146,8 @@ class Board:
 
     def hold(self, marker: str) -> None:
         """Keep a process with `marker` in its environment for as long as we are connected."""
-        self._link.hold([*self._sudo, "env", marker, "sh", "-c", "echo; read -r _"], self._password)
+        command = [*self._sudo, "env", marker, "sh", "-c", f"echo {_START}; read -r _"]
+        self._link.hold(command, self._password, _START.encode())
 
     @contextmanager
     def giving_up_after(self, seconds: float) -> Iterator[None]:

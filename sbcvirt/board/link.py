@@ -3,6 +3,7 @@
 Fabric's own runner polls, damages UTF-8 and hangs on a silent link, so commands use raw channels.
 """
 
+import re
 import shlex
 import subprocess
 import threading
@@ -23,6 +24,10 @@ SILENCE_SECONDS = 15.0
 _MOST_STARTS = 20
 _TICK = 0.25
 _CHUNK = 1 << 15
+_MARK = "sbcvirt-command-edge"
+# The login shell's start-up files may print before and after a command, and their traps may change the
+# status. This shell also reports a death by signal: SSH gives no status for it, as for a cut link.
+_BETWEEN_MARKS = ["sh", "-c", 'echo $0; echo $0 >&2; "$@"; s=$?; echo $0 $s; echo $0 >&2; exit $s', _MARK]
 _BROKEN = (paramiko.SSHException, OSError, EOFError)
 
 
@@ -49,6 +54,14 @@ def _deadline(name: str, seconds: float) -> Callable[[], None]:
             raise Overdue(f"{name} did not finish a command in {seconds:g} s. Check its load and its disk.")
 
     return check
+
+
+def _between_marks(output: bytes) -> tuple[bytes, int | None]:
+    """The command's own output, and its status if that is there."""
+    own = output.split(f"{_MARK}\n".encode(), 1)[-1]
+    before, mark, after = own.rpartition(_MARK.encode())
+    status = re.match(rb" (\d+)\n", after) if mark else None
+    return before if mark else own, int(status[1]) if status else None
 
 
 def _in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:
@@ -79,8 +92,8 @@ class SshLink:
     def call(self, command: list[str], data: bytes, seconds: float) -> Reply:
         stdout, stderr = bytearray(), bytearray()
         check_deadline = _deadline(self._name, seconds)
-        # The login shell stays, to report a death by signal: SSH gives no status for it, as for a cut link.
-        with self._turn, self._channel(f"{shlex.join(command)}; exit") as channel, channel:
+        line = f"{shlex.join(_BETWEEN_MARKS + command)}; exit"
+        with self._turn, self._channel(line) as channel, channel:
             channel.settimeout(_TICK)
             # A command may write before it has read all its input, or never read it.
             _in_background(self._send, channel, data)
@@ -100,7 +113,8 @@ class SshLink:
             # The status may overtake the output, so it does not prove that the output is whole.
             if channel.exit_status == -1 or not (channel.eof_received or self._answers()):
                 raise EOFError
-            return Reply(channel.exit_status, bytes(stdout), bytes(stderr))
+        (own, status), (complaint, _) = _between_marks(bytes(stdout)), _between_marks(bytes(stderr))
+        return Reply(channel.exit_status if status is None else status, own, complaint)
 
     def ask(self, command: list[str], greeting: bytes, request: bytes, end: bytes, seconds: float) -> bytes:
         """Send a request to a command that stays, and read up to `end`. A new one gets `greeting` first."""
@@ -126,12 +140,12 @@ class SshLink:
         self._idle[line] = channel
         return bytes(answer)
 
-    def hold(self, command: list[str], data: bytes) -> None:
-        """Start a command, wait for its first output, and keep its stdin open for as long as the link."""
+    def hold(self, command: list[str], data: bytes, ready: bytes) -> None:
+        """Start a command, wait until it prints `ready`, and keep its stdin open for as long as the link."""
         with self._channel(shlex.join(command)) as channel:
             self._held.append(channel)
             channel.sendall(data)
-            if not channel.recv(1):
+            if not any(ready in line for line in channel.makefile("rb")):
                 raise EOFError
 
     @property
@@ -216,13 +230,13 @@ class LocalLink:
             talk.join(_TICK)
         return Reply(process.returncode if process.returncode >= 0 else 128 - process.returncode, *output)
 
-    def hold(self, command: list[str], data: bytes) -> None:
+    def hold(self, command: list[str], data: bytes, ready: bytes) -> None:
         process = self._start(command)
         self._held.append(process)
         assert process.stdin and process.stdout
         process.stdin.write(data)
         process.stdin.flush()
-        process.stdout.read(1)
+        any(ready in line for line in process.stdout)
 
     def close(self) -> None:
         while self._held:
