@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from sbcvirt.errors import SbcvirtError
+from sbcvirt.interrupts import ending_as_ctrl_c, ignore_interrupts_until_exit
 
 Command = Callable[..., None]
 _REGRESSION, _INTERRUPTED = 3, 130
@@ -75,7 +76,11 @@ def notebook_parameters(
     from sbcvirt.notebook import catalogue
 
     given = {name: ",".join(v) if isinstance(v, tuple) else v for name, v in options.items() if v}
-    given |= dict(others)
+    for name, value in others:
+        if given.setdefault(name, value) != value:
+            raise SbcvirtError(
+                f"{name} is given twice, as {given[name]} and as {value}. Give it once. A list is a,b."
+            )
     live = given["boards"] if "boards" in given else any(map(catalogue.own_boards, catalogue.find(studies)))
     return given | {"out": given.get("out") or ("results" if live else "report")}
 
@@ -317,16 +322,26 @@ def compare(sources: tuple[str, ...], **options: Any) -> None:
     print_answer(statistics_commands.compare(sources, **options))
 
 
+def _run_command() -> None:
+    with ending_as_ctrl_c() as received:
+        try:
+            sbcvirt.main(prog_name="sbcvirt", standalone_mode=False)
+            sys.stdout.flush()
+        except BaseException as error:
+            if received or isinstance(error, click.Abort):
+                ignore_interrupts_until_exit()
+            raise
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     try:
-        sbcvirt.main(prog_name="sbcvirt", standalone_mode=False)
-        sys.stdout.flush()
+        _run_command()
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
         click.echo("Stopped. Finished runs are kept: the same command goes on from here.", err=True)
         sys.exit(_INTERRUPTED)
     except SbcvirtError as error:

@@ -18,10 +18,8 @@ from sbcvirt.board import secrets
 from sbcvirt.campaign.screen import OWN, SHARED, TERMINAL_VARIABLE
 from sbcvirt.campaign.store import disk_errors
 from sbcvirt.errors import SbcvirtError
-from sbcvirt.interrupts import ending_as_ctrl_c, ignoring_interrupts
+from sbcvirt.interrupts import CLEAN_UP_SECONDS, noting_interrupts
 from sbcvirt.notebook import papermill_copy
-
-_CLEAN_UP_SECONDS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +54,10 @@ def execute(
     waiting, errors = list(tasks), {}
     running: list[_Job] = []
     alone = not any(may_join(task, tasks[:1]) for task in tasks[1:])
-    try:
-        with ending_as_ctrl_c():
-            while waiting or running:
+    # Raised at any line, an interrupt could break a lock, or lose a kernel that is starting.
+    with noting_interrupts() as interrupts:
+        try:
+            while (waiting or running) and not interrupts:
                 job = next((job for job in running if job.finished.is_set()), None)
                 busy = [job.task for job in running]
                 task = job.task if job else next((t for t in waiting if not busy or may_join(t, busy)), None)
@@ -76,16 +75,13 @@ def execute(
                 except SbcvirtError as error:
                     errors[task] = error
                 ended(task, errors.get(task))
-    except BaseException:
-        with ignoring_interrupts():
-            _interrupt(running)
-        raise
-    finally:
-        for job in running:
-            job.kernel.shutdown_kernel(now=True)
-        for task in tasks:
-            with suppress(OSError):
-                task.draft.parent.rmdir()
+        finally:
+            _stop(running)
+            for task in tasks:
+                with suppress(OSError):
+                    task.draft.parent.rmdir()
+    if interrupts:
+        raise KeyboardInterrupt
     return errors
 
 
@@ -97,6 +93,7 @@ class _Job:
         papermill_copy.reserve(task.notebook, task.parameters, task.out)
         self.finished = threading.Event()
         self._failure: BaseException | None = None
+        self._stopping = self._began = False
         self.kernel = _start_kernel(OWN if alone else SHARED)
         # On the main thread, nbclient would take the signals and kill the kernel.
         threading.Thread(target=self._work, args=(dict(task.parameters), alone), daemon=True).start()
@@ -107,6 +104,16 @@ class _Job:
             papermill_copy.keep(self.task.notebook, self.task.out)
         if self._failure:
             raise _explained(self._failure, self._draft if self._draft.exists() else self._final)
+
+    def interrupt(self) -> None:
+        self._stopping = True
+        if self._began:  # a kernel that is still starting would print a traceback
+            self.kernel.interrupt_kernel()
+
+    def _before_cell(self, **_: object) -> None:
+        if self._stopping:
+            raise SbcvirtError("The notebook was stopped.")
+        self._began = True
 
     def _work(self, parameters: dict[str, Any], watched: bool) -> None:
         # papermill fills in {braces} in its paths.
@@ -122,6 +129,7 @@ class _Job:
                     progress_bar=False,
                     request_save_on_cell_execute=watched,
                     km=self.kernel,
+                    on_cell_execute=self._before_cell,
                 )
         except BaseException as error:
             self._failure = error
@@ -152,14 +160,16 @@ def _start_kernel(terminal: str) -> KernelManager:
     return kernel
 
 
-def _interrupt(jobs: Sequence[_Job]) -> None:
-    # A kernel ignores an interrupt between two cells, so repeat it. Cleaning up ignores the repeats.
-    for _ in range(_CLEAN_UP_SECONDS):
+def _stop(jobs: Sequence[_Job]) -> None:
+    # A kernel ignores an interrupt just before a cell, so repeat it. Cleaning up ignores the repeats.
+    for _ in range(CLEAN_UP_SECONDS):
         if not (busy := [job for job in jobs if not job.finished.is_set()]):
-            return
+            break
         for job in busy:
-            job.kernel.interrupt_kernel()
+            job.interrupt()
         busy[0].finished.wait(1)
+    for job in jobs:
+        job.kernel.shutdown_kernel(now=True)
 
 
 def _explained(failure: BaseException, output: Path) -> BaseException:
