@@ -3,11 +3,15 @@
 import codecs
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from sbcvirt.errors import SbcvirtError
 
+T = TypeVar("T")
 SIZE_LIMIT = 10**9
+MOST_LEVELS = 100  # of lists and tables within each other
 
 # The UTF-32 little-endian mark starts with the UTF-16 one, so it comes first.
 _MARKS = (
@@ -25,6 +29,27 @@ _CONTROL = re.compile(r"[\x01-\x06\x0e-\x19\x1c-\x1f]")
 
 class NotText(SbcvirtError):
     """An archive, a picture or a program."""
+
+
+class TooDeep(SbcvirtError):
+    def __init__(self, what: object) -> None:
+        super().__init__(f"{what} is nested over the limit of {MOST_LEVELS} levels. Write it with fewer.")
+
+
+def read_nested(what: object, parse: Callable[[], T]) -> T:
+    """What `parse` returns, unless it is so deep that it, or whatever walks it next, overflows the stack."""
+    try:
+        document = parse()
+    except RecursionError:
+        raise TooDeep(what) from None
+    level: list[object] = [document]
+    for _ in range(MOST_LEVELS + 1):
+        # Each once: YAML's aliases can put one list in a billion places.
+        nested = {id(part): part for part in level if isinstance(part, dict | list)}.values()
+        if not nested:
+            return document
+        level = [inner for part in nested for inner in (part.values() if isinstance(part, dict) else part)]
+    raise TooDeep(what)
 
 
 def read_text(path: str | Path) -> str:

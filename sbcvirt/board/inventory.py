@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 import unicodedata
+from collections.abc import Iterable
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,7 +24,13 @@ from sbcvirt.board import secrets, ssh_config
 from sbcvirt.board.fields import LocalPath, Number, not_boolean
 from sbcvirt.errors import SbcvirtError, unknown_name
 from sbcvirt.meters.base import Meter, owner
-from sbcvirt.text import read_text
+from sbcvirt.text import MOST_LEVELS, TooDeep, read_nested, read_text
+
+_MOST_CHARACTERS = 1_000_000
+# tomllib's time and memory grow with the square of a dotted key's length.
+_LONG_KEY = re.compile(
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" f"{{{MOST_LEVELS}}}"
+)
 
 
 def _existing_file(path: Path) -> Path:
@@ -188,6 +195,24 @@ class Inventory:
         ssh_config.split(board)
         return board.rpartition("@")[2], Entry(address=board)
 
+    def by_name(self, boards: Iterable[str]) -> dict[str, str]:
+        """Boards to measure, by the names that their results carry. No name may stand for two."""
+        named: dict[str, str] = {}
+        for board in boards:
+            name, entry = self.find(board)
+            if named.setdefault(name, board) != board:
+                raise SbcvirtError(
+                    f"{named[name]} and {board} would both be called {name} in the results. To measure both, "
+                    f'give each a name in {self.path}, as [boards.NAME] with address = "{entry.address}" '
+                    "below it, and use those names."
+                )
+            if (namesake := self.entries.get(name, entry)) is not entry and _host(namesake) != _host(entry):
+                raise SbcvirtError(
+                    f"{board} would be called {name} in the results, but {self.path} has that name for "
+                    f"{namesake.address}. Write {name} for that board, or give {board} an entry of its own."
+                )
+        return named
+
     def _link(self, name: str, entry: Entry) -> None:
         """Check the other hosts that an entry names."""
         if entry.peer and self.find(entry.peer)[0] == name:
@@ -210,14 +235,21 @@ class Inventory:
         entry._jump_entry = self.entries.get(entry.jump or "")
         hop: Entry | None = entry
         for _ in self.entries:
-            hop = self.entries.get(hop.jump or "") if hop else None
-        if hop:
-            raise SbcvirtError("its jump hosts form a loop. Mend `jump`.")
+            if not (hop := self.entries.get(hop.jump or "") if hop else None):
+                return
+        raise SbcvirtError("its jump hosts form a loop. Mend `jump`.")
 
     def _read(self) -> dict[str, Entry]:
         text = read_text(self.path)
+        if len(text) > _MOST_CHARACTERS:
+            raise SbcvirtError(
+                f"{self.path} is over the limit of {_MOST_CHARACTERS:,} characters for an inventory. Check "
+                "that it is the right file."
+            )
+        if _LONG_KEY.search(text):
+            raise TooDeep(self.path)
         try:
-            document = tomllib.loads(text)
+            document = read_nested(self.path, lambda: tomllib.loads(text))
         except tomllib.TOMLDecodeError as error:
             raise SbcvirtError(f"{self.path} is not valid TOML: {error}. {_advice(text, error)}") from None
         for table in document.keys() - {"boards"}:
@@ -250,6 +282,11 @@ class Inventory:
                 known = Entry.model_fields if len(problem["loc"]) == 1 else Medium.model_fields
                 detail = str(unknown_name("key", problem["loc"][-1], known))
             raise SbcvirtError(f"{self.path}, board {name}: {detail}") from None
+
+
+def _host(entry: Entry) -> tuple[str, int]:
+    target = ssh_config.resolve(entry.address, entry.ssh_config)
+    return target.host.lower(), target.port
 
 
 def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:

@@ -1,6 +1,9 @@
 """How a notebook declares an experiment, and the configurations that follow from it."""
 
 import itertools
+import math
+import reprlib
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,6 +44,8 @@ _LEAST = {
     "split_mib": 4,
     "nodes": 1,
 }
+_MOST_CONFIGURATIONS = 10_000
+_MOST_RUNS = 100_000
 
 
 class System:
@@ -115,7 +120,7 @@ class Experiment:
                 f"Rename the setting {name!r} of {self.benchmark.name}: sbcvirt uses that name."
             )
         for name, values in self.vary.items():
-            if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+            if isinstance(values, str) or not hasattr(values, "__len__") or not _count(values):
                 raise SbcvirtError(f"In {self.name}, vary[{name!r}] must be a list with at least one value.")
             if name in self.settings or any(name in system.options for system in self.systems):
                 raise SbcvirtError(f"In {self.name}, {name!r} is both fixed and varied. Give it once.")
@@ -123,8 +128,22 @@ class Experiment:
             raise unknown_name("way to combine instances", self.combine, ("mean", "sum"))
         if self.board_is not in ("server", "client"):
             raise unknown_name("role for the board", self.board_is, ("server", "client"))
+        self._check_size()
         for configuration in self.configurations():
             self._check_layout(configuration.declared)
+
+    def _check_size(self) -> None:
+        if math.prod(map(_count, [self.systems, *self.vary.values()])) > _MOST_CONFIGURATIONS:
+            counts = [f"{_count(values):,} of {name}" for name, values in self.vary.items()]
+            raise SbcvirtError(
+                f"{self.name} is over the limit of {_MOST_CONFIGURATIONS:,} configurations: it combines "
+                f"{' x '.join([f'{len(self.systems)} of systems', *counts])}. Give `vary` fewer values."
+            )
+        if (runs := len(self.configurations()) * self.repetitions) > _MOST_RUNS:
+            raise SbcvirtError(
+                f"{self.name} has {runs:,} runs on each board, and the limit is {_MOST_RUNS:,}. Use fewer "
+                "repetitions, or give `vary` fewer values."
+            )
 
     def _check_layout(self, options: Mapping[str, Any]) -> None:
         given = {name for name, value in options.items() if value is not None}
@@ -209,10 +228,17 @@ class Configuration:
         return values | (split.options(values, self.experiment.whole, facts) if values.get("layout") else {})
 
 
+def _count(values: Sequence[Any]) -> int:
+    try:
+        return len(values)
+    except OverflowError:  # a range can be longer than `len` can say
+        return sys.maxsize
+
+
 def _checked(name: str, value: Any) -> Any:
     value = value.item() if hasattr(value, "item") else value  # NumPy's numbers
     if not isinstance(value, str | int | float | None) or "\0" in str(value):
-        raise SbcvirtError(f"{name} must be text or a number, not {value!r}.")
+        raise SbcvirtError(f"{name} must be text or a number, not {reprlib.repr(value)}.")
     if value is None:
         return None
     if name in _LEAST and (type(value) is not int or value < _LEAST[name]):

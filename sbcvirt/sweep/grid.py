@@ -13,11 +13,12 @@ import yaml
 
 from sbcvirt.errors import SbcvirtError, unknown_name
 from sbcvirt.notebook import catalogue
-from sbcvirt.text import read_text
+from sbcvirt.text import read_nested, read_text
 
 _KEYS = ("studies", "boards", "inventory", "out", "parameters", "grid")
 _OWN_KEYS = ("boards", "inventory", "out")  # notebook parameters that the sweep sets
 _MOST_JOBS = 10_000
+_MOST_CHARACTERS = 100_000
 _LONGEST_NAME = 60
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
@@ -46,23 +47,47 @@ class Sweep:
 class _Loader(yaml.BaseLoader):
     """Every value stays text, as after `-p`: YAML would make False of `no`, and 7 of `007`."""
 
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._size = len(text)  # with the aliases so far written out
+        self._sizes: dict[int, int] = {}
+        self._grow(0)
+
+    def _grow(self, characters: int) -> None:
+        self._size += characters
+        if self._size > _MOST_CHARACTERS:
+            raise SbcvirtError(
+                f"it is over the limit of {_MOST_CHARACTERS:,} characters, with each alias counted in full. "
+                "Split it into smaller sweeps."
+            )
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        is_alias, before = self.check_event(yaml.AliasEvent), self._size
+        node: Any = super().compose_node(parent, index)
+        if is_alias:
+            self._grow(self._sizes.get(id(node), 0))
+        else:
+            self._sizes[id(node)] = node.end_mark.index - node.start_mark.index + self._size - before
+        return node
+
     def construct_scalar(self, node: Any) -> Any:
         # Unquoted, these mean "not set". As a path, ~ would be the home folder.
         return "" if not node.style and node.value in ("~", "null", "Null", "NULL") else node.value
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
-        names = [key.value for key, _ in node.value]
-        for place, (key, _) in enumerate(node.value):
-            if key.value in names[:place]:
+        names = set()
+        for key, _ in node.value:
+            if key.value in names:
                 raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            names.add(key.value)
         return mapping
 
 
 def read(file: Path, out: str | None = None) -> Sweep:
     text = read_text(file)
     try:
-        return _sweep(yaml.load(text, _Loader), file, out)
+        return _sweep(read_nested("it", lambda: yaml.load(text, _Loader)), file, out)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
         raise SbcvirtError(

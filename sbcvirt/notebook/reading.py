@@ -1,0 +1,33 @@
+"""Read a notebook's code, or say why not."""
+
+import ast
+from pathlib import Path
+
+import nbformat
+
+from sbcvirt.errors import SbcvirtError
+from sbcvirt.text import TooDeep, read_nested
+
+
+def code_cells(notebook: Path) -> list[tuple[str, bool]]:
+    """Each one's code, and whether it is the parameters cell."""
+    try:
+        cells = read_nested(notebook, lambda: nbformat.read(notebook, as_version=4)).cells
+        code = [
+            (c.source, "parameters" in c.metadata.get("tags", [])) for c in cells if c.cell_type == "code"
+        ]
+    except (OSError, ValueError, AttributeError, TypeError, nbformat.ValidationError) as error:
+        raise SbcvirtError(f"{notebook} is not a notebook that can be read: {error}") from None
+    if any(is_parameters and _is_too_deep(source) for source, is_parameters in code):
+        raise TooDeep(f"The parameters cell of {notebook}")
+    return code
+
+
+def _is_too_deep(source: str) -> bool:
+    try:
+        ast.parse(source)
+    except (RecursionError, MemoryError):  # the second is the parser's own stack
+        return True
+    except SyntaxError as error:
+        return "too many nested" in str(error)
+    return False
