@@ -44,6 +44,8 @@ def test_plan_refuses_a_million_cells(tmp_path):
         ({"vary": {"x": range(5001)}}, "limit of 10,000 configurations"),
         ({"vary": {"x": range(10**30)}}, "limit of 10,000 configurations"),
         ({"repetitions": 10**9}, "2,000,000,000 runs on each board, and the limit is 100,000"),
+        ({"vary": {"instances": [1, 10**9]}}, "instances=1000000000 is over the limit of 1,024"),
+        ({"vary": {"guests": [1025]}}, "guests=1025 is over the limit of 1,024"),
         ({"vary": {"x": [nested(5000)]}}, "x must be text or a number"),
         ({"vary": {"x": [nested(10, width=10)]}}, "x must be text or a number"),
     ],
@@ -82,6 +84,13 @@ def test_a_deep_notebook_is_refused(tmp_path, command, old, new):
     notebook.write_text(notebook.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
     assert f"deep.ipynb {TOO_DEEP}" in refusal(command, notebook, "--out", tmp_path / "out")
     assert list(tmp_path.iterdir()) == [notebook]
+
+
+def test_a_notebook_whose_version_is_no_whole_number_is_refused(tmp_path):
+    (notebook := tmp_path / "odd.ipynb").write_text(
+        '{"nbformat": 4.0, "nbformat_minor": 5.0, "metadata": {}, "cells": []}', encoding="utf-8"
+    )
+    assert "odd.ipynb is not a notebook that can be read" in refusal("plan", notebook)
 
 
 def test_a_deep_notebook_beside_the_results_does_not_stop_the_report(tmp_path):

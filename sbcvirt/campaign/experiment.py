@@ -46,6 +46,7 @@ _LEAST = {
 }
 _MOST_CONFIGURATIONS = 10_000
 _MOST_RUNS = 100_000
+_MOST_AT_ONCE = 1024  # instances or guests
 
 
 class System:
@@ -243,6 +244,8 @@ def _checked(name: str, value: Any) -> Any:
         return None
     if name in _LEAST and (type(value) is not int or value < _LEAST[name]):
         raise SbcvirtError(f"{name} must be a whole number from {_LEAST[name]} up, not {value!r}.")
+    if name in ("instances", "guests") and int(value) > _MOST_AT_ONCE:
+        raise SbcvirtError(f"{name}={value} is over the limit of {_MOST_AT_ONCE:,}. Use fewer.")
     if name in ("write_cache", "cooperative", "metered") and not isinstance(value, bool):
         raise SbcvirtError(f"{name} must be True or False, not {value!r}.")
     if name == "layout":

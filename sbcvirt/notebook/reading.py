@@ -8,6 +8,8 @@ import nbformat
 from sbcvirt.errors import SbcvirtError
 from sbcvirt.text import TooDeep, read_nested
 
+_UNREADABLE = (OSError, ValueError, AttributeError, TypeError, AssertionError, nbformat.ValidationError)
+
 
 def code_cells(notebook: Path) -> list[tuple[str, bool]]:
     """Each one's code, and whether it is the parameters cell."""
@@ -16,10 +18,11 @@ def code_cells(notebook: Path) -> list[tuple[str, bool]]:
         code = [
             (c.source, "parameters" in c.metadata.get("tags", [])) for c in cells if c.cell_type == "code"
         ]
-    except (OSError, ValueError, AttributeError, TypeError, nbformat.ValidationError) as error:
-        raise SbcvirtError(f"{notebook} is not a notebook that can be read: {error}") from None
-    if any(is_parameters and _is_too_deep(source) for source, is_parameters in code):
-        raise TooDeep(f"The parameters cell of {notebook}")
+        if any(is_parameters and _is_too_deep(source) for source, is_parameters in code):
+            raise TooDeep(f"The parameters cell of {notebook}")
+    except _UNREADABLE as error:
+        cause = str(error) or "its format is not valid"
+        raise SbcvirtError(f"{notebook} is not a notebook that can be read: {cause}") from None
     return code
 
 
