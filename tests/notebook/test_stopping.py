@@ -49,7 +49,9 @@ def silent_host():
         )
 
 
-@pytest.mark.parametrize("kernel_too", [False, True], ids=["as kill does", "as systemd does"])
+@pytest.mark.parametrize(
+    "kernel_too", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["as kill does", "as systemd does"]
+)
 def test_sigterm_to_plain_papermill_removes_the_guest(lab, tmp_path, kernel_too):
     notebook = write_notebook(tmp_path / "slow.ipynb", SLOW)
     given = {"boards": "lab-debian", "inventory": lab.inventory, "out": tmp_path / "out"}
