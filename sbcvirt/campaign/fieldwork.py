@@ -23,7 +23,7 @@ from sbcvirt.campaign.screen import Screen
 from sbcvirt.campaign.site import Site
 from sbcvirt.campaign.store import Campaign, CannotWrite
 from sbcvirt.errors import LinkLost, SbcvirtError
-from sbcvirt.interrupts import ignoring_repeated_ctrl_c
+from sbcvirt.interrupts import ignoring_repeated_ctrl_c, stopping_cleanly
 
 _PLANS_AT_ONCE = 8  # a shared peer's sshd turns away logins beyond ten at a time
 _INTERRUPTED = "Interrupted: {} has only its runs so far. To go on measuring, run this cell again."
@@ -34,7 +34,7 @@ class Fieldwork:
         self, boards: Sequence[str], inventory: str | Path | None, out: Path, choices: Choices
     ) -> None:
         self.inventory, self.out, self.choices = Inventory(inventory), out, choices
-        self.boards = {self.inventory.find(board)[0]: board for board in boards}
+        self.boards = self.inventory.by_name(boards)
         self.failures: dict[tuple[str, str], str] = {}  # by experiment and board
         self._screen = Screen()
         self._progress = {name: Progress(name, self._screen) for name in self.boards}
@@ -51,6 +51,7 @@ class Fieldwork:
         self._campaign = self._campaign.current() if self._campaign else Campaign(self.out)
         return self._campaign
 
+    @stopping_cleanly()
     def plan(self, experiments: Sequence[Experiment]) -> pd.DataFrame:
         """Look at each board, changing nothing. If none can be used, that is an error."""
         campaign = revision.preview(self.campaign(), experiments, self.boards)
@@ -78,6 +79,7 @@ class Fieldwork:
         columns = ["board", "experiment", *counts, "time", "space_mib", "written_mib", "why_skipped"]
         return pd.DataFrame(lines, columns=columns).astype(counts)
 
+    @stopping_cleanly()
     def measure(self, experiment: Experiment) -> None:
         """In an open notebook, an interrupt ends the measuring, and the other cells draw what there is."""
         # The interrupt holds for the cells that were waiting then, and not for one that is run anew.

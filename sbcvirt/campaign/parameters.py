@@ -33,6 +33,8 @@ def names(parameter: str, value: Any) -> list[str]:
         raise SbcvirtError(f"{parameter} must be names, not {value!r}. In YAML, put quotes around them.")
     if value is None or isinstance(value, str | int | float):
         value = str("" if value is None else value).split(",")
+    if isinstance(value, list) and any(isinstance(item, list | dict) for item in value):
+        raise SbcvirtError(f"{parameter} takes one level of names, as [a, b], and no lists within the list.")
     return list(dict.fromkeys(name for item in value if (name := str(item).strip())))
 
 

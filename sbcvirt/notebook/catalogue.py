@@ -8,11 +8,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import nbformat
-
 from sbcvirt import resources
 from sbcvirt.campaign.parameters import assigned, names
 from sbcvirt.errors import SbcvirtError, unknown_name
+from sbcvirt.notebook.reading import code_cells as _code
 
 if TYPE_CHECKING:
     from sbcvirt.study import Study
@@ -108,11 +107,3 @@ def _execute(code: str, namespace: dict[str, Any]) -> None:
     python = "\n".join(line for line in code.splitlines() if not line.startswith(("%", "!")))
     with contextlib.redirect_stdout(io.StringIO()):
         exec(python, namespace)
-
-
-def _code(notebook: Path) -> list[tuple[str, bool]]:
-    try:
-        cells = nbformat.read(notebook, as_version=4).cells
-    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
-        raise SbcvirtError(f"{notebook} is not a notebook that can be read: {error}") from None
-    return [(c.source, "parameters" in c.metadata.get("tags", [])) for c in cells if c.cell_type == "code"]

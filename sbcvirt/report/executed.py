@@ -50,7 +50,7 @@ def read(path: Path) -> Executed | None:
     try:
         content = json.loads(path.read_bytes())
         run, cells = content["metadata"]["papermill"], content["cells"]
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         return None
     reader = _Reader(Executed(path.stem, run.get("input_path") or path.name, run.get("parameters", {})))
     for cell in cells:
