@@ -121,7 +121,8 @@ class Board:
             yield marker
         except Overdue:
             with suppress(SbcvirtError):
-                ending = shell.library("board/jobs") + shell.call("end_processes", marker)
+                ending = shell.library("board/basics", "board/processes")
+                ending += shell.call("end_processes", marker)
                 self._call([], ending, None, CONNECT_SECONDS)
             raise
 

@@ -82,7 +82,9 @@ class Session:
         folders["on_media"] = "\n".join(
             f"{medium.path}/{MEDIUM_FOLDER}" for medium in board.entry.storage.values()
         )
-        self._library = shell.assign(names | folders) + shell.library("board/jobs", "board/undo")
+        self._library = shell.assign(names | folders) + shell.library(
+            "board/basics", "board/processes", "board/jobs", "board/undo"
+        )
 
     def __enter__(self) -> Self:
         """Take the board, and clear away what an earlier session left."""

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
 # The journal of what we changed. Each change first writes down the command that undoes it, in
-# $work/undo, so that a later run or `sbcvirt clean` can restore the board. Needs jobs.sh.
+# $work/undo, so that a later run or `sbcvirt clean` can restore the board. Needs basics.sh.
 
 # note_undo NAME COMMAND...: the first note under a name stands. Names are undone in reverse order,
 # and start with their level: 1-setting, 2-folder, 3-network or 4-guest.

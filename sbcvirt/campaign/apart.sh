@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2016,SC3045
-# In a guest: `sh apart.sh LIMIT SCRIPT` runs the script under the run's limit on file locks (see jobs.sh),
+# In a guest: `sh apart.sh LIMIT SCRIPT` runs the script under the run's limit on file locks (see processes.sh),
 # and in a session of its own, so that its `kill 0` reaches nothing of ours.
 
 # dash calls it -w, and the other shells -x.

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Run a network benchmark's client, and end it if a firewall drops its packets: by itself, it would go on
-# trying for two minutes. Needs jobs.sh.
+# trying for two minutes. Needs processes.sh.
 
 # run_client 'HEX_PORT...' COMMAND
 run_client() {

@@ -173,7 +173,7 @@ class Trial:
 
     def _watched(self, name: str, first_port: int) -> str:
         ports = " ".join(f"{port:04X}" for port in range(first_port, first_port + PORTS_PER_INSTANCE))
-        return shell.library("board/jobs", "campaign/client") + shell.call(
+        return shell.library("board/processes", "campaign/client") + shell.call(
             "run_client", ports, guarded(self._commands[name])
         )
 

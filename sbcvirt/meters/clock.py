@@ -44,6 +44,6 @@ class Clock:
 
     def _exchange(self) -> _Comparison:
         sent = time.time()
-        theirs = float(self._session.run(shell.library("board/jobs") + "now"))
+        theirs = float(self._session.run(shell.library("board/basics") + "now"))
         half = (time.time() - sent) / 2
         return _Comparison(abs(half), sent + half, theirs)

@@ -90,4 +90,4 @@ def whole_numbers(text: str) -> list[int]:
 
 
 def _library() -> str:
-    return shell.library("board/jobs", "meters/sampler")
+    return shell.library("board/basics", "meters/sampler")

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Read a meter on the board itself. Needs jobs.sh.
+# Read a meter on the board itself. Needs basics.sh.
 
 # read_meter COMMAND: its output, between a line with the time and a line with its exit status.
 read_meter() {

@@ -28,7 +28,8 @@ if [ \${#command} -gt 8000 ]; then
 fi
 case \${SBCVIRT_JOB:-} in */started/run.*) afterwards=$(quote "${5:-}") ;; *) afterwards= ;; esac
 # With the exit, a command that is killed ends with 128 and its signal, as it does on the board.
-remote "\$command; ended=\\\$?; \${afterwards:-:}; exit \\\$ended"
+# A trap from the user's .bashrc would add its words to the output.
+remote "trap - EXIT; \$command; ended=\\\$?; \${afterwards:-:}; exit \\\$ended"
 END
     tidy='. "$0/library"; (end_every_run); rm -rf "$0"/work/*'
     quote exec sh "$spool/guest.$1" env -u SBCVIRT_JOB sh -c "$tidy" "$4" >"$spool/guest.$1.tidy"

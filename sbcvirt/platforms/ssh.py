@@ -98,7 +98,7 @@ class SshGuest(Platform):
         script += shell.call("make_way_in", login, found.port, host_key, found.facts.work)
         public_key = session.step(f"make a key for {self.label}", script).text("out").strip()
         library = shell.assign({"work": found.facts.work})
-        library += shell.library("board/jobs", "board/undo", "platforms/ssh")
+        library += shell.library("board/basics", "board/processes", "board/undo", "platforms/ssh")
         with self._visit() as host:
             host.run(library + shell.call("admit_board", library, public_key))
         namespace = found.said["pids"] if found.said["boot"] == self.board.facts.boot else ""

@@ -10,7 +10,7 @@ from sbcvirt.errors import BoardGone, LinkLost, SbcvirtError
 
 ARGUMENTS = "cgroup_enable=memory cgroup_memory=1"
 BACKUP_SUFFIX = ".before-sbcvirt"
-_LIBRARY = ("board/jobs", "upkeep/boot")
+_LIBRARY = ("board/basics", "upkeep/boot")
 
 
 def file_to_mend(board: Board) -> str:

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# A Raspberry Pi's kernel command line. Needs jobs.sh.
+# A Raspberry Pi's kernel command line. Needs basics.sh.
 
 # Where both exist, the one in /boot only says that it has moved.
 find_cmdline() {

@@ -118,6 +118,6 @@ def test_long_output_within_the_limit_and_a_talkative_server_are_no_fault(lab, t
 
 @pytest.mark.parametrize(("name", "user"), [("lab-debian", "root"), ("lab-debian", "tester")])
 def test_our_clock_counts_from_the_boot_and_not_from_the_date(lab, name, user):
-    script = shell.library("board/jobs") + "cut -d ' ' -f 1 /proc/uptime; now; cut -d ' ' -f 1 /proc/uptime"
+    script = shell.library("board/basics") + "cut -d ' ' -f 1 /proc/uptime; now; cut -d ' ' -f 1 /proc/uptime"
     before, now, after = map(float, lab[name].run(shell.call("su", user, "-c", script)).split())
     assert before <= now <= after + 0.01

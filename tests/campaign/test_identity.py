@@ -164,7 +164,9 @@ def listed(verdict):
 
 
 def declared(systems=("native",), **options):
-    benchmark = probe("measure", **{"settings": {"size": 1}, "needs": [Tool("gzip")], "may_lack": "lscpu"} | options)
+    benchmark = probe(
+        "measure", **{"settings": {"size": 1}, "needs": [Tool("gzip")], "may_lack": "lscpu"} | options
+    )
     return Study("s").experiment("e", benchmark, systems=systems)
 
 

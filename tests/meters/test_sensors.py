@@ -38,7 +38,9 @@ def sysfs(tmp_path, monkeypatch):
 
 
 def one_reading(meter, board):
-    script = shell.library("board/jobs", "meters/sampler") + shell.call("read_meter", meter.script(board.run))
+    script = shell.library("board/basics", "meters/sampler") + shell.call(
+        "read_meter", meter.script(board.run)
+    )
     (reading,) = meter.readings(board.run(script))
     assert reading.time == pytest.approx(time.time(), abs=600)
     return reading.value

@@ -159,7 +159,7 @@ def test_a_client_that_is_slow_to_connect_is_left_alone(lab, tmp_path):
 @pytest.mark.parametrize("sh", [["dash"], ["busybox", "ash"]], ids=" ".join)
 def test_the_watch_does_not_hold_a_clients_output_open(tmp_path, sh):
     script = (
-        shell.library("board/jobs", "campaign/client")
+        shell.library("board/processes", "campaign/client")
         + "sleep() { command sleep 20; }; run_client 1 'echo hi'"
     )
     done = subprocess.run([*sh, "-uc", script], cwd=tmp_path, capture_output=True, timeout=15)

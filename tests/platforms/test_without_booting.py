@@ -15,7 +15,7 @@ from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.kvm import Kvm
 from sbcvirt.platforms.machine import Machine
 
-LIBRARY = shell.library("board/jobs", "platforms/kernel", "platforms/machine")
+LIBRARY = shell.library("board/basics", "platforms/kernel", "platforms/machine")
 
 
 def run(folder, script, **variables):

@@ -163,7 +163,7 @@ def test_qemu_takes_the_command_line_for_32_bit_arm(lab, tmp_path, drivers):
     macs = {"control_mac": "02:5c:00:00:00:01", "lan_mac": "02:5b:00:00:00:01"}
     monitor = tmp_path / "monitor"
     script = shell.assign(files | links | macs | {"home": tmp_path, "name": "guest", "mark": "MARK=1"})
-    script += shell.library("board/jobs", "platforms/kvm") + "ip link add br0 type bridge\n"
+    script += shell.library("board/basics", "platforms/kvm") + "ip link add br0 type bridge\n"
     script += f"mkfifo {monitor}.in; : >{monitor}.out\n{kvm.boot(guest).strip()} -S -qmp pipe:{monitor}\n"
     questions = "".join(json.dumps({"execute": c}) for c in ("qmp_capabilities", "query-status"))
     script += f"echo '{questions}' >{monitor}.in; until grep -q running {monitor}.out; do nap; done\n"

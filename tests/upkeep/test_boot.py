@@ -20,7 +20,7 @@ sync
 
 
 def add_arguments(file):
-    script = shell.library("board/jobs", "upkeep/boot")
+    script = shell.library("board/basics", "upkeep/boot")
     script += shell.call("add_arguments", file, f"{file}.backup", ARGUMENTS)
     return subprocess.run(["busybox", "ash", "-uc", script], capture_output=True, encoding="utf-8")
 
