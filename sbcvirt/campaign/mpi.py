@@ -139,11 +139,14 @@ def check_nodes(nodes: Sequence["Layout"]) -> None:
 def crowding(nodes: Sequence["Layout"]) -> float | None:
     """Instances per core, if above 1. Boards that are containers on one machine share its cores."""
     load: dict[tuple[str, int], float] = defaultdict(float)
+    within_guests = []
     for node in nodes:
-        facts = node.platform.board.facts
-        for instance in range(1, node.instances + 1):
-            cpus = node.guest_of(instance).cpus or [c for kind in facts.kinds_of_core.values() for c in kind]
-            for cpu in cpus:
-                load[facts.boot, cpu] += 1 / len(cpus)
-    most = round(max(load.values()), 2)
+        platform = node.platform
+        held = Counter(node.guest_of(instance).number for instance in range(1, node.instances + 1))
+        for guest in node.guests:
+            # An unpinned VM may use any core, but only as many at once as it has vCPUs.
+            within_guests.append(held[guest.number] / (len(guest.cpus) or platform.facts.cores))
+            for cpu in (cpus := platform.host_cpus(guest)):
+                load[platform.board.facts.boot, cpu] += held[guest.number] / len(cpus)
+    most = round(max(*load.values(), *within_guests), 2)
     return most if most > 1 else None

@@ -87,6 +87,14 @@ class Platform:
         """The CPUs and MiB of a guest that is given none. 0 is no limit."""
         return 0, 0
 
+    def host_cpus(self, guest: Guest) -> Sequence[int]:
+        """The board's cores on which the guest may run."""
+        if guest.cpus and self.starts_guests:
+            return guest.cpus
+        # A VM's numbers for its CPUs are its own.
+        system = self.facts if self.facts.boot == self.board.facts.boot else self.board.facts
+        return [cpu for kind in system.kinds_of_core.values() for cpu in kind]
+
     def check(self, guests: Sequence[Guest]) -> None:
         """Raise Unavailable, with the mend, if these guests cannot be made. Changes nothing."""
         for controller, wanted in (("cpuset", guests[0].cpus), ("memory", guests[0].memory)):

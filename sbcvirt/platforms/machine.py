@@ -124,10 +124,6 @@ class Machine(Platform):
         """A script that starts the guest which `make_machine` has just laid out."""
         raise NotImplementedError
 
-    def host_cpus(self, guest: Guest) -> Sequence[int]:
-        """The board's cores on which the guest's vCPUs may run."""
-        return guest.cpus
-
     def confirm(self, guest: Guest, seen: Limits, proof: Mapping[str, str], host: Mapping[str, str]) -> Any:
         hypervisor, memory = proof.get("hypervisor"), int(proof["MemTotal"]) * 1024
         # Some kernels cannot tell what is under them, but a VM's boot is never the board's.

@@ -39,6 +39,9 @@ class Nested(Platform):
     def default_size(self) -> tuple[int, int]:
         return self._outer.default_size()
 
+    def host_cpus(self, guest: Guest) -> Sequence[int]:
+        return self._outer.host_cpus(guest)
+
     def check(self, guests: Sequence[Guest]) -> None:
         if (network := guests[0].options["network"]) not in self._outer.choices["network"]:
             raise Unavailable(f"A container in a VM shares the VM's network. Leave out network={network!r}.")
