@@ -27,6 +27,7 @@ class Limits:
     cpu_quota: float | None  # in cores
     memory: int | None
     headroom: int | None  # what is left under the tightest memory limit
+    swap: int | None  # what may be used beyond that limit
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,18 @@ def cpu_list(text: str) -> list[int]:
 
 
 def limits(found: dict[str, str]) -> Limits:
-    memory, headroom, quotas = [], [], []
+    memory, headroom, quotas, swap, with_swap = [], [], [], [], []
     for key, value in found.items():
         kind, _, level = key.partition(".")
-        if kind == "memory_limit" and value.isdigit() and int(value) < _NO_LIMIT:
+        is_set = value.isdigit() and int(value) < _NO_LIMIT
+        if kind == "memory_limit" and is_set:
             memory.append(int(value))
             used = int(found.get(f"anonymous.{level}", 0)) + int(found.get(f"shared.{level}", 0))
             headroom.append(int(value) - used)
+        elif kind == "swap_limit" and is_set:
+            swap.append(int(value))
+        elif kind == "memory_and_swap_limit" and is_set:
+            with_swap.append(int(value))
         elif kind == "quota":
             quota, period, *_ = [*value.split(), found.get(f"period.{level}", "100000")]
             if quota.isdigit():
@@ -99,6 +105,7 @@ def limits(found: dict[str, str]) -> Limits:
         min(quotas, default=None),
         min(memory, default=None),
         min(headroom, default=None),
+        min([*swap, *(both - min(memory, default=0) for both in with_swap)], default=None),
     )
 
 

@@ -38,6 +38,8 @@ print_limits() {
 print_cgroup() {
     print_file "memory_limit.$2" "$1/memory.max"
     print_file "memory_limit.$2" "$1/memory.limit_in_bytes"
+    print_file "swap_limit.$2" "$1/memory.swap.max"
+    print_file "memory_and_swap_limit.$2" "$1/memory.memsw.limit_in_bytes"
     print_file "quota.$2" "$1/cpu.max"
     print_file "quota.$2" "$1/cpu.cfs_quota_us"
     print_file "period.$2" "$1/cpu.cfs_period_us"

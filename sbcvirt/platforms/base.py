@@ -136,7 +136,14 @@ class Platform:
                 f"{guest.memory or 'all'} bytes, but sees CPUs {proof['cpus']} and {seen.memory or 'all'}: "
                 "check the board's cgroups with `sbcvirt doctor`."
             )
-        found = {"cpus": seen.cpus, "memory": seen.memory, "seccomp": proof.get("seccomp", "0") != "0"}
+        if guest.memory and seen.swap != 0 and int(host.get("SwapTotal", 0)):
+            raise Unavailable(
+                f"{self.board.name} has swap, and a guest's share of it could not be limited, so memory_mib "
+                "would not hold. Turn swap off with `swapoff -a`, or add swapaccount=1 to the kernel's "
+                "command line and reboot."
+            )
+        found = {"cpus": seen.cpus, "memory": seen.memory, "swap": seen.swap}
+        found |= {"seccomp": proof.get("seccomp", "0") != "0"}
         return found | ({"container": self.container} if self.container else {})
 
     def describe(self, guests: Sequence[Guest]) -> dict[str, Any]:

@@ -17,6 +17,16 @@ hand_down() {
     done
 }
 
+# swap_limit MEMORY_BYTES: the file and the value that keep a group with that limit from growing into swap.
+# Nothing, on a kernel that does not count swap by group. Under v2, hand memory down first.
+swap_limit() {
+    if has_cgroup_v2; then
+        [ ! -f "$holder/memory.swap.max" ] || echo "memory.swap.max 0"
+    else
+        [ ! -f /sys/fs/cgroup/memory/memory.memsw.limit_in_bytes ] || echo "memory.memsw.limit_in_bytes $1"
+    fi
+}
+
 # If something else has come to use it by then, the kernel refuses, and it stays on.
 note_controller() {
     note_undo "1-setting-controller-$1" eval \

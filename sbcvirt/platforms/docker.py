@@ -85,8 +85,8 @@ class Engine(Container):
     def _run(self, guest: Guest) -> str:
         flags = [f"--device={path}" for path in devices(guest)]
         flags += [f"--cpuset-cpus={guest.cpu_text}"] if guest.cpus else []
-        # Swap is not limited, as on the other platforms.
-        flags += [f"--memory={guest.memory}", "--memory-swap=-1"] if guest.memory else []
+        # The second is the limit on memory and swap together.
+        flags += [f"--memory={guest.memory}", f"--memory-swap={guest.memory}"] if guest.memory else []
         flags += (
             [f"--ip={guest.address}", f"--mac-address={network.mac(guest.address)}"] if guest.address else []
         )

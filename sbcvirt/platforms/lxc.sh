@@ -93,12 +93,15 @@ lxc_limits() {
     [ -n "$1$2" ] || return 0
     echo "lxc.mount.auto = cgroup:ro:force"
     if has_cgroup_v2; then
+        cgroup=cgroup2
         [ -z "$1" ] || { hand_down cpuset && echo "lxc.cgroup2.cpuset.cpus = $1"; }
         [ -z "$2" ] || { hand_down memory && echo "lxc.cgroup2.memory.max = $2"; }
     else
+        cgroup=cgroup
         [ -z "$1" ] || echo "lxc.cgroup.cpuset.cpus = $1"
         [ -z "$2" ] || echo "lxc.cgroup.memory.limit_in_bytes = $2"
     fi
+    [ -z "$2" ] || swap_limit "$2" | sed "s/^/lxc.$cgroup./; s/ / = /"
 }
 
 lxc_devices() {

@@ -8,10 +8,17 @@ start_native() {
     [ -z "$2$3" ] || note_undo "4-guest-$1" remove_cgroups "$name"
     {
         [ -z "$2" ] || limit cpuset cpuset.cpus cpuset.cpus "$2"
-        [ -z "$3" ] || limit memory memory.limit_in_bytes memory.max "$3"
+        [ -z "$3" ] || limit_memory "$3"
         quote export SBCVIRT_TOOLS="$work/tools" SBCVIRT_FOLDER="$scratch/$1"
         echo 'exec "$@"'
     } >"$spool/guest.$1"
+}
+
+limit_memory() {
+    limit memory memory.limit_in_bytes memory.max "$1"
+    # shellcheck disable=SC2046
+    set -- $(swap_limit "$1")
+    [ $# = 0 ] || echo "$2" >"$group/$1" || fail "the kernel refused $1 = $2."
 }
 
 # limit CONTROLLER V1_FILE V2_FILE VALUE: set it, and print the line that joins the group.

@@ -22,6 +22,6 @@ print_proof() {
 
 print_memory() {
     while read -r key value _; do
-        case $key in MemTotal: | MemAvailable: | MemFree:) echo "${key%:}=$value" ;; esac
+        case $key in MemTotal: | MemAvailable: | MemFree: | SwapTotal:) echo "${key%:}=$value" ;; esac
     done </proc/meminfo
 }
