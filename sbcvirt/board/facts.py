@@ -75,7 +75,7 @@ class Facts:
 
 
 def script(workdir: str | None) -> str:
-    return shell.library("board/limits", "board/facts") + shell.call("board_facts", workdir)
+    return shell.library("board/limits", "board/media", "board/facts") + shell.call("board_facts", workdir)
 
 
 def cpu_list(text: str) -> list[int]:
@@ -148,7 +148,7 @@ def read(text: str, emulated: bool | None = None) -> Facts:
         governor_of={cpu: found[f"governor.{cpu}"] for cpu in cpus if f"governor.{cpu}" in found},
         work=found["work"],
         work_free=int(found.get("free_kib", 0)) * 1024,
-        work_in_memory=found.get("file_system") in ("tmpfs", "ramfs", "rootfs"),
+        work_in_memory="in_memory" in found,
         spool=found["spool"],
     )
 

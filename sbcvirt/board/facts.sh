@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What a board is, as key=value lines. Nothing here changes it. Needs limits.sh.
+# What a board is, as key=value lines. Nothing here changes it. Needs limits.sh and media.sh.
 
 login_facts() {
     echo "system=$(uname -s)"
@@ -95,23 +95,4 @@ folder_facts() {
     esac
     if [ -w /run ]; then echo spool=/run/sbcvirt; else echo "spool=/tmp/sbcvirt-spool-$(id -u)"; fi
     print_space "$parent"
-}
-
-# print_space FOLDER: the free KiB and the kind of its file system.
-print_space() {
-    { df -Pk "$1" 2>/dev/null || df -k "$1"; } | awk '
-        NR > 1 { for (i = 2; i <= NF; i++) if ($i ~ /^[0-9]+%$/) { print "free_kib=" $(i - 1); exit } }'
-    mount_of "$1" | { read -r _ kind _ && echo "file_system=$kind"; }
-}
-
-# mount_of FOLDER: the device number, file system, source and mount point that hold a real path.
-mount_of() {
-    folder=$1/ awk '
-        { point = $5; gsub(/\\040/, " ", point); prefix = point == "/" ? "/" : point "/" }
-        index(ENVIRON["folder"], prefix) == 1 && length(prefix) >= longest {
-            longest = length(prefix)
-            for (i = 7; $i != "-"; i++) continue
-            found = $3 " " $(i + 1) " " $(i + 2) " " point
-        }
-        END { print found }' /proc/self/mountinfo
 }

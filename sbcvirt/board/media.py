@@ -16,6 +16,7 @@ class Disk:
     model: str
     file_system: str
     free: int
+    in_memory: bool
 
 
 def script(board: Board, medium: str) -> str:
@@ -25,7 +26,7 @@ def script(board: Board, medium: str) -> str:
             f'storage.{medium} = {{ path = "/mnt/..." }}.'
         )
     declared = board.entry.storage[medium]
-    library = shell.library("board/limits", "board/facts", "board/media")
+    library = shell.library("board/limits", "board/media")
     return library + shell.call("describe_medium", declared.path, declared.device)
 
 
@@ -53,7 +54,7 @@ def confirm(board: Board, medium: str, description: str) -> Disk:
             "name its `device` in the inventory."
         )
     model, free = found.get("model", "").strip(), int(found.get("free_kib", 0)) * 1024
-    return Disk(found["folder"], name, model, found.get("file_system", ""), free)
+    return Disk(found["folder"], name, model, found.get("file_system", ""), free, "in_memory" in found)
 
 
 def _kinds(found: dict[str, str]) -> set[str]:

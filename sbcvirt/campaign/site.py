@@ -207,6 +207,8 @@ class Site:
         guests = [replace(guest, tools=for_guests) for guest in guests]
         platform.check(guests)
         self._check_tuning(values)
+        if benchmark.disk:
+            self._check_real_disk(platform, values.get("medium"))
         waves = 1 if benchmark.server else math.ceil(instances / self.board.facts.cores)
         layout = Layout(
             configuration=configuration,
@@ -325,6 +327,7 @@ class Site:
                     if benchmark.server and n // PORTS_PER_INSTANCE % count == index
                 ),
                 writes=writes,
+                tests_disk=benchmark.disk,
                 options=options,
             )
             for index in range(count)
@@ -349,6 +352,18 @@ class Site:
 
     def _disk(self, medium: str) -> media.Disk:
         return media.confirm(self.board, medium, self.board.run(media.script(self.board, medium)))
+
+    def _check_real_disk(self, platform: Platform, medium: str | None) -> None:
+        if medium and (disk := self._disk(medium)).in_memory:
+            raise Unavailable(
+                f"The medium {medium} of {self.board.name} is on {disk.name}, which is in memory, so a disk "
+                "test would measure memory. Give it a `path` on a disk in the inventory."
+            )
+        if not medium and platform.facts.work_in_memory:
+            raise Unavailable(
+                f"{platform.facts.work} on {platform.label or self.board.name} is in memory, so a disk test "
+                "would measure memory. Set `workdir` in its inventory entry to a folder on a disk."
+            )
 
     def _check_fit(self, layout: Layout) -> None:
         facts, name = self.board.facts, self.board.name

@@ -9,6 +9,8 @@ A platform's start script notes in the undo journal how to remove each guest, an
 - `$spool/guest.N.pids`, the processes on the board whose work, with their children's, is the guest's;
 - `$spool/guest.helpers`, where each command brings more such processes: a script that prints them;
 - `image_size` in the job's folder, the bytes that the guests' system takes on the board.
+
+It may add `key=value` lines to `before` in the job's folder, which `confirm` gets as `host`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -32,6 +34,7 @@ class Guest:
     address: str | None = None  # its own, on the LAN
     ports: tuple[int, ...] = ()  # that a benchmark's servers may use in it
     writes: int = 0  # bytes
+    tests_disk: bool = False
     tools: Sequence[Tool] = ()  # that will run in it
     options: Mapping[str, Any] = field(default_factory=dict)  # the run's, with the platform's defaults
 

@@ -53,6 +53,8 @@ class Machine(Platform):
 
     hypervisor: ClassVar[str]
     spare_modules: ClassVar[tuple[str, ...]] = ()  # loaded where the kernel has them
+    # Whether a disk test needs its script's word, `direct_io.N`, that the board does not cache the disk.
+    proves_direct_io: ClassVar[bool] = False
     memory_per_guest = 48 * MIB
     seconds_per_guest = 10
 
@@ -134,6 +136,12 @@ class Machine(Platform):
             raise StepFailed(
                 f"Guest {guest.number} was given {len(guest.cpus)} vCPUs and {given // MIB} MiB, but sees "
                 f"{len(seen.cpus)} and {memory // MIB}. Check that its kernel supports that many."
+            )
+        if guest.tests_disk and self.proves_direct_io and host.get(f"direct_io.{guest.number}") != "1":
+            raise Unavailable(
+                f"{self.board.name} gives the VM's disk no direct I/O, so a disk test would measure the "
+                "board's cache. Choose a `medium` or `workdir` on a file system that has direct I/O, such as "
+                "ext4 on a disk with 512-byte sectors."
             )
         cpus = list(self.host_cpus(guest))
         found = {"cpus": cpus, "memory": guest.memory, "memory_seen_mib": memory // MIB}

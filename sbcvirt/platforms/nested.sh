@@ -7,7 +7,7 @@ in_vm=/run/sbcvirt/self/nested
 nest() {
     unless_stopped
     printf '%s\n' "$2" | sh "$spool/guest.$1" sh -c 'cat >/run/nest && exec sh -u /run/nest </dev/null' \
-        >"$1.mount" || exit
+        >>"$1.mount" || exit
     prepend "$spool/guest.$1" "[ -n \"\${SBCVIRT_OUTER:-}\" ] || set -- sh $in_vm/guest.1 \"\$@\""
     prepend "$spool/guest.$1.tidy" 'export SBCVIRT_OUTER=yes'
 }

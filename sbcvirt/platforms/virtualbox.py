@@ -24,6 +24,7 @@ _ISOLINUX = Tool("isolinux", packages={"apt": "isolinux syslinux-common"})
 class VirtualBox(Machine):
     hypervisor = "virtualbox"
     choices = {"network": ("bridge",), "drivers": ("virtio", "emulated")}
+    proves_direct_io = True
     memory_per_guest = 128 * MIB  # a guess: each has a VBoxHeadless and a VBoxSVC
     seconds_per_guest = 20
 

@@ -83,17 +83,30 @@ boot_virtualbox() {
         --natpf1 "control,tcp,$ssh_address,$ssh_port,$control_address,22"
     [ -z "$lan_mac" ] || manage modifyvm "$name" --nic2 bridged --bridgeadapter2 "$link" --nictype2 "$card" \
         --macaddress2 "$(echo "$lan_mac" | tr -d :)"
-    manage storagectl "$name" --name sata --add sata --controller IntelAhci --portcount 3
+    manage storagectl "$name" --name sata --add sata --controller IntelAhci --portcount 3 --hostiocache off
     attach sata 0 dvddrive "$machines/virtualbox.iso"
     attach sata 1 hdd "$machines/virtualbox.vdi" --mtype immutable
     if [ "$5" = virtio ]; then
-        manage storagectl "$name" --name virtio --add virtio --controller VirtIO
+        manage storagectl "$name" --name virtio --add virtio --controller VirtIO --hostiocache off
         attach virtio 0 hdd "$own_disk.vdi"
     else
         attach sata 2 hdd "$own_disk.vdi"
     fi
     : >"$console"
     manage startvm "$name" --type headless
+    ! is_open_direct "$own_disk.vdi" || echo "direct_io.$1=1" >>before
+}
+
+# is_open_direct FILE: whether the guest has it open with O_DIRECT, which is 040000 on x86.
+is_open_direct() {
+    for pid in $(marked "$mark"); do
+        for descriptor in "/proc/$pid/fd"/*; do
+            # shellcheck disable=SC3013
+            [ "$descriptor" -ef "$1" ] || continue
+            ! grep -qs '^flags:.*[4-7]....$' "/proc/$pid/fdinfo/${descriptor##*/}" || return 0
+        done
+    done
+    return 1
 }
 
 # attach CONTROLLER PORT TYPE FILE [FLAG...]

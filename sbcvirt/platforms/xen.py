@@ -16,7 +16,7 @@ _OVERHEAD_MIB = 8  # the hypervisor's own, for each guest
 class Xen(Machine):
     hypervisor = "xen"
     choices = {"network": ("bridge", "routed")}
-    under_xen = True
+    under_xen = proves_direct_io = True
 
     def usable(self) -> bool:
         return self.board.facts.xen
@@ -45,9 +45,8 @@ class Xen(Machine):
     def boot(self, guest: Guest) -> str:
         # x86 would default to the older paravirtual mode; Arm has only one.
         mode = "pvh" if self.board.facts.architecture == "x86_64" else ""
-        return shell.call(
-            "boot_xen", guest.number, guest.cpu_text, len(guest.cpus), (guest.memory or 0) // MIB, mode
-        )
+        size = (len(guest.cpus), (guest.memory or 0) // MIB)
+        return shell.call("boot_xen", guest.number, guest.cpu_text, *size, mode, guest.tests_disk)
 
     def describe(self, guests: Sequence[Guest]) -> dict[str, Any]:
         return super().describe(guests) | {"hypervisor_version": f"Xen {self._info['xen_version']}"}

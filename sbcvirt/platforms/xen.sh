@@ -5,7 +5,15 @@ xen_free_mib() {
     xl info free_memory
 }
 
-# boot_xen N CPUS VCPUS MEMORY_MIB MODE
+# bypass_cache N LOOP_DEVICE: by default, a loop device goes through Dom0's page cache.
+bypass_cache() {
+    losetup --direct-io=on "$2" 2>/dev/null
+    echo "direct_io.$1=$(cat "/sys/block/${2##*/}/loop/dio")" >>before
+    # For the record, so that these runs never join cached ones.
+    printf 'direct I/O ' >"$1.mount"
+}
+
+# boot_xen N CPUS VCPUS MEMORY_MIB MODE DIRECT_IO
 boot_xen() {
     for module in xen_blkback xen_netback loop; do modprobe -q "$module"; done
     # Our own loop devices: Xen's block script trips over spaces in a path, and is slow.
@@ -16,6 +24,7 @@ boot_xen() {
         done
         $(quote rm -f "/var/log/xen/xl-$name.log")"
     shared=$(losetup -f --show -r "$root_disk") && own=$(losetup -f --show "$own_disk") || exit
+    ! $6 || bypass_cache "$1" "$own"
     ln -s "$kernel" "$spool/guest.$1.kernel" && ln -s "$initramfs" "$spool/guest.$1.initramfs" || exit
     lan=
     [ -z "$lan_mac" ] || lan=", \"mac=$lan_mac,bridge=$link\""

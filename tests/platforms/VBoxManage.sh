@@ -17,7 +17,7 @@ declare -A manual=(
     [modifyvm--nictypeN]='Am79C970A|Am79C973|82540EM|82543GC|82545EM|virtio'
     [modifyvm--macaddressN]="auto|$(printf '[0-9a-fA-F]%.0s' {1..12})" [modifyvm--bridgeadapterN]='*'
     [modifyvm--natnetN]="default|+([0-9.])/$number" [modifyvm--natpfN]="*,@(tcp|udp),*([0-9.]),$number,*([0-9.]),$number"
-    [storagectl--name]='*' [storagectl--portcount]=$number
+    [storagectl--name]='*' [storagectl--portcount]=$number [storagectl--hostiocache]=$on_off
     # The manual names the VirtIO controller, and leaves its bus to the program's source.
     [storagectl--add]='floppy|ide|pcie|sas|sata|scsi|usb|virtio'
     [storagectl--controller]='BusLogic|I82078|ICH6|IntelAhci|LSILogic|LSILogicSAS|NVMe|PIIX3|PIIX4|USB|VirtIO'
@@ -74,6 +74,7 @@ add_disks() {
     for slot in $(printf '%s\n' "${!vm[@]}" | sed -n 's/^medium\.//p' | sort); do
         id=${slot/./-} bus=${slot%.*}
         local drive="if=none,id=$id,file=${vm[medium.$slot]//,/,,}"
+        [ "${vm[cache.$bus]}" != off ] || drive+=,cache=none
         case ${vm[type.$slot]},${vm[bus.$bus]} in
         dvddrive*,sata) qemu+=(-drive "$drive,format=raw,media=cdrom" -device "ide-cd,drive=$id,bus=$slot,bootindex=0") ;;
         hdd*,sata) qemu+=(-drive "$drive,format=vdi${vm[type.$slot]#hdd}" -device "ide-hd,drive=$id,bus=$slot") ;;
@@ -115,6 +116,7 @@ modifyvm) for name in "${!flag[@]}"; do keep "$name" "${flag[$name]}"; done ;;
 storagectl)
     [[ ${flag[add]},${flag[controller]} == @(sata,IntelAhci|virtio,VirtIO) ]] || refuse 'Invalid controller type'
     keep "bus.${flag[name]}" "${flag[add]}"
+    keep "cache.${flag[name]}" "${flag[hostiocache]:-on}"
     keep "ports.${flag[name]}" "${flag[portcount]:-1}"
     ;;
 storageattach)

@@ -54,6 +54,7 @@ def check_limits(board, out, cpus):
         assert [(guest["cpus"], guest["memory"]) for guest in setup["guests"]] == [
             ([c], 32 << 20) for c in cpus
         ]
+        assert [guest["swap"] for guest in setup["guests"]] == [0, 0]
     assert leftovers(board) == []
     return rows
 

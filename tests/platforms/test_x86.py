@@ -118,12 +118,25 @@ def test_virtualbox_with_emulated_devices_works_on_the_chosen_medium(virtualbox,
     board.run(shell.call("mkdir", folder))
     medium = media(board)["ssd"] | {"path": folder}
     inventory = inventory_with(board.lab, tmp_path, {board.name: {"storage": {"ssd": medium}}})
-    drivers = probe("ls /sys/bus/pci/drivers/*/0* -d | cut -d / -f 6 | sort -u | xargs; echo value 1")
+    listing = "ls /sys/bus/pci/drivers/*/0* -d | cut -d / -f 6 | sort -u | xargs; echo value 1"
+    drivers = probe(listing, disk=True)
     systems = [System("virtualbox", drivers="emulated", medium="ssd", **SMALL)]
     rows = measure(study_on(board.lab, board.name, tmp_path / "out", inventory), drivers, systems)
     assert rows.value.tolist() == [1], rows.gap.tolist()
     assert printed(tmp_path / "out")[0].startswith("ahci e1000\n")
     assert leftovers(board) == [] and board.run(shell.call("ls", "-A", folder)) == ""
+
+
+@x86_only
+@pytest.mark.slow
+@pytest.mark.parametrize("obeys", [True, False])
+def test_a_disk_test_in_virtualbox_runs_only_with_direct_io(virtualbox, tmp_path, obeys):
+    if not obeys:
+        virtualbox.run("sed -i s/cache=none/cache=writeback/ /usr/bin/VBoxManage")
+    study = study_on(virtualbox.lab, virtualbox.name, tmp_path)
+    rows = measure(study, "dd", [System("virtualbox", **SMALL)], settings={"blocks": 1})
+    assert rows.value.item() > 0 if obeys else "would measure the board's cache" in rows.gap.item()
+    assert leftovers(virtualbox) == []
 
 
 @x86_only
