@@ -149,9 +149,16 @@ run_container() {
         "$client_words" "$name" "${wrapper:-}" >"$spool/guest.$number"
     # The first process's parent is the engine's minder, from which later commands descend too.
     for pid in $(marked "SBCVIRT_GUEST=$name/"); do
+        case " $* " in *" --memory-swap="*) forbid_swap "$pid" ;; esac
         sed -n 's/^PPid:[^0-9]*//p' "/proc/$pid/status"
     done >"$spool/guest.$number.pids"
     for pid in $daemons; do echo "$pid"; done >>"$spool/guest.$number.pids"
+}
+
+# forbid_swap PID: under v2 the root cgroup has no swap limit, so an engine that runs there drops --memory-swap.
+forbid_swap() {
+    swap_file=/sys/fs/cgroup$(sed -n 's/^0:://p' "/proc/$1/cgroup")/memory.swap.max
+    [ ! -f "$swap_file" ] || echo 0 >"$swap_file"
 }
 
 # close_engine OWNED
