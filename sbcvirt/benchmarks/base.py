@@ -100,6 +100,7 @@ class Benchmark:
     server_needs: Sequence[str | Tool] = ()
     mpi: bool = False
     shared_folder: bool = False  # all ranks of a job work in the same one
+    disk: bool = False  # it measures the disk under its folder, so memory must not stand in for that
     memory: Callable[[Settings], float] | None = None  # bytes that one instance needs
     writes: Callable[[Settings], float] | None = None  # bytes that one instance writes in its folder
     seconds: Callable[[Settings], float] | None = None  # a guess at one instance's time on a Pi 4

@@ -43,6 +43,7 @@ BENCHMARK = Benchmark(
     prepare=library("benchmarks/dd") + "make_file",
     parser=parse,
     version=_VARIANTS + "dd_version",
+    disk=True,
     memory=lambda s: 2e6 + int(s["block_mib"]) * 2**20,
     writes=lambda s: int(s["blocks"]) * int(s["block_mib"]) * 2**20,
     seconds=lambda s: 0.1 + int(s["blocks"]) * int(s["block_mib"]) / (20 if s["direction"] == "read" else 35),

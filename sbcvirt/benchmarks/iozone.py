@@ -96,6 +96,7 @@ BENCHMARK = Benchmark(
     needs=[Tool("iozone", packages={"apt": "iozone3"}, note="Debian has it in non-free.")],
     parser=parse,
     version=r"iozone -v | sed -n 's/.*Revision: \([0-9.]*\).*/iozone \1/p'",
+    disk=True,
     memory=lambda s: 40e6 + 2 * min(largest_file(s), 2**24),
     writes=largest_file,
     # Six of the tests write, and each waits for a card that takes about 20 MB/s.

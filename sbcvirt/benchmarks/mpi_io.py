@@ -45,6 +45,7 @@ BENCHMARK = Benchmark(
     shared_folder=True,
     parser=parse,
     version="sbcvirt-mpi-io --version",
+    disk=True,
     memory=lambda _: 16e6,
     writes=largest_file,
     seconds=lambda s: 1 + largest_file(s) / 30e6,

@@ -104,7 +104,8 @@ class Board:
 
     def _greets(self):
         try:
-            with socket.create_connection(("127.0.0.1", self.port), timeout=2) as connection:
+            # To give up early would pile logins onto a slow board, until it answers none in time.
+            with socket.create_connection(("127.0.0.1", self.port), timeout=30) as connection:
                 return connection.recv(4) == b"SSH-"
         except OSError:
             return False
