@@ -121,6 +121,10 @@ class Benchmark:
         if self.parser is None and not (self.metrics and all(m.pattern for m in self.metrics.values())):
             raise SbcvirtError(f"Give {self.name} a parser, or metrics that each have a pattern.")
 
+    def bypasses_caches(self, settings: Settings) -> bool:
+        """MPI-IO, and IOzone without `direct`, are disk tests that measure through the caches on purpose."""
+        return self.disk and not self.mpi and bool(settings.get("direct", True))
+
     def metric(self, name: str) -> Metric:
         """The declared metric. One named `*` stands for all that are not declared."""
         found = self.metrics.get(name) or self.metrics.get("*")

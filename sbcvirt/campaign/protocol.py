@@ -17,7 +17,7 @@ from sbcvirt.campaign.experiment import Experiment
 # Besides the settings, these must stay the same on a board.
 METHOD = (
     *("command", "prepare", "server", "board_is", "combine", "widest_layout"),
-    *("mpi", "shared_folder", "adapters", "beside"),
+    *("mpi", "shared_folder", "disk", "adapters", "beside"),
 )
 
 
@@ -39,6 +39,7 @@ def protocol(experiment: Experiment, facts: Facts | None) -> dict[str, Any]:
         "widest_layout": experiment.whole,
         "mpi": benchmark.mpi,
         "shared_folder": benchmark.shared_folder,
+        "disk": benchmark.disk,
         "needs": sorted({tool.program for tool in client} | {f"{tool.program} (server)" for tool in server}),
         "adapters": {tool.program: digest(tool.adapter) for tool in tools if tool.adapter},
         "beside": {b.name: digest([b.command, sorted(b.settings.items())]) for b in experiment.beside},

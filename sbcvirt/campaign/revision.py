@@ -135,18 +135,23 @@ class _Review:
         # Release 0.1.0 did not record them. Its runs count as having those that they were resumed with.
         if (was := stored.get("needs", self._needs.get(run["board"], now))) != now:
             return _failed(f"Measured when `needs` was {was}, and it is now {now}. Measure it again.")
-        if "needs" not in stored and self._has_engines_image_size(run):
+        if "needs" not in stored and (change := self._change_since_first_release(run)):
             alike = self._by_configuration[_configuration(run)]
             resumed = any("needs" in self._protocol(other) for other in alike)
             wanted = run["board"] in self._boards and len(alike) < self._experiment.repetitions
             if resumed or wanted:
-                return _failed("Release 0.1.0 measured the image's size in another way. Measure it again.")
+                return _failed(f"Release 0.1.0 {change}. Measure it again.")
         return None
 
-    def _has_engines_image_size(self, run: Record) -> bool:
-        nested = (self._protocol(run)["settings"] | run["factors"]).get("inside")
-        reads = "guest_image" in costs_read_by(self._experiment.benchmark)
-        return reads and run["platform"] in ("docker", "podman") and not nested
+    def _change_since_first_release(self, run: Record) -> str | None:
+        values, benchmark = self._protocol(run)["settings"] | run["factors"], self._experiment.benchmark
+        host = values.get("inside") or run["platform"]
+        if host in ("docker", "podman") and "guest_image" in costs_read_by(benchmark):
+            return "measured the image's size in another way"
+        if host == "kvm" and not values.get("disk_cache") and benchmark.bypasses_caches(values):
+            return "let the board cache the VM's disk"
+        limited = host in ("native", "lxc", "docker", "podman") and values.get("memory_mib")
+        return "let the guest swap past its memory limit" if limited and "swapping" in (run.get("health") or "") else None
 
     def _read_again(self, run: Record, outputs: list[Record]) -> Record:
         benchmark, beside = self._experiment.benchmark, {b.name: b for b in self._experiment.beside}

@@ -300,6 +300,8 @@ class Site:
         network: str | None,
     ) -> list[Guest]:
         instances, count, options = mpi.instances(values), mpi.guests(values), platform.with_defaults(values)
+        if "disk_cache" in options and values.get("disk_cache") is None and benchmark.bypasses_caches(values):
+            options["disk_cache"] = "none"
         # Guests with a CPU limit all get the fastest kind of core, so that they can be compared.
         kind, cores = next(iter(self.board.facts.kinds_of_core.items()))
         default_width, default_mib = platform.default_size()

@@ -6,9 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from sbcvirt import Benchmark, Measurement, Metric, SbcvirtError, Study, load, summarize
+from sbcvirt import Benchmark, Measurement, Metric, SbcvirtError, Study, System, load, summarize
+from sbcvirt.campaign.protocol import protocol
+from sbcvirt.campaign.revision import preview
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.exchange.merging import merge
+from tests.campaign.test_history import RK3588
 from tests.support import inventory_with, log, measure, probe, study_on
 
 BOARD = "lab-debian"
@@ -47,7 +50,7 @@ def wrong(measured, out):
 
 def as_release_0_1(out):
     """Take out what that release did not record."""
-    new = {"mpi", "shared_folder", "needs", "adapters", "beside", "reading", "reader"}
+    new = {"mpi", "shared_folder", "disk", "needs", "adapters", "beside", "reading", "reader"}
     new |= {"programs", "pushed", "as_root", "defaults", "workdir", "guest_root", "root_checksum", "meter"}
     lines = [
         {"id": f"old{fact['id']}", "facts": {k: v for k, v in fact["facts"].items() if k not in new}}
@@ -245,3 +248,27 @@ def test_image_sizes_of_release_0_1_stay_until_they_would_be_pooled(run, out):
         path.write_bytes(path.read_bytes().replace(b"%d" % size, b"1234"))
     assert sizes(1) == [1234]
     assert sizes(2) == sizes(1) == [size, size]
+
+
+@pytest.mark.parametrize(
+    ("system", "health", "reason"),
+    [
+        (System("kvm"), "ok", "cache the VM's disk"),
+        (System("kvm", disk_cache="none"), "ok", None),
+        (System("lxc", memory_mib=64), "tainted: swapping", "swap past its memory limit"),
+        (System("lxc", memory_mib=64), "ok", None),
+    ],
+)
+def test_cached_and_swapping_runs_of_release_0_1_are_not_joined_by_new_ones(out, system, health, reason):
+    experiment = Study("s").experiment("e", replace(RIGHT, disk=True), systems=[system], repetitions=2)
+    (configuration,) = experiment.configurations()
+    old = {"study": "s", "experiment": "e", "board": "b", "platform": system.platform, "repetition": 1}
+    old |= {"factors": configuration.factors, "status": "ok", "reason": "", "health": health}
+    old["values"] = [["two", "time", "", 1, None, 2.0]]
+    facts = {"protocol": protocol(experiment, RK3588), "board_facts": RK3588.stored(), "setup": {}}
+    with Campaign.writing(out) as campaign:
+        campaign.add(old, facts)
+    as_release_0_1(out)
+    assert len(preview(Campaign(out), [experiment]).runs) == 1
+    revisions = preview(Campaign(out), [experiment], ["b"]).runs[1:]
+    assert [reason in revision["reason"] for revision in revisions] == ([True] if reason else [])

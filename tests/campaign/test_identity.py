@@ -70,6 +70,7 @@ FIELDS = {
         "server": Refused("serve"),
         "mpi": Refused(True),
         "shared_folder": Refused(True),
+        "disk": Refused(True),
         "metrics": Parts(Metric),
         "needs": Revised(["bzip2"]),
         "server_needs": Revised(["nginx"]),

@@ -5,8 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from sbcvirt import System, shell
+from sbcvirt import Study, System, shell
 from sbcvirt.benchmarks import find
+from sbcvirt.board.inventory import Inventory
+from sbcvirt.campaign.site import Site
 from sbcvirt.errors import Unavailable
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.virtualbox import VirtualBox
@@ -30,6 +32,8 @@ def in_memory(board, folders):
 def test_which_benchmarks_are_disk_tests():
     assert all(find(name).disk for name in ("dd", "iozone", "mpi_io", "ior", "fs_test"))
     assert not any(find(name).disk for name in ("httpd", "unixbench"))
+    assert [find("iozone").bypasses_caches({"direct": direct}) for direct in (True, False)] == [True, False]
+    assert not find("mpi_io").bypasses_caches({})
 
 
 def test_a_disk_test_in_memory_is_skipped_and_runs_once_workdir_is_on_a_disk(lab, tmp_path):
@@ -123,3 +127,15 @@ def test_a_xen_guests_disk_bypasses_dom0s_cache_or_the_test_is_skipped(arm_board
     finally:
         arm_board.run("mv /sbin/losetup.real /sbin/losetup", check=False)
         arm_board.boot(xen=False)
+
+
+def test_kvm_bypasses_the_boards_cache_for_dd_unless_it_is_told_otherwise(arm_board):
+    def disk_cache(name, **options):
+        systems = [System("kvm", cpus=1, memory_mib=256, **options)]
+        experiment = Study("s").experiment("e", name, systems=systems, settings=sizes[name])
+        return site.layout(*experiment.configurations()).guests[0].options["disk_cache"]
+
+    sizes = {"dd": ONE_BLOCK, "sysbench": {}}
+    with Site(Inventory(arm_board.lab.inventory), "lab-arm") as site:
+        assert disk_cache("dd") == "none"
+        assert disk_cache("dd", disk_cache="writeback") == disk_cache("sysbench") == "writeback"

@@ -31,6 +31,7 @@ def guest(lab):
         started.run(
             "cd ~tester/.ssh; mv authorized_keys real; ln -s real authorized_keys; printf '# mine' >>real"
         )
+        started.run("sed -i '1i trap \"echo goodbye\" EXIT' ~tester/.bashrc")  # no part of a run's output
         yield started
 
 
