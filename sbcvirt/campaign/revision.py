@@ -151,7 +151,11 @@ class _Review:
         if host == "kvm" and not values.get("disk_cache") and benchmark.bypasses_caches(values):
             return "let the board cache the VM's disk"
         limited = host in ("native", "lxc", "docker", "podman") and values.get("memory_mib")
-        return "let the guest swap past its memory limit" if limited and "swapping" in (run.get("health") or "") else None
+        return (
+            "let the guest swap past its memory limit"
+            if limited and "swapping" in (run.get("health") or "")
+            else None
+        )
 
     def _read_again(self, run: Record, outputs: list[Record]) -> Record:
         benchmark, beside = self._experiment.benchmark, {b.name: b for b in self._experiment.beside}
