@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from sbcvirt.analysis import style
+from sbcvirt.analysis.footnote import TAINT_SIGN
 from sbcvirt.analysis.page import Page, new_page, text_width, wrap
 from sbcvirt.analysis.style import FAINT, INK
 from sbcvirt.report.answer import MARGIN, NOT_COMPARABLE, Line, missing, signed
@@ -37,7 +38,7 @@ def draw(title: str, lines: Sequence[Line], provenance: str) -> Page:
                 edge = (0.08 - left) / width
                 ax.text(edge, place, resources[number], weight="bold", va="center", transform=beside)
             ax.text(-0.08 / width, place, names[number], ha="right", va="center", transform=beside)
-            value = f"{signed(line.overhead)}%{'*' * bool(line.note)}"
+            value = f"{signed(line.overhead)}%{'*' if line.note else TAINT_SIGN if line.health else ''}"
             ax.text(1 + 0.52 / width, place, value, ha="right", va="center", transform=beside)
             ax.text(1 + 0.6 / width, place, line.interval, color=FAINT, size=7, va="center", transform=beside)
             _mark(ax, line, place)
@@ -87,12 +88,14 @@ def _mark(ax: Axes, line: Line, place: float) -> None:
 
 def _footnote(lines: Sequence[Line], provenance: str) -> str:
     bars = any(line.interval for line in lines)
+    states = dict.fromkeys(line.health for line in lines if line.health and not line.note)
     parts = [
         provenance,
         "Lines: 95% intervals." if bars else "There are no intervals.",
         "Ticks: the single tests in each average." * any(len(line.tests) > 1 for line in lines),
         f"Grey: within {MARGIN}%.",
         "*The systems were not comparable." * any(line.note for line in lines),
+        f"{TAINT_SIGN}Results of a {' or a '.join(states)}." if states else "",
         f"No result for {', '.join(lacking)}." if (lacking := missing(lines)) else "",
     ]
     return " ".join(filter(None, parts))

@@ -7,6 +7,7 @@ import sbcvirt
 from sbcvirt import compare, load, summarize
 from sbcvirt.analysis.claims import judge
 from sbcvirt.analysis.figures import draw
+from sbcvirt.report import chart
 from sbcvirt.report.answer import in_words
 from tests.analysis.marks import footnote, marks
 from tests.command import run
@@ -139,6 +140,12 @@ def test_figures_leave_spoiled_runs_out_and_say_so(tmp_path):
 )
 def test_the_reports_answer(tmp_path, native, docker, words):
     assert in_words(lines_of(findings(tmp_path, table(native=native, docker=docker)))) == {"Docker": words}
+
+
+def test_the_answers_figure_marks_a_throttled_board(tmp_path):
+    figure = chart.draw("T", lines_of(findings(tmp_path, table(native="ttt", docker="ttt"))), "")
+    assert any(text.get_text().endswith("%†") for text in figure.axes[0].texts)
+    assert "†Results of a throttled board." in footnote(figure)
 
 
 def test_the_report_counts_the_runs_that_went(tmp_path):
