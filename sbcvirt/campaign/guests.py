@@ -40,7 +40,8 @@ class Guests:
         needs = [supply.tool for supply in layout.tools]
         version = tools.print_checksums(needs) + tools.use(needs) + (layout.benchmark.version or "")
         script += '[ ! -f "$spool/root.checksum" ] || cat "$spool/root.checksum" >root_checksum\n'
-        script += f'sh "$spool/guest.1" sh -c {shell.word(version)} >version 2>&1; echo $? >version.exit\n'
+        script += f'{{ sh "$spool/guest.1" sh -c {shell.word(version)} 2>&1; echo $? >version.exit; }} |\n'
+        script += "head -c 65536 >version\n"
         if layout.lan:
             script += (
                 shell.call("cat", f"/sys/class/net/{layout.lan.interface}/speed").strip() + " >speed || :\n"

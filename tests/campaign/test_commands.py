@@ -98,7 +98,7 @@ def test_a_program_that_only_the_guest_lacks_fails_only_there(lab, tmp_path):
     ],
 )
 def test_a_benchmark_that_prints_for_ever_is_stopped(lab, tmp_path, name, system, flood):
-    measure(study_on(lab, name, tmp_path), probe(flood), [system], timeout=60)
+    measure(study_on(lab, name, tmp_path), probe(flood, version="yes"), [system], timeout=60)
     (record,) = log(tmp_path)
     assert record["status"] == "failed"
     assert "printed more than its limit of 16 MiB" in record["reason"]
