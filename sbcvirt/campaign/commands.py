@@ -8,8 +8,10 @@ from sbcvirt.errors import ParseError
 
 _ABSENT = "No such file or directory"
 _NAME = r"['‘\"`]?([^\s:'’\"]+)['’\"]?"  # noqa: RUF001
+_LINE, _BUILTIN = r"(?:(?:line )?\d+: )", "(?:exec: |eval: )"
 _COMPLAINTS = [
-    rf"(?:\b(?:ba|da|a)?sh|: (?:line )?\d+): (?:exec: |eval: )?{_NAME}: (?:command )?not found$",
+    rf"\b(?:ba|da|a)?sh: (?:{_LINE}|{_BUILTIN})*{_NAME}: (?:command )?not found$",
+    rf"^(?:/[^:]+|[^\s:]+): {_BUILTIN}?{_LINE}{_BUILTIN}?{_NAME}: (?:command )?not found$",  # in a script
     rf"\b(?:env|xargs|nice|ionice|nohup|timeout|taskset|chrt|setsid|stdbuf|time|find|make): "
     rf"(?:can't execute|cannot run|failed to (?:execute|run command)) {_NAME}: {_ABSENT}$",
     rf"\b(?:env|xargs|nice|make): {_NAME}: {_ABSENT}$",
@@ -18,8 +20,8 @@ _COMPLAINTS = [
     rf": error while loading shared libraries: {_NAME}: ",
 ]
 _IN_COMMAND_POSITION = re.compile(
-    r"(?:^|[;|&(`{!]|\b(?:if|then|elif|else|while|until|do)\b)"
-    r"(?=[ \t]*(?:\w+=\S*[ \t]+)*(\w[\w.+-]*)(?:[\s;|&<>)`]|$))",
+    r"(?:^|[;|&()`{!]|\b(?:if|then|elif|else|while|until|do)\b)"
+    r"(?=[ \t]*(?:\w+=\S*[ \t]+)*(\w[\w.+-]*|/[\w./+-]+)(?:[\s;|&<>)`]|$))",
     re.MULTILINE | re.ASCII,
 )
 # Where the command sends its errors elsewhere, an alias for each missing program reports it all the same.
@@ -27,7 +29,7 @@ _IN_COMMAND_POSITION = re.compile(
 _WATCHED = """\
 _report() {{ command -v "$1" >/dev/null || echo "sh: $1: not found" >&9; "$@"; }}
 for _name in {names}; do
-    command -v "$_name" >/dev/null || {{ alias "$_name=_report $_name"; exec 9>&2; }}
+    command -v "$_name" >/dev/null || {{ alias "$_name=_report $_name" 2>/dev/null; exec 9>&2; }}
 done
 {{ unalias -a
 {command}
@@ -41,7 +43,9 @@ def guarded(command: str) -> str:
         functions = re.findall(r"([\w.+-]+)[ \t]*\([ \t]*\)", command)
         names = sorted({*_IN_COMMAND_POSITION.findall(command)} - {*functions})
         command = _WATCHED.format(names=" ".join(names), command=command)
-    return command + _ENDING
+    # Its own `exit` would skip the ending.
+    kills_group = "trap" in command and re.search(r"\bkill\b[^\n;]* (0\b|-\$\$)", command)
+    return ("trap : TERM; " if kills_group else "") + command + _ENDING
 
 
 def check_programs_were_found(benchmark: Benchmark, text: str) -> None:
@@ -52,5 +56,6 @@ def check_programs_were_found(benchmark: Benchmark, text: str) -> None:
             if not any(fnmatchcase(found[1], name) for name in benchmark.may_lack):
                 raise ParseError(
                     f"{benchmark.name} needs {found[1]}, which was not found. A guest has only the programs "
-                    "in the benchmark's `needs`, so add it there, or correct its name."
+                    "in the benchmark's `needs`, so add it there, or correct its name. If the command "
+                    "does not need it, name it in `may_lack`."
                 )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.campaign.experiment import Experiment
 from sbcvirt.campaign.flatten import from_campaign
@@ -71,7 +72,14 @@ class _Review:
         self._campaign, self._experiment, self._boards = campaign, experiment, boards
         self._declared = protocol(experiment, None)
         where = (experiment.study, experiment.name)
-        self._log = [run for run in campaign.runs if (run["study"], run["experiment"]) == where]
+        self._log: list[Record] = []
+        self._records: dict[str, list[Record]] = defaultdict(list)  # each run's first, and its revisions
+        for run in (run for run in campaign.runs if (run["study"], run["experiment"]) == where):
+            key = run.get("revises") or run["run_id"]
+            if "revises" in run and key not in self._records:  # the first was lost, and this stands in
+                run = {name: value for name, value in run.items() if name != "revises"} | {"run_id": key}
+            self._log.append(run)
+            self._records[key].append(run)
         # A run that failed at the time was never fully checked, so it is measured again instead.
         self._good = [run for run in self._log if run["status"] == "ok" and "revises" not in run]
         self._by_configuration: dict[tuple[str, str], list[Record]] = defaultdict(list)
@@ -85,7 +93,7 @@ class _Review:
             self._by_configuration[_configuration(run)].append(run)
             if "needs" in (stored := self._protocol(run)):
                 self._needs.setdefault(run["board"], stored["needs"])
-        latest = {run.get("revises") or run["run_id"]: run for run in self._log}
+        latest = {key: records[-1] for key, records in self._records.items()}
         judged = dict(self._judge_all())
         self._keep_out_overtaken(judged, latest)
         entries = []
@@ -109,11 +117,13 @@ class _Review:
             if raw["run_id"] in unsure and raw.get("outputs") and (run := waiting.pop(raw["run_id"], None)):
                 yield run["run_id"], self._outdated(run) or self._read_again(run, raw["outputs"])
         for run in waiting.values():
+            good = (record for record in self._records[run["run_id"]] if record["status"] == "ok")
+            by_reading = {self._protocol(record).get("reading"): record for record in good}
             if outcome := self._outdated(run):
                 yield run["run_id"], outcome
-            elif self._protocol(run).get("reading") == self._declared["reading"]:
-                yield run["run_id"], {key: run.get(key, {}) for key in _OUTCOME}
-            elif "reading" in self._protocol(run):
+            elif same := by_reading.get(self._declared["reading"]):
+                yield run["run_id"], {key: same.get(key, {}) for key in _OUTCOME}
+            elif any(by_reading):
                 yield run["run_id"], _failed("Its patterns or parser have changed, and its output is gone.")
 
     def _is_current(self, key: str) -> bool:
@@ -150,6 +160,8 @@ class _Review:
             return "measured the image's size in another way"
         if host == "kvm" and not values.get("disk_cache") and benchmark.bypasses_caches(values):
             return "let the board cache the VM's disk"
+        if host != "native" and benchmark.name not in BENCHMARKS and "2>" in benchmark.command:
+            return "did not notice a program that the guest lacked, if the command hid its errors"
         limited = host in ("native", "lxc", "docker", "podman") and values.get("memory_mib")
         return (
             "let the guest swap past its memory limit"

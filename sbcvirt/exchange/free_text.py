@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from sbcvirt.benchmarks import BENCHMARKS
+from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.campaign.experiment import RUN_OPTIONS
 from sbcvirt.campaign.records import Record
 from sbcvirt.campaign.schema import KINDS_OF_FACTS
@@ -36,6 +37,10 @@ def out_of_runs(entries: list[Entry]) -> list[Entry]:
         if "columns" in run:
             run["columns"] = _only(run["columns"], run["columns"].keys() - {"gap"})
         known = {kind: facts[kind] for kind in KINDS_OF_FACTS if kind in facts}
+        if known.get("setup", {}).get("tool_version") and not _built_in(facts["protocol"]):
+            known["setup"] = known["setup"] | {
+                "tool_version": _number(known["setup"]["tool_version"], settings)
+            }
         copies.append(Entry(run, known | {"protocol": _protocol(facts["protocol"], settings)}, None))
     return copies
 
@@ -46,18 +51,28 @@ def out_of_power(entry: Record) -> Record:
 
 def _protocol(protocol: Record, numbered: dict[str, str]) -> Record:
     """A built-in benchmark's scripts are public. The settings of one's own are words of its command."""
-    ours = BENCHMARKS.get(protocol["benchmark"])
+    ours = _built_in(protocol)
     public = {
         key for key in ("command", "prepare", "server") if ours and protocol.get(key) == getattr(ours, key)
     }
     settings = {
-        # Numbered, so that settings that differed still do.
-        name: numbered.setdefault(value, f"text-{len(numbered) + 1}")
+        name: _number(value, numbered)
         if isinstance(value, str) and name not in _OPTIONS and not (ours and name in ours.settings)
         else value
         for name, value in protocol["settings"].items()
     }
     return _only(protocol, _OF_A_PROTOCOL | public) | {"settings": settings}
+
+
+def _built_in(protocol: Record) -> Benchmark | None:
+    """A benchmark of one's own may have the name of one of ours. An imported log has no command."""
+    ours = BENCHMARKS.get(protocol["benchmark"])
+    return ours if ours and protocol.get("command") in (None, ours.command) else None
+
+
+def _number(text: str, numbered: dict[str, str]) -> str:
+    """So that texts that differed still do."""
+    return numbered.setdefault(text, f"text-{len(numbered) + 1}")
 
 
 def _only(record: Record, kept: Collection[str]) -> Record:

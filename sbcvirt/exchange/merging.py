@@ -1,18 +1,21 @@
 """Add another campaign's runs, with their facts, raw output and power readings."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import count, groupby
 from pathlib import Path
 
+from sbcvirt.campaign import lines
 from sbcvirt.campaign.lines import Damage
 from sbcvirt.campaign.records import Record
-from sbcvirt.campaign.store import Campaign
+from sbcvirt.campaign.store import Campaign, Entry
 from sbcvirt.columns import WORD_AND_PAGE, factors
 from sbcvirt.errors import SbcvirtError
 from sbcvirt.exchange.runs import Labels
 
 _HARDWARE = ("model", "architecture", "identity", "emulated", "cpu_quota", "kinds_of_core")
+_LOST = "A correction of this run was damaged. Run its notebook on this campaign to read its output again."
 
 
 class Incoming:
@@ -23,13 +26,46 @@ class Incoming:
         self.campaign = Campaign(folder, self._damage.append)
         self.readings = self.campaign.power()
         self.entries = list(self.campaign.entries())
+        self.entries += list(self._lost_revisions())
+
+    def _lost_revisions(self) -> Iterator[Entry]:
+        """A gap in place of each, or the values that it corrected would count again."""
+        paths = lines.files(self.campaign.folder, "runs")
+        damaged = sorted((paths.index(d.path), d.line or math.inf) for d in self._damage if d.path in paths)
+        if not damaged:
+            return
+        readable = {
+            (place, number): record
+            for place, path in enumerate(paths)
+            for number, record in lines.read(path, lambda _: None)
+        }
+        sound = {entry.record["run_id"]: entry for entry in self.entries}
+        last = {  # the line of each run's last sound record
+            record.get("revises", record["run_id"]): line
+            for line, record in readable.items()
+            if line not in damaged and str(record.get("run_id")) in sound
+        }
+        revised = {entry.record.get("revises") for entry in self.entries}
+        corrected = {sound[key].record["protocol"] for key in revised & sound.keys()}
+        lost = set()
+        for line in damaged:
+            if line in readable:
+                suspects = [str(readable[line].get("revises"))]
+            else:  # runs with one protocol are corrected together
+                suspects = [key for key, entry in sound.items() if entry.record["protocol"] in corrected]
+                suspects = [key for key in suspects if key not in revised]
+            lost |= {key for key in suspects if key in sound and last.get(key, line) < line}
+        for key in sorted(lost):
+            record, facts, _ = sound[key]
+            gap = {"run_id": f"{key}-gap", "revises": key, "status": "failed", "reason": _LOST, "values": []}
+            yield Entry({k: v for k, v in record.items() if k != "power"} | gap, facts, None)
 
     def damage(self) -> Iterator[str]:
         """A sentence for each cause, with all the lines that have it."""
-        lines: dict[tuple[Path, str], list[int]] = defaultdict(list)
+        found: dict[tuple[Path, str], list[int]] = defaultdict(list)
         for path, line, problem in self._damage:
-            lines[path, problem] += [line] if line else []
-        for (path, problem), numbers in lines.items():
+            found[path, problem] += [line] if line else []
+        for (path, problem), numbers in found.items():
             if len(numbers) > 1:
                 yield f"{path}, lines {_ranges(numbers)}, are damaged: each {problem}."
             else:
@@ -52,8 +88,9 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
     boards = list(dict.fromkeys(run["board"] for run in source.runs))
     if "board" in flags and len(boards) > 1:
         raise SbcvirtError(f"{source.folder} has several boards, which --board would pool. Leave it out.")
-    known = {run["run_id"] for run in target.runs}
-    entries = [entry for entry in incoming.entries if entry.record["run_id"] not in known]
+    known = {run["run_id"]: run for run in target.runs}
+    needless = {f"{run['revises']}-gap" for run in target.runs if "revises" in run}.union(known)
+    entries = [entry for entry in incoming.entries if entry.record["run_id"] not in needless]
     names = {}
     for board in dict.fromkeys(entry.record["board"] for entry in entries):
         # A factor of the user's may be what tells two kernels apart.
@@ -65,7 +102,8 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
             )
     readings, label = incoming.readings, source.manifest["id"]
     # Two people may each have gone on from a copy, and their repetitions then have the same numbers.
-    theirs = {run["run_id"] for run in target.runs if run.get("columns", {}).get("campaign") == label}
+    firsts = (run for run in target.runs if "revises" not in run)
+    theirs = {run["run_id"] for run in firsts if run.get("columns", {}).get("campaign") == label}
     if entries and theirs - {run["run_id"] for run in source.runs}:
         label += "-" + entries[0].record["run_id"][:4]
     for record, *_ in entries:
@@ -74,6 +112,9 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
         whence = {} if "source" in record else {"campaign": label}
         record["columns"] = whence | record.get("columns", {})
         record |= {"board": names[record["board"]], "factors": record["factors"] | added}
+        if first := known.get(record.get("revises")):  # it takes that one's place, wherever that is
+            del record["columns"]
+            record |= {key: first[key] for key in ("board", "factors", "columns") if key in first}
     for record, *_ in entries:
         if record.get("power") in readings:
             target.add_power(readings[record["power"]])

@@ -10,7 +10,7 @@ from sbcvirt import Benchmark, Measurement, Metric, SbcvirtError, Study, System,
 from sbcvirt.campaign.protocol import protocol
 from sbcvirt.campaign.revision import preview
 from sbcvirt.campaign.store import Campaign
-from sbcvirt.exchange.merging import merge
+from sbcvirt.exchange.merging import Incoming, merge
 from tests.campaign.test_history import RK3588
 from tests.support import inventory_with, log, measure, probe, study_on
 
@@ -158,7 +158,7 @@ def test_merging_again_brings_the_corrections(wrong, out, tmp_path):
     for benchmark, value in ((WRONG, 10), (RIGHT, 2)):
         measure(Study("test", out=out), benchmark)
         with Campaign.writing(tmp_path / "all") as target:
-            merge(Campaign(out), target, {}, print)
+            merge(Incoming(out), target, {}, print)
         assert list(load(tmp_path / "all").value) == [value] * 2
 
 
@@ -172,6 +172,48 @@ def test_after_needs_is_corrected_the_false_values_are_measured_again(lab, run, 
     assert len(log(out)) == 1
     assert run(corrected, 2, ["lxc"]) == list(load(out).value) == [10, 10]
     lab[BOARD].run("rm /usr/local/bin/packer /var/lib/sbcvirt/image/usr/local/bin/packer")
+
+
+def correct(folder, benchmark=RIGHT):
+    return list(measure(Study("test", out=folder), benchmark).value.dropna())
+
+
+def imported(source, target):
+    with Campaign.writing(target) as campaign:
+        merge(Incoming(source), campaign, {}, print)
+    return list(load(target).value)
+
+
+def test_a_correction_replaces_its_run_in_a_copy_and_in_a_campaign_that_made_its_own(wrong, run, out):
+    copy, other = shutil.copytree(out, out.with_name("copy")), out.with_name("other")
+    assert imported(out, other) == [10, 10]
+    assert correct(other) == [2, 2]
+    assert run(RIGHT, 4) == imported(out, copy) == imported(out, other) == [2] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "harm", "rescued"),
+    [
+        ("facts", lambda lines: lines[:-1], []),
+        ("runs", lambda lines: [*lines[:2], b"xx" + lines[2], lines[3]], [2]),
+        ("runs", lambda lines: [b"xx" + lines[0], *lines[1:]], [2, 2]),
+    ],
+)
+def test_a_rescue_never_brings_back_values_that_were_corrected(wrong, out, name, harm, rescued):
+    correct(out)
+    sound, path = shutil.copytree(out, out.with_name("sound")), out / f"{name}.jsonl"
+    path.write_bytes(b"".join(harm(path.read_bytes().splitlines(keepends=True))))
+    assert imported(out, new := out.with_name("new")) == rescued
+    assert correct(new) == imported(out, sound) == [2, 2]
+    assert set(correct(new, WRONG)) == {10}
+
+
+def test_corrected_values_outlast_their_output(wrong, out):
+    correct(out)
+    (out / "raw.jsonl").unlink()
+    assert correct(out) == [2, 2]
+    assert correct(out, TYPO) == []
+    assert correct(out) == [2, 2]
 
 
 def test_runs_of_release_0_1_have_the_needs_that_they_were_resumed_with(wrong, run, out):
@@ -257,10 +299,12 @@ def test_image_sizes_of_release_0_1_stay_until_they_would_be_pooled(run, out):
         (System("kvm", disk_cache="none"), "ok", None),
         (System("lxc", memory_mib=64), "tainted: swapping", "swap past its memory limit"),
         (System("lxc", memory_mib=64), "ok", None),
+        (System("docker"), "ok", "hid its errors"),
     ],
 )
-def test_cached_and_swapping_runs_of_release_0_1_are_not_joined_by_new_ones(out, system, health, reason):
-    experiment = Study("s").experiment("e", replace(RIGHT, disk=True), systems=[system], repetitions=2)
+def test_doubtful_runs_of_release_0_1_are_not_joined_by_new_ones(out, system, health, reason):
+    benchmark = replace(RIGHT, disk=True, command="zip 2>&1" if system.platform == "docker" else "zip")
+    experiment = Study("s").experiment("e", benchmark, systems=[system], repetitions=2)
     (configuration,) = experiment.configurations()
     old = {"study": "s", "experiment": "e", "board": "b", "platform": system.platform, "repetition": 1}
     old |= {"factors": configuration.factors, "status": "ok", "reason": "", "health": health}

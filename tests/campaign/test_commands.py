@@ -42,6 +42,8 @@ def run(request, tmp_path):
         "exec 2>/dev/null\nfor i in 1 2; do no-zip; done; echo 1",
         "printf ... >&2; size=$(no-zip); echo 1",
         "no-zip & wait; echo 1",
+        "case 1 in 1) no-zip 2>/dev/null | wc -c ;; esac",
+        "tool=no-zip; $tool | wc -c",
         "(exec no-zip) | cat",
         "env no-zip | cat",
         "echo a | xargs no-zip; echo 1",
@@ -66,11 +68,19 @@ def test_a_missing_program_is_named_wherever_it_stands(run, command):
         "cat 2>&1 <<END\n1\nEND",
         "mkdir bin; echo 'echo 1' >bin/late; chmod +x bin/late; PATH=$PWD/bin:$PATH\nlate 2>&1",
         "echo 'key: not found' >&2; echo 'GET /a: not found' >&2; cat absent; echo 1 # a comment",
+        "echo 'GET /a: 404: page: not found' >&2; echo 1",
         "trap 'kill 0' EXIT; sleep 20 & echo 1",
+        "tidy() { kill 0; }; trap tidy EXIT; sleep 20 & echo 1; exit 0",
     ],
 )
 def test_a_sound_command_does_what_it_would_by_hand(run, command):
     assert run(command) == (0, "1\n")
+
+
+@pytest.mark.parametrize("run", [["dash"], ["busybox", "sh"]], indirect=True)
+def test_a_missing_program_is_named_by_its_path(run):
+    with pytest.raises(ParseError, match="needs /usr/bin/no-zip"):
+        run("echo $(echo a | /usr/bin/no-zip 2>&1 | wc -c)")
 
 
 def test_the_status_is_the_commands_own(run):

@@ -76,6 +76,17 @@ def test_a_built_in_command_is_shared_and_one_that_only_has_its_name_is_not():
     assert commands == [BENCHMARKS["dd"].command, "(not exported)"]
 
 
+def test_the_version_and_settings_of_ones_own_benchmark_stay_private_under_a_built_in_name():
+    protocol = PROTOCOL | {"benchmark": "sysbench", "metrics": {"sysbench": {"time": ["s", "lower"]}}}
+    protocol |= {"command": "client", "settings": {"threads": "hunter2"}}
+    record = {"study": "s", "experiment": "e", "board": "pi", "platform": "lxc", "factors": {}}
+    record |= {"repetition": 1, "status": "failed", "reason": "It failed."}
+    with Campaign.writing(Path("mine")) as campaign:
+        campaign.add(record, {"protocol": protocol, "setup": {"tool_version": "client --token hunter3"}})
+    assert run("export", "mine", "--out", "shared").status == 0
+    assert "hunter" not in everything_in("shared")
+
+
 def test_a_factor_called_file_keeps_its_levels(write):
     table = write("t.csv", "board,platform,file,value (s)\npi4,lxc,small,1\npi4,lxc,large,9\n")
     run("import", table, "--out", "mine")
