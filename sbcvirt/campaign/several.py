@@ -7,7 +7,7 @@ import pandas as pd
 
 from sbcvirt import resources
 from sbcvirt.campaign.parameters import one_of
-from sbcvirt.campaign.rows import load
+from sbcvirt.campaign.rows import read_source, select
 from sbcvirt.errors import SbcvirtError
 
 Sources = str | Path | Sequence[str | Path] | Mapping[str, str | Path]
@@ -18,7 +18,7 @@ def load_several(sources: Sources, *, gaps: bool = False, tainted: str = "auto")
     """`sources` is a list or `a,b` of `PATH` or `NAME=PATH`, or a dict. The categories keep their order."""
     paths, parts = source_paths(sources), []
     for name, path in paths.items():
-        rows = load(path, gaps=gaps, tainted=tainted).rename(columns={"source": "source_"})
+        rows = select(read_source(path), gaps, tainted, subject=name).rename(columns={"source": "source_"})
         # A factor that other sources lack would turn 4 into 4.0.
         rows = rows.astype({column: "Int64" for column in rows if rows[column].dtype.kind == "i"})
         parts.append(rows.dropna(axis=1, how="all").assign(source=name, value=rows["value"]))

@@ -42,7 +42,7 @@ def one_reading(meter, board):
         "read_meter", meter.script(board.run)
     )
     (reading,) = meter.readings(board.run(script))
-    assert reading.time == pytest.approx(time.time(), abs=600)
+    assert reading.time == pytest.approx(time.monotonic(), abs=600)
     return reading.value
 
 

@@ -200,7 +200,8 @@ def test_part_of_the_study_leaves_the_other_claims_not_measured(parameters, meas
 def test_nbval_fails_when_one_recorded_value_changes(tmp_path):
     changed = shutil.copytree(SAMPLE, tmp_path / "sample")
     runs = log(changed)
-    next(run for run in runs if run["experiment"] == "netperf")["values"][1][-1] *= 1.5
+    counted = (run for run in runs if run["experiment"] == "netperf" and "tainted" not in run["health"])
+    next(counted)["values"][1][-1] *= 1.5
     (changed / "runs.jsonl").write_text("".join(json.dumps(run) + "\n" for run in runs), encoding="utf-8")
     notebook = nbformat.read(NOTEBOOK, 4)
     cell = next(cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
