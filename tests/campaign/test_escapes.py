@@ -97,7 +97,7 @@ def test_kill_0_reaches_only_the_benchmark(lab, tmp_path, name, systems):
     assert leftovers(lab[name]) == []
 
 
-@pytest.mark.parametrize("name", ["lab-debian", "lab-busybox"])
+@pytest.mark.parametrize("name", [pytest.param("lab-debian", marks=pytest.mark.slow), "lab-busybox"])
 def test_clean_ends_the_server_of_a_controller_that_was_killed(lab, tmp_path, name):
     declared = (
         f"slow = Benchmark('slow', 'sleep 314', {{'t': Metric('s', '(1)')}}, server={NGINX!r}, "

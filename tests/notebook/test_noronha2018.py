@@ -198,7 +198,8 @@ def test_part_of_the_study_leaves_the_other_claims_not_measured(parameters, meas
 
 
 def test_nbval_fails_when_one_recorded_value_changes(tmp_path):
-    changed = shutil.copytree(SAMPLE, tmp_path / "sample")
+    # Without the raw output, from which the value would be corrected.
+    changed = shutil.copytree(SAMPLE, tmp_path / "sample", ignore=shutil.ignore_patterns("raw.*"))
     runs = log(changed)
     counted = (run for run in runs if run["experiment"] == "netperf" and "tainted" not in run["health"])
     next(counted)["values"][1][-1] *= 1.5

@@ -129,6 +129,7 @@ def test_a_xen_guests_disk_bypasses_dom0s_cache_or_the_test_is_skipped(arm_board
         arm_board.boot(xen=False)
 
 
+@pytest.mark.slow
 def test_kvm_bypasses_the_boards_cache_for_dd_unless_it_is_told_otherwise(arm_board):
     def disk_cache(name, **options):
         systems = [System("kvm", cpus=1, memory_mib=256, **options)]
