@@ -71,6 +71,7 @@ IDENTITY = ("study", "experiment", "board", "platform", "benchmark", "metric", "
 
 # Factors that tell the guests of one platform apart.
 GUEST_OPTIONS = ("inside", "drivers", "vhost", "disk_cache")
+SYSTEM = ("platform", "network", *GUEST_OPTIONS)  # what tells the systems of one test apart
 
 POWER = "power"  # the `benchmark` of a meter's rows
 

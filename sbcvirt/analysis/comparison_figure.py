@@ -19,13 +19,12 @@ from sbcvirt.analysis.grouping import number
 from sbcvirt.analysis.page import MARGIN, new_page, stamp, text_width, wrap
 from sbcvirt.analysis.style import FAINT, INK, SMALL_POINTS
 from sbcvirt.analysis.summary import summarize
-from sbcvirt.columns import GUEST_OPTIONS
+from sbcvirt.columns import SYSTEM
 
 WIDTH, LINE = 8.0, 0.165  # inches
 MOST_LINES = 60  # on a page
 # What tells the lines under one heading apart. The other columns name the heading's quantity.
-_SYSTEM = ("platform", "network", *GUEST_OPTIONS)
-_SIDES = (*_SYSTEM, "source", "study", "board")
+_SIDES = (*SYSTEM, "source", "study", "board")
 _UNSAID = ("experiment", "unit", "model", "origin")
 
 
@@ -60,7 +59,7 @@ def _lines(comparisons: pd.DataFrame, sources: pd.CategoricalDtype) -> pd.DataFr
     if "experiment" in labels:  # said only where nothing else tells two lines apart
         twice = lines.duplicated(["heading", "side"], keep=False)
         lines["side"] += (", " + labels["experiment"].astype(str)).where(twice, "").fillna("")
-    system = number(lines, [name for name in _SYSTEM if name in lines])
+    system = number(lines, [name for name in SYSTEM if name in lines])
     return lines.iloc[
         np.lexsort([lines["source"].astype(sources).cat.codes, system, number(lines, ["heading"])])
     ]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sbcvirt.analysis.grouping import Flags, Ints, firsts, number
-from sbcvirt.columns import GUEST_OPTIONS, default_columns
+from sbcvirt.columns import SYSTEM, default_columns
 
 # What the board was in a run: throttled, busy or disturbed. A clean run has none of these.
 State = frozenset[str]
@@ -16,7 +16,6 @@ LEFT_OUT = "Left out as "  # begins the gap of a run that does not count
 _THROTTLED = ("throttling", "under-voltage", "temperature", "clock")
 # The workload's own doing, and so a result. Where another program took the memory, that is "other load".
 _OWN = ("swapping", "out of memory")
-_OF_A_SYSTEM = ("platform", "network", *GUEST_OPTIONS)
 
 
 def causes_of(verdict: object) -> list[str]:
@@ -59,7 +58,7 @@ def without_spoiled(rows: pd.DataFrame, value: str = "value") -> pd.DataFrame:
     measured = rows[value].notna().to_numpy()
     values = rows[measured]
     names = [*default_columns(values, value), *values.filter(["origin"])]
-    tests = number(values, [name for name in names if name not in _OF_A_SYSTEM])
+    tests = number(values, [name for name in names if name not in SYSTEM])
     systems = number(values, names)
     runs = number(values, [systems, _runs(values), "health"])
     heads = firsts(runs)

@@ -31,7 +31,7 @@ class Incoming:
     def _lost_revisions(self) -> Iterator[Entry]:
         """A gap in place of each, or the values that it corrected would count again."""
         paths = lines.files(self.campaign.folder, "runs")
-        damaged = sorted((paths.index(d.path), d.line or math.inf) for d in self._damage if d.path in paths)
+        damaged = {(paths.index(d.path), d.line or math.inf) for d in self._damage if d.path in paths}
         if not damaged:
             return
         readable = {
