@@ -9,6 +9,9 @@ from tests.lab.board import Board
 from tests.lab.system import Daemon, LabError, call, wait_until
 
 BOOT_SECONDS = 600
+# QEMU reuses translated code only at the same address, and mitigations make it drop its page tables at each
+# system call. Without both, a program starts three times as fast.
+FOR_SPEED = "mitigations=off nokaslr norandmaps init_on_alloc=0"
 
 
 class EmulatedBoard(Board):
@@ -88,7 +91,7 @@ class EmulatedBoard(Board):
         return f"02:00:0a:4d:01:{self.slot:02x}"
 
     def _kernel_arguments(self):
-        return f"net.ifnames=0 panic=1 quiet lab.address={self.ip}/{switch.NETWORK.prefixlen}"
+        return f"net.ifnames=0 panic=1 quiet {FOR_SPEED} lab.address={self.ip}/{switch.NETWORK.prefixlen}"
 
     def _monitor(self):
         with socket.socket(socket.AF_UNIX) as connection:

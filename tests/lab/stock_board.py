@@ -3,8 +3,8 @@
 from tests.lab.emulated_board import EmulatedBoard
 
 NAME = "lab-stock"
-# Under emulation, mitigations double the cost of a system call, and udev outlasts systemd's patience.
-KERNEL_ARGUMENTS = "root=/dev/vda rw console=ttyS0 mitigations=off systemd.default_device_timeout_sec=900"
+# Under emulation, udev outlasts systemd's patience.
+KERNEL_ARGUMENTS = "root=/dev/vda rw console=ttyS0 systemd.default_device_timeout_sec=900"
 
 
 class StockBoard(EmulatedBoard):
