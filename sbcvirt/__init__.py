@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from sbcvirt.analysis.trimming import trim
     from sbcvirt.benchmarks import parse
     from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
-    from sbcvirt.campaign.experiment import System
-    from sbcvirt.campaign.parameters import check_parameters
     from sbcvirt.campaign.rows import load
-    from sbcvirt.errors import ParseError, SbcvirtError
-    from sbcvirt.side_by_side import SideBySide
-    from sbcvirt.study import Study
+    from sbcvirt.experiment.experiment import System
+    from sbcvirt.study.parameters import check_parameters
+    from sbcvirt.study.side_by_side import SideBySide
+    from sbcvirt.study.study import Study
+    from sbcvirt.support.errors import ParseError, SbcvirtError
 
 # Loaded on first use, so that `sbcvirt --help` does not wait for pandas.
 _MODULES = {
@@ -33,12 +33,12 @@ _MODULES = {
     "analysis.trimming": ("trim",),
     "benchmarks": ("parse",),
     "benchmarks.base": ("Benchmark", "Measurement", "Metric", "Tool"),
-    "campaign.experiment": ("System",),
-    "campaign.parameters": ("check_parameters",),
+    "experiment.experiment": ("System",),
+    "study.parameters": ("check_parameters",),
     "campaign.rows": ("load",),
-    "errors": ("ParseError", "SbcvirtError"),
-    "side_by_side": ("SideBySide",),
-    "study": ("Study",),
+    "support.errors": ("ParseError", "SbcvirtError"),
+    "study.side_by_side": ("SideBySide",),
+    "study.study": ("Study",),
 }
 
 __all__ = [

@@ -12,8 +12,8 @@ from typing import Any
 
 import click
 
-from sbcvirt.errors import SbcvirtError
-from sbcvirt.interrupts import ending_as_ctrl_c, ignore_interrupts_until_exit
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.interrupts import ending_as_ctrl_c, ignore_interrupts_until_exit
 
 Command = Callable[..., None]
 _REGRESSION, _INTERRUPTED = 3, 130
@@ -111,7 +111,7 @@ def sbcvirt() -> None:
 @click.argument("folder", metavar="DIR")
 def init(folder: str) -> None:
     """Copy the notebooks and an example inventory into a folder, to edit. Replaces no file."""
-    from sbcvirt.notebook.starter import copy_into
+    from sbcvirt.commands.init import copy_into
 
     for file in copy_into(Path(folder).expanduser()):
         click.echo(f"Kept your {file}. For a fresh copy, move it away and run this again.", err=True)
@@ -125,7 +125,7 @@ def run(studies: tuple[str, ...], **options: Any) -> None:
 
     STUDY is a name, `all`, or a notebook's path. Again with the same --out, it adds only what is missing.
     """
-    from sbcvirt.notebook.run import run_studies
+    from sbcvirt.commands.run import run_studies
 
     run_studies(studies, notebook_parameters(studies, **options))
 
@@ -134,7 +134,7 @@ def run(studies: tuple[str, ...], **options: Any) -> None:
 @study_options
 def plan(studies: tuple[str, ...], **options: Any) -> None:
     """Show what `run` would do: runs, skips, time and space. Changes nothing."""
-    from sbcvirt.upkeep.plan import plan_studies
+    from sbcvirt.commands.plan import plan_studies
 
     table, total = plan_studies(studies, notebook_parameters(studies, **options))
     print_table(table)
@@ -150,7 +150,7 @@ def plan(studies: tuple[str, ...], **options: Any) -> None:
 @click.option("--again", is_flag=True, help="Also run finished jobs, which adds the runs that they lack.")
 def sweep(file: str, out: str | None, jobs: int | None, again: bool) -> None:
     """Run a YAML grid of boards, studies and parameters. Again, it goes on where it stopped."""
-    from sbcvirt.sweep.run import run_sweep
+    from sbcvirt.commands.sweep.run import run_sweep
 
     run_sweep(Path(file).expanduser(), out, jobs, again)
 
@@ -162,9 +162,9 @@ def sweep(file: str, out: str | None, jobs: int | None, again: bool) -> None:
 @click.option("--profile", metavar="NAME", help="paper, quick (the default) or smoke.")
 def doctor(board: str, studies: tuple[str, ...], inventory: str | None, profile: str | None) -> None:
     """Show what a board is, what it can run, and how to mend the rest. Changes nothing."""
-    from sbcvirt.board.inventory import Inventory
-    from sbcvirt.upkeep.doctor import examine
-    from sbcvirt.upkeep.survey import experiments_of
+    from sbcvirt.commands.doctor import examine
+    from sbcvirt.commands.survey import experiments_of
+    from sbcvirt.inventory.inventory import Inventory
 
     for line in examine(Inventory(inventory), board, experiments_of(studies, profile)):
         click.echo(line)
@@ -179,9 +179,9 @@ def doctor(board: str, studies: tuple[str, ...], inventory: str | None, profile:
 @click.option("--reboot", is_flag=True, help="Turn on a Pi's memory cgroup and reboot it, without asking.")
 def setup(board: str, studies: tuple[str, ...], inventory: str | None, **choices: bool) -> None:
     """Install what the studies need on a board and its peer. Safe to repeat."""
-    from sbcvirt.board.inventory import Inventory
-    from sbcvirt.upkeep.setup import set_up
-    from sbcvirt.upkeep.survey import experiments_of
+    from sbcvirt.commands.setup.setup import set_up
+    from sbcvirt.commands.survey import experiments_of
+    from sbcvirt.inventory.inventory import Inventory
 
     set_up(Inventory(inventory), board, experiments_of(studies), **choices)
 
@@ -192,8 +192,8 @@ def setup(board: str, studies: tuple[str, ...], inventory: str | None, **choices
 @click.option("--force", is_flag=True, help="Even while another sbcvirt is measuring there.")
 def clean(board: str, inventory: str | None, force: bool) -> None:
     """Remove all that sbcvirt put on a board. Installed packages stay."""
-    from sbcvirt.board.inventory import Inventory
-    from sbcvirt.upkeep import clean
+    from sbcvirt.commands import clean
+    from sbcvirt.inventory.inventory import Inventory
 
     clean.clean(Inventory(inventory), board, force)
 
@@ -203,7 +203,8 @@ def clean(board: str, inventory: str | None, force: bool) -> None:
 @click.argument("file")
 def parse(tool: str, file: str) -> None:
     """Read a benchmark's saved output into CSV."""
-    from sbcvirt import benchmarks, text
+    from sbcvirt import benchmarks
+    from sbcvirt.support import text
 
     benchmark = benchmarks.find(tool)
     content = text.read_text(file)
@@ -236,8 +237,8 @@ def import_(sources: tuple[str, ...], out: str, columns: tuple[str, ...], **flag
     SOURCE is a benchmark's saved output, a CSV, TSV or xlsx file, a campaign, or a folder of these, such as
     logs/pi4/docker/run1.txt. Importing twice adds nothing.
     """
-    from sbcvirt.exchange.importing import Import
-    from sbcvirt.exchange.labels import from_flags
+    from sbcvirt.importing.importer import Import
+    from sbcvirt.importing.labels import from_flags
 
     job = Import(Path(out).expanduser(), from_flags(**flags), columns)
     table = job.run([Path(source).expanduser() for source in sources])
@@ -266,8 +267,8 @@ def import_(sources: tuple[str, ...], out: str, columns: tuple[str, ...], **flag
 )
 def export(campaign: str, out: str, inventory: str | None, raw: bool, **words: tuple[str, ...]) -> None:
     """Copy a campaign's values, factors and facts for sharing, without addresses and host or user names."""
-    from sbcvirt.board.inventory import Inventory
-    from sbcvirt.exchange import exporting
+    from sbcvirt.importing import exporting
+    from sbcvirt.inventory.inventory import Inventory
 
     renamed = exporting.export(
         Path(campaign).expanduser(), Path(out).expanduser(), Inventory(inventory), raw=raw, **words
@@ -288,11 +289,11 @@ def export(campaign: str, out: str, inventory: str | None, raw: bool, **words: t
 @tainted_option
 def summarize(source: str, by: str | None, value: str, trim: str, tainted: str) -> None:
     """Mean, SD, CV and interval of a campaign or a table."""
-    from sbcvirt import statistics_commands
     from sbcvirt.campaign.rows import read_source, select
+    from sbcvirt.commands import statistics
 
     rows = select(read_source(source, value), gaps=False, tainted=tainted, value=value)
-    print_answer(statistics_commands.summarize(rows, by, value, trim))
+    print_answer(statistics.summarize(rows, by, value, trim))
 
 
 @sbcvirt.command()
@@ -317,9 +318,9 @@ def compare(sources: tuple[str, ...], **options: Any) -> None:
 
     To check for regressions: sbcvirt compare BEFORE AFTER --fail-on slower
     """
-    from sbcvirt import statistics_commands
+    from sbcvirt.commands import statistics
 
-    print_answer(statistics_commands.compare(sources, **options))
+    print_answer(statistics.compare(sources, **options))
 
 
 def _run_command() -> None:

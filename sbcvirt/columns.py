@@ -23,6 +23,7 @@ PROVENANCE = (
     "guest_start",
     "origin",  # measured, emulated, published or imported
     "health",  # ok, unknown, or "tainted: " and the causes
+    "health_code",  # ok, unknown, or the causes' codes
     "profile",
     "sizes",  # the workload's fixed settings, as text for a figure's footnote
 )
@@ -33,6 +34,7 @@ READING = (
     "combine",  # sum or mean: how the instances of one run become one value
     "tainted",  # auto, keep or drop: which runs were chosen by their health when the rows were loaded
     "gap",  # why there is no value; only rows that stand for a missing result have it
+    "gap_code",
 )
 
 # Compared systems must agree on these, or the comparison decides nothing.

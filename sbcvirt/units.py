@@ -2,7 +2,7 @@
 
 import re
 
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 
 _PREFIXES: dict[str, float] = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _BYTES = _PREFIXES | {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30}

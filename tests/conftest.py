@@ -1,10 +1,13 @@
 """Fixtures for the stand-in boards. See docs/lab.md."""
 
+import io
 import os
 import socket
+import sys
 
 import pytest
 
+from sbcvirt.board import secrets
 from tests import shared_machine
 from tests.lab import Lab, needs
 
@@ -50,9 +53,31 @@ def unused_port():
 @pytest.fixture
 def impatient(monkeypatch):
     """A silent link is given up after a second or two."""
-    monkeypatch.setattr("sbcvirt.board.login.CONNECT_SECONDS", 4)
+    monkeypatch.setattr("sbcvirt.board.ssh.login.CONNECT_SECONDS", 4)
     monkeypatch.setattr("sbcvirt.board.link.PROBE_SECONDS", 0.3)
     monkeypatch.setattr("sbcvirt.board.link.SILENCE_SECONDS", 1)
+
+
+@pytest.fixture
+def ssh_home(tmp_path, monkeypatch, pytestconfig):
+    """A user's ~/.ssh with no keys, no agent, no secrets and nobody at the terminal."""
+    folder = tmp_path / "home" / ".ssh"
+    folder.mkdir(parents=True)
+    # ssh takes its defaults from the account's home, whatever HOME says.
+    (folder / "config").write_text(
+        f'Include "{folder}/hosts*"\n'
+        f'Host *\nUserKnownHostsFile "{folder}/known_hosts"\nIdentityFile "{folder}/id"\n',
+        encoding="utf-8",
+    )
+    monkeypatch.setenv("HOME", str(folder.parent))
+    monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath))
+    for name in list(os.environ):
+        if name == "SSH_AUTH_SOCK" or name.startswith(("SBCVIRT_PASS", "SBCVIRT_SUDO", "SBCVIRT_INVENTORY")):
+            monkeypatch.delenv(name)
+    monkeypatch.setattr(secrets, "_typed", {})
+    monkeypatch.setattr(secrets, "_declined", set())
+    monkeypatch.setattr(sys, "stdin", io.StringIO())
+    return folder
 
 
 def pytest_make_parametrize_id(val, argname):

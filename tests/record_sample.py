@@ -11,8 +11,8 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
+from tests.helpers import CHECKOUT, command_line, inventory_with
 from tests.lab import Lab, needs
-from tests.support import CHECKOUT, command_line, inventory_with
 
 CAMPAIGN_FILES = ("campaign.json", "facts.jsonl", "raw.jsonl", "runs.jsonl")
 SMALL_BOARDS = ["lab-debian", "lab-1core", "lab-halfcore", "lab-busybox"]

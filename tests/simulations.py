@@ -15,7 +15,7 @@ from sbcvirt.analysis.diagnosis import DRIFT, TWO_MODES, diagnose
 from sbcvirt.analysis.grouping import Groups
 from sbcvirt.analysis.summary import ALPHA, estimate
 from sbcvirt.analysis.trimming import marked, parse_rule
-from sbcvirt.campaign.stopping import FEWEST_RUNS, Auto
+from sbcvirt.experiment.stopping import FEWEST_RUNS, Auto
 
 TRIALS = 20_000
 RULES = ("none", "minmax", "iqr", "mad")

@@ -11,9 +11,9 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
+from tests.helpers import Controller, cli, inventory_with, leftovers, log, wait_for, write_notebook
 from tests.lab import Lab, needs
 from tests.servers import FETCH, NGINX, servers_on
-from tests.support import Controller, cli, inventory_with, leftovers, log, wait_for, write_notebook
 
 BOARDS = ("lab-debian", "lab-busybox")
 # Natively, each execution leaves its number on the board, so one that ran twice would show.

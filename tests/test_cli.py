@@ -6,10 +6,10 @@ import sys
 import pandas as pd
 import pytest
 
-from sbcvirt import resources
 from sbcvirt.campaign.store import Campaign
+from sbcvirt.support import resources
 from tests.command import run
-from tests.support import CHECKOUT, cli
+from tests.helpers import CHECKOUT, cli
 
 SAMPLE = resources.SAMPLE / "noronha2018"
 
@@ -115,7 +115,7 @@ def test_the_installed_command_fails_with_one_line(tmp_path):
     ("code", "absent"),
     [
         ("from sbcvirt import cli; sys.argv = ['', '--help']; cli.main()", "pandas numpy fabric pydantic"),
-        ("import sbcvirt.analysis.figures", "fabric"),
+        ("import sbcvirt.figures.drawing", "fabric"),
     ],
 )
 def test_imports_stay_light(code, absent):

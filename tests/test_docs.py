@@ -10,13 +10,14 @@ import pytest
 
 import sbcvirt
 from sbcvirt import cli as commands
-from sbcvirt import resources
-from sbcvirt.board.inventory import Inventory
-from sbcvirt.notebook import catalogue, run
-from sbcvirt.sweep import grid
+from sbcvirt.commands import run
+from sbcvirt.commands.sweep import grid
+from sbcvirt.inventory.inventory import Inventory
+from sbcvirt.notebook import catalogue
+from sbcvirt.support import resources
 from tests.command import run as run_command
+from tests.helpers import CHECKOUT, measure, study_on
 from tests.report.made_up import runs
-from tests.support import CHECKOUT, measure, study_on
 
 PAGES = [page for pattern in ("*.md", "docs/*.md", "data/*/*.md") for page in sorted(CHECKOUT.glob(pattern))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)

@@ -1,39 +1,49 @@
 """Imports go one way, those inside functions and those only for typing included."""
 
 import ast
+from graphlib import TopologicalSorter
 
-from tests.support import CHECKOUT
+from tests.helpers import CHECKOUT
 
 # Each may import only those before it.
 LAYERS = [
-    *("errors", "interrupts", "jupyter", "threads", "resources", "shell", "text", "units", "columns"),
-    *("tables", "analysis", "benchmarks", "board", "meters", "platforms", "campaign", "exchange"),
-    *("unlisted", "output_folder", "report", "outputs"),
-    *("statistics_commands", "side_by_side", "study", "notebook", "sweep", "upkeep", "cli"),
-    *("__init__", "__main__"),
+    *("support", "units", "columns", "tables", "analysis", "figures", "benchmarks", "board", "meters"),
+    *("inventory", "platforms", "campaign", "experiment", "measure", "importing", "output", "report"),
+    *("study", "notebook", "commands", "cli", "__init__", "__main__"),
 ]
-# A board's entry holds its meter, so that a slip in either shows when the inventory is read.
-UPWARD = {("board/inventory.py", "meters")}
+MODULES = {
+    file.relative_to(CHECKOUT).with_suffix("").parts: ast.parse(file.read_bytes())
+    for file in (CHECKOUT / "sbcvirt").rglob("*.py")
+}
 
 
-def imports():
-    """Each file, its layer, and the parts of a name that it imports."""
-    for file in (CHECKOUT / "sbcvirt").rglob("*.py"):
-        path = file.relative_to(CHECKOUT / "sbcvirt")
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                assert not getattr(node, "level", 0), f"{path} has a relative import"
-                start = node.module.split(".") if isinstance(node, ast.ImportFrom) else []
-                for alias in node.names:
-                    yield path.as_posix(), path.parts[0].removesuffix(".py"), start + alias.name.split(".")
+def imports(module):
+    """The parts of each name that it imports."""
+    for node in ast.walk(MODULES[module]):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), f"{module} has a relative import"
+            start = node.module.split(".") if isinstance(node, ast.ImportFrom) else []
+            yield from ((*start, *alias.name.split(".")) for alias in node.names)
 
 
-def test_imports_go_one_way():
-    ours = {(file, layer, name[1]) for file, layer, name in imports() if name[0] == "sbcvirt"}
-    assert {layer for _, *pair in ours for layer in pair} <= set(LAYERS)
-    assert {(file, used) for file, layer, used in ours if LAYERS.index(used) > LAYERS.index(layer)} == UPWARD
+def test_folders_import_one_way():
+    upward = [
+        (module, name)
+        for module in MODULES
+        for name in imports(module)
+        if name[0] == "sbcvirt" and LAYERS.index(name[1]) > LAYERS.index(module[1])
+    ]
+    assert upward == []
 
 
-def test_analysis_and_all_below_it_know_no_ssh():
-    low = LAYERS[: LAYERS.index("analysis") + 1]
-    assert not {file for file, layer, name in imports() if layer in low and name[0] in ("fabric", "paramiko")}
+def test_no_files_import_each_other():
+    def files(name):
+        return [found for found in (name, (*name, "__init__"), name[:-1]) if found in MODULES][:1]
+
+    graph = {module: {file for name in imports(module) for file in files(name)} for module in MODULES}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_figures_and_all_below_them_know_no_ssh():
+    low = [module for module in MODULES if LAYERS.index(module[1]) <= LAYERS.index("figures")]
+    assert [module for module in low for name in imports(module) if name[0] in ("fabric", "paramiko")] == []

@@ -3,11 +3,11 @@
 import pytest
 
 from sbcvirt import Benchmark, Metric, SbcvirtError, Study
-from sbcvirt.board.inventory import Inventory
+from sbcvirt.commands.sweep import grid
+from sbcvirt.inventory.inventory import Inventory
 from sbcvirt.report import executed
-from sbcvirt.sweep import grid
 from tests.command import run
-from tests.support import write_notebook
+from tests.helpers import write_notebook
 
 pytestmark = pytest.mark.timeout(30, func_only=True)
 TOO_DEEP = "is nested over the limit of 100 levels"

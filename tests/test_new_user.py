@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from sbcvirt import resources
-from sbcvirt.board.inventory import Inventory
-from tests.support import BIN, CHECKOUT, cli, is_running, leftovers, wait_for
+from sbcvirt.inventory.inventory import Inventory
+from sbcvirt.support import resources
+from tests.helpers import BIN, CHECKOUT, cli, is_running, leftovers, wait_for
 
 PATIENCE = 300_000  # milliseconds
 APART = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

@@ -7,7 +7,7 @@ import yaml
 from packaging.requirements import Requirement
 
 import sbcvirt
-from tests.support import CHECKOUT
+from tests.helpers import CHECKOUT
 
 
 def text(name):

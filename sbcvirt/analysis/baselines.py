@@ -16,7 +16,7 @@ from sbcvirt.analysis.grouping import (
     present,
 )
 from sbcvirt.columns import IDENTITY
-from sbcvirt.errors import SbcvirtError, unknown_name
+from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 # For a baseline's column, those that may be just another name for the same sides.
 _OTHER_NAMES = {"source": ("board", "model", "study"), "board": ("source", "study"), "study": ("source",)}

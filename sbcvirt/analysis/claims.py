@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sbcvirt.analysis.comparison import EMULATED, NO_BASELINE, NO_DATA, WIFI
-from sbcvirt.errors import SbcvirtError, unknown_name
+from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 Range = tuple[float, float]
 NEAR = (-5, 5)

@@ -16,12 +16,12 @@ from sbcvirt.analysis.grouping import (
     Ints,
     beside,
 )
-from sbcvirt.analysis.settling import runs_needed
+from sbcvirt.analysis.sample_size import runs_needed
 from sbcvirt.analysis.summary import ALPHA, estimate, ratio_df
 from sbcvirt.analysis.trimming import Rule, marked, parse_rule
 from sbcvirt.columns import CONDITIONS, DIRECTIONS, WORD_AND_PAGE, better_by_unit, default_columns
-from sbcvirt.errors import SbcvirtError
-from sbcvirt.text import tell
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.text import tell
 
 CLI_COLUMNS = (
     "baseline_mean",

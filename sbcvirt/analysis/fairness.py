@@ -3,7 +3,7 @@
 import pandas as pd
 
 from sbcvirt.columns import factors
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 
 _APART = ("campaign", "experiment", "run_id", "repetition", "board", "platform", "benchmark", "metric")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sbcvirt.analysis.grouping import Floats, Ints, firsts, number
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.units import readings
 
 _UNITS = {"missed": "%", "longest_streak": "count"}

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sbcvirt.columns import CONDITIONS, WORD_AND_PAGE, default_columns, plain_name
-from sbcvirt.errors import SbcvirtError, unknown_name
+from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from sbcvirt.analysis.diagnosis import FEWEST_RUNS, TOO_FEW
 from sbcvirt.analysis.display import describe
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 
 _MOST_LINES = 10
 

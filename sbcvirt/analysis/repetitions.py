@@ -5,7 +5,7 @@ import pandas as pd
 
 from sbcvirt.analysis.grouping import Flags, Groups, Ints, firsts, number, present
 from sbcvirt.columns import default_columns
-from sbcvirt.errors import SbcvirtError, unknown_name
+from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 
 def repetitions(groups: Groups, warmup: int) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sbcvirt.analysis.grouping import By, Flags, Floats, Groups, Ints, beside, group, natural_ranks
 from sbcvirt.analysis.repetitions import repetitions
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 
 
 class Rule(NamedTuple):

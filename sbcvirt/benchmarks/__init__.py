@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.benchmarks.checks import saved_output
-from sbcvirt.errors import unknown_name
-from sbcvirt.text import plain_text, without_prompts
+from sbcvirt.support.errors import unknown_name
+from sbcvirt.support.text import plain_text, without_prompts
 
 if TYPE_CHECKING:
     import pandas

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sbcvirt.columns import BETTER_BY_UNIT, DIRECTIONS, RESERVED
-from sbcvirt.errors import ParseError, SbcvirtError, unknown_name
-from sbcvirt.shell import last_words
+from sbcvirt.support.errors import ParseError, SbcvirtError, unknown_name
+from sbcvirt.support.shell import last_words
 
 Settings = Mapping[str, Any]
 

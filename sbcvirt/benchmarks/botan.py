@@ -4,7 +4,7 @@ import re
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import positive, refuse, require_results
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 _OPERATIONS = ("encrypt", "decrypt", "hash", "mac")
 _START = rf"^[ \t]*([^\s;=]+) (?:\[(\w+)\] )?({'|'.join(_OPERATIONS)}) buffer size"

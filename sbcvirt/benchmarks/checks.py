@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sbcvirt.errors import ParseError
+from sbcvirt.support.errors import ParseError
 
 REACH_SERVER = "Check that the server runs, and that no firewall closes its port or the next one."
 

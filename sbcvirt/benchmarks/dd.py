@@ -4,7 +4,7 @@ import re
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import positive, refuse, require_results
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 _RECORDS = r"\d+\+\d+ .*\n"
 # The printed rate is rounded, and its MB is 2^20 in BusyBox, so it is worked out from bytes and seconds.

@@ -5,7 +5,7 @@ import re
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Settings, Tool
 from sbcvirt.benchmarks.checks import cut_off, positive, refuse, require_results
 from sbcvirt.benchmarks.series import numbers, planned
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 _TIME = re.compile(r"\bTime:\s*(\d+\.\d{3})(?![\d.])")
 _COMPLAINT = r"\(error: |Signal \d+ caught|children started\.\s+Expected"

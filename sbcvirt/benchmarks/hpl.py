@@ -6,8 +6,8 @@ from dataclasses import replace
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Settings, Tool
 from sbcvirt.benchmarks.checks import cut_off, positive, refuse, require_results
 from sbcvirt.benchmarks.programs import checksum_version
-from sbcvirt.errors import ParseError
-from sbcvirt.shell import library
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.shell import library
 
 HPCC = Tool("hpcc", packages={"apt": "hpcc"})
 WRONG_ANSWER = "Check the board's power, cooling and clock, and its BLAS."

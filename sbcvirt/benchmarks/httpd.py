@@ -2,7 +2,7 @@
 
 from sbcvirt.benchmarks import time
 from sbcvirt.benchmarks.base import Benchmark, Metric, Settings, Tool
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 _SITE = "https://archive.apache.org/dist"
 _APR = {"apr-[0-9]*.tar.*": f"{_SITE}/apr/apr-1.7.0.tar.gz"}

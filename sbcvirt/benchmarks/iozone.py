@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Settings, Tool
 from sbcvirt.benchmarks.checks import cut_off, refuse, require_results
 from sbcvirt.benchmarks.series import largest_file, numbers, planned
-from sbcvirt.errors import ParseError
-from sbcvirt.shell import library
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.shell import library
 
 # In the table's order: each column's test, as -i numbers it, and where it ends, counted from reclen's end.
 _COLUMNS = {

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import REACH_SERVER, cut_off, positive, refuse, require_results
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 _BANNER = "Connecting to host|Accepted connection from"
 _RECEIVER = re.compile(r"\[\s*(\d+|SUM)\]\s.*\s(\d+(?:\.\d+)?)\s+([KMGT]?)(bits|Bytes)/sec.*\sreceiver")

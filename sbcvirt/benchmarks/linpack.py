@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import cut_off, positive, refuse, require_results
-from sbcvirt.errors import ParseError
+from sbcvirt.support.errors import ParseError
 
 _OURS = re.compile(r"cpu_mflops=(\d+\.\d+) +wall_mflops=(\d+\.\d+) +PASSED")
 _E = r"\d\.\d+E[+-]\d\d"

@@ -7,7 +7,7 @@ from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import cut_off, positive, refuse, require_results
 from sbcvirt.benchmarks.programs import C_PACKAGES
 from sbcvirt.benchmarks.series import largest_file
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 SCRIPT = library("benchmarks/numbers", "benchmarks/mpi_io")
 ADVICE = "Check the free space, and that all ranks see the same folder."

@@ -4,7 +4,7 @@ import re
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import REACH_SERVER, positive, refuse, require_results
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 # Three sizes begin a stream test's row, and four a request/response test's.
 _SIZES = r"^[ \t]*(?:\d+[ \t]+){3}(?P<exchange>\d+[ \t]+)?\d+\.\d\d[ \t]"

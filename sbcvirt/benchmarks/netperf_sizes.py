@@ -7,8 +7,8 @@ from sbcvirt.benchmarks import netperf
 from sbcvirt.benchmarks.base import Measurement, Metric
 from sbcvirt.benchmarks.checks import cut_off
 from sbcvirt.benchmarks.series import numbers, planned
-from sbcvirt.errors import ParseError
-from sbcvirt.shell import library
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.shell import library
 
 _MESSAGE = re.compile(r"^[ \t]*\d+[ \t]+\d+[ \t]+(\d+)[ \t]+\d+\.\d\d[ \t]", re.MULTILINE)
 

@@ -6,8 +6,8 @@ import re
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Settings, Tool
 from sbcvirt.benchmarks.checks import REACH_SERVER, positive, refuse, require_results
 from sbcvirt.benchmarks.programs import checksum_version
-from sbcvirt.errors import ParseError
-from sbcvirt.shell import library
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.shell import library
 
 _MBIT = 2**20 / 1e6  # NetPIPE's Mbps
 _ROW = re.compile(

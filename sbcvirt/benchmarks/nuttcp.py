@@ -4,7 +4,7 @@ import re
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import REACH_SERVER, cut_off, positive, refuse, require_results
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 _RATE = r"(?:=\s*(?=[\d.]+\s+Mbps)|rate_Mbps=)(\d+\.\d{4})"
 # Interval lines look like the brief total, but only the total has the CPU shares.

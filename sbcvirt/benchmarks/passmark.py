@@ -5,8 +5,8 @@ import re
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import refuse, require_results
 from sbcvirt.benchmarks.programs import CHECKSUM
-from sbcvirt.errors import ParseError
-from sbcvirt.shell import library
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.shell import library
 
 # Each score's key in the results file, and its label on the screen.
 _SCORES = {

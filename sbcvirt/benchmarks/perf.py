@@ -4,7 +4,7 @@ import re
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import cut_off, refuse, require_results
-from sbcvirt.errors import ParseError
+from sbcvirt.support.errors import ParseError
 
 _TIMES = ("elapsed", "cpu_clock", "task_clock", "duration_time", "user_time", "system_time")
 _BANNER = "Performance counter stats"

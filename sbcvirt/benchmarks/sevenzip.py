@@ -4,7 +4,7 @@ import re
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import positive, refuse, require_results
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 # The rating ends each half of the row. From version 21 a speed comes first.
 _HALF = r"(?:[ \t]+\d+){2,3}[ \t]+(\d+)"

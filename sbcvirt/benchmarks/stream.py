@@ -5,8 +5,8 @@ import re
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import positive, refuse, require_results
 from sbcvirt.benchmarks.programs import checksum_version
-from sbcvirt.errors import ParseError
-from sbcvirt.shell import library
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.shell import library
 
 _SUITES = {"stream": ("copy", "scale", "add", "triad"), "stream2": ("fill", "copy", "daxpy", "sum")}
 _ROW = re.compile(

@@ -4,8 +4,8 @@ import re
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
 from sbcvirt.benchmarks.checks import cut_off, positive, refuse, require_results
-from sbcvirt.errors import ParseError
-from sbcvirt.shell import library
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.shell import library
 
 _BANNER = r"^\s*Running the test with"
 _RESULT = re.compile(

@@ -5,7 +5,7 @@ import re
 from sbcvirt.benchmarks import sysbench
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric
 from sbcvirt.benchmarks.checks import cut_off, positive, refuse, require_results
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 _OPERATION = r"operation: (read|write)"
 _RESULT = re.compile(rf"{_OPERATION}(?:(?!operation:).)*?transferred \((\d+\.\d+) MiB/sec", re.DOTALL)

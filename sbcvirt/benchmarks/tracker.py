@@ -7,7 +7,7 @@ from pathlib import Path
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Settings, Tool
 from sbcvirt.benchmarks.checks import cut_off, refuse, require_results
 from sbcvirt.benchmarks.programs import CHECKSUM
-from sbcvirt.shell import library
+from sbcvirt.support.shell import library
 
 _RESOLUTION = re.compile(
     r"asked=(\S+) delivered=(\S+) frames=([1-9]\d*) objects=(\d+) microseconds: frame( work)?([\d\s]*)"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Settings, Tool
 from sbcvirt.benchmarks.checks import cut_off, positive, refuse, require_results
 from sbcvirt.benchmarks.programs import C_PACKAGES
-from sbcvirt.errors import ParseError
-from sbcvirt.shell import library
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.shell import library
 
 # By the start of a test's title.
 _TESTS = {

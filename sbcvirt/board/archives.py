@@ -11,7 +11,7 @@ from urllib.request import urlopen
 
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board.board import Board
-from sbcvirt.errors import Unavailable
+from sbcvirt.support.errors import Unavailable
 
 _TIMEOUT = 30
 

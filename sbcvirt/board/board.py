@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Self, TypeVar
 
-from sbcvirt import shell, threads
 from sbcvirt.board import facts, secrets
-from sbcvirt.board.inventory import Entry
+from sbcvirt.board.entry import BoardEntry
 from sbcvirt.board.link import LocalLink, Overdue, Reply, SshLink
-from sbcvirt.board.login import CONNECT_SECONDS, LoginRefused
-from sbcvirt.errors import BoardGone, LinkLost, SbcvirtError
-from sbcvirt.threads import cached_property
+from sbcvirt.board.ssh.login import CONNECT_SECONDS, LoginRefused
+from sbcvirt.support import shell, threads
+from sbcvirt.support.errors import BoardGone, LinkLost, SbcvirtError
+from sbcvirt.support.threads import cached_property
 
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Whatever comes before this line is the chatter of the user's shell start-up files.
@@ -52,7 +52,7 @@ def _without_chatter(stdout: bytes) -> bytes:
 
 
 class Board:
-    def __init__(self, name: str, entry: Entry, *, as_root: bool = True) -> None:
+    def __init__(self, name: str, entry: BoardEntry, *, as_root: bool = True) -> None:
         self.name, self.entry = name, entry
         self._sudo: list[str] = []
         self._password = b""

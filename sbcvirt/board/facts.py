@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from sbcvirt import shell
+from sbcvirt.support import shell
 
 MIB = 2**20
 _NO_LIMIT = 2**60

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sbcvirt.shell import pairs
+from sbcvirt.support.shell import pairs
 
 OK, UNKNOWN, TAINTED = "ok", "unknown", "tainted"
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
-from sbcvirt import shell
 from sbcvirt.board.board import Board
-from sbcvirt.errors import Unavailable
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
 
 ON_BOARDS_ADDRESS = ("nat", "host")  # networks whose guests take no address of their own
 _LIBRARY = ("board/limits", "board/lan")

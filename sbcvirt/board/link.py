@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 
 import paramiko
 
-from sbcvirt import threads
-from sbcvirt.board import login, secrets
-from sbcvirt.board.inventory import Entry
-from sbcvirt.errors import LinkLost, SbcvirtError
+from sbcvirt.board import secrets
+from sbcvirt.board.entry import BoardEntry
+from sbcvirt.board.ssh import login
+from sbcvirt.support import threads
+from sbcvirt.support.errors import LinkLost, SbcvirtError
 
 PROBE_SECONDS = 5.0
 SILENCE_SECONDS = 15.0
@@ -71,7 +72,7 @@ def _in_background(work: Callable[..., object], *arguments: object) -> threading
 
 
 class SshLink:
-    def __init__(self, name: str, entry: Entry, *, prompt: bool = True) -> None:
+    def __init__(self, name: str, entry: BoardEntry, *, prompt: bool = True) -> None:
         self._name = name
         self._hops: list[Any] = []
         self._held: list[paramiko.Channel] = []

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from sbcvirt import shell
 from sbcvirt.board.board import Board
-from sbcvirt.errors import Unavailable
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
 
 _KIND_BY_NAME = {"microsd": "sd", **{kind: kind for kind in ("sd", "emmc", "ssd", "hdd", "nvme", "usb")}}
 

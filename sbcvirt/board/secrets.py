@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 
-from sbcvirt import jupyter, threads
+from sbcvirt.support import jupyter, threads
 
 _PREFIXES = ("SBCVIRT_PASSWORD", "SBCVIRT_SUDO_PASSWORD", "SBCVIRT_PASSPHRASE")
 _TRIES = 3

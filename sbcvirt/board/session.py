@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
-from sbcvirt import shell
 from sbcvirt.board.board import Board
 from sbcvirt.board.link import Reply
-from sbcvirt.errors import LinkLost, SbcvirtError
-from sbcvirt.interrupts import ignoring_interrupts
+from sbcvirt.support import shell
+from sbcvirt.support.errors import LinkLost, SbcvirtError
+from sbcvirt.support.interrupts import ignoring_interrupts
 
 T = TypeVar("T")
 MEDIUM_FOLDER = ".sbcvirt-scratch"

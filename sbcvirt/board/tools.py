@@ -12,15 +12,15 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from sbcvirt import shell
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.benchmarks.programs import C_PACKAGES
 from sbcvirt.board import archives
 from sbcvirt.board.board import Board
-from sbcvirt.board.inventory import Entry
+from sbcvirt.board.entry import BoardEntry
 from sbcvirt.board.secrets import without_secrets
 from sbcvirt.board.session import Session
-from sbcvirt.errors import SbcvirtError, Unavailable
+from sbcvirt.support import shell
+from sbcvirt.support.errors import SbcvirtError, Unavailable
 
 INSTALL_COMMANDS = {"apt": "apt-get install", "opkg": "opkg install", "apk": "apk add"}
 COMPILER = Tool("cc", packages=C_PACKAGES)
@@ -129,7 +129,7 @@ def read_checksums(text: str) -> tuple[dict[str, str], str]:
     return {program: _short(digest) for program, digest in line.findall(text)}, line.sub("", text)
 
 
-def local_checksums(entry: Entry, tools: Iterable[Tool]) -> dict[str, str]:
+def local_checksums(entry: BoardEntry, tools: Iterable[Tool]) -> dict[str, str]:
     """Of the files on this computer that tools are pushed or built from, for those that have any."""
     found: dict[str, str] = {}
     for tool in tools:
@@ -198,7 +198,7 @@ def _short(digest: str) -> str:
     return digest[:12]
 
 
-def _prebuilt(entry: Entry, tool: Tool) -> dict[str, bytes]:
+def _prebuilt(entry: BoardEntry, tool: Tool) -> dict[str, bytes]:
     if entry.tools is None or not (program := entry.tools / tool.program).is_file():
         return {}
     libraries = sorted(program.with_name(f"{program.name}.libs").glob("*"))

@@ -12,8 +12,8 @@ from typing import IO, Any, NamedTuple
 from pydantic_core import from_json
 
 from sbcvirt.campaign.records import Record
-from sbcvirt.errors import SbcvirtError
-from sbcvirt.text import tell
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.text import tell
 
 MOST_BYTES = 250 * 10**6
 MOST_LEVELS = 200  # as in from_json

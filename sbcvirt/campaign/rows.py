@@ -7,7 +7,7 @@ import pandas as pd
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.grouping import column_named
 from sbcvirt.columns import POWER
-from sbcvirt.errors import SbcvirtError, unknown_name
+from sbcvirt.support.errors import SbcvirtError, unknown_name
 from sbcvirt.tables.reading import read_table
 
 TAINTED = ("auto", "keep", "drop")
@@ -55,12 +55,12 @@ def select(
         bad = rows["health"].astype("string").str.startswith("tainted", na=False) & rows[value].notna()
         rows = spoiling.leave_out(rows, bad.to_numpy(dtype=bool), value)
     for line in spoiling.account(rows, value, subject):
-        from sbcvirt.campaign.screen import Screen  # slow to load, and seldom needed
+        from sbcvirt.support.progress_display import Screen  # slow to load, and seldom needed
 
         Screen().say(line)  # which reaches the terminal of `sbcvirt run` too
     if gaps or "gap" not in rows:
         return rows
-    return rows[rows[value].notna()].drop(columns="gap").reset_index(drop=True)
+    return rows[rows[value].notna()].drop(columns=["gap", "gap_code"], errors="ignore").reset_index(drop=True)
 
 
 def is_power(rows: pd.DataFrame, benchmark: str = "") -> pd.Series:

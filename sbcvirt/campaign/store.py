@@ -20,8 +20,8 @@ from filelock import FileLock, Timeout
 from sbcvirt.campaign import lines, schema
 from sbcvirt.campaign.lines import Damage
 from sbcvirt.campaign.records import Index, Record
-from sbcvirt.errors import SbcvirtError
-from sbcvirt.text import tell
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.text import tell
 
 FORMAT = 1
 MANIFEST = "campaign.json"

@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from sbcvirt.errors import unknown_name
 from sbcvirt.meters.base import Meter
+from sbcvirt.support.errors import unknown_name
 
 # Loaded on first use, so that reading an inventory does not wait for requests or pandas.
 KINDS = {

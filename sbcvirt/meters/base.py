@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 from pydantic import BaseModel, ConfigDict, Field
 
 from sbcvirt.board.fields import Number
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 
 if TYPE_CHECKING:
     from sbcvirt.board.board import Board

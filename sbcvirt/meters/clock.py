@@ -3,8 +3,8 @@
 import time
 from typing import NamedTuple
 
-from sbcvirt import shell
 from sbcvirt.board.session import Session
+from sbcvirt.support import shell
 
 _EXCHANGES = 3
 _MOST_STEP = 0.5  # seconds

@@ -18,7 +18,7 @@ from sbcvirt.board import secrets
 from sbcvirt.meters.base import NoReading, drawn, owner
 from sbcvirt.meters.onboard import BoardMeter, Run
 from sbcvirt.meters.polled import PolledMeter
-from sbcvirt.text import strip_terminal_codes
+from sbcvirt.support.text import strip_terminal_codes
 
 TIMEOUT_SECONDS = 10.0
 WATTS_IN = {"W": 1.0, "mW": 1e-3, "kW": 1e3}

@@ -4,10 +4,10 @@ import math
 
 from pydantic import Field
 
-from sbcvirt import shell
 from sbcvirt.board.fields import Whole
 from sbcvirt.meters.base import Measures, NoReading, drawn
 from sbcvirt.meters.onboard import BoardMeter, Run, list_sensors, whole_numbers
+from sbcvirt.support import shell
 
 
 class Hwmon(BoardMeter):

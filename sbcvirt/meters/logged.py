@@ -7,10 +7,10 @@ from statistics import median
 
 from sbcvirt.board.board import Board
 from sbcvirt.board.fields import LocalPath, Number
-from sbcvirt.errors import SbcvirtError
 from sbcvirt.meters.base import Bench, Meter, NoReading, Reading, Recorder, Window
 from sbcvirt.meters.log_table import read_log
-from sbcvirt.text import read_text
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.text import read_text
 
 NOT_LOGGED = (
     "The meter's log has too few readings from this run. Bring the file up to date, check clock_offset, "

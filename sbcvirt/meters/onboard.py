@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from pydantic import Field
 
-from sbcvirt import shell
 from sbcvirt.board.board import Board
 from sbcvirt.board.fields import Number
 from sbcvirt.board.link import Overdue
 from sbcvirt.meters import energy
 from sbcvirt.meters.base import Bench, Counters, Meter, NoReading, Reading, Recorder, Window
+from sbcvirt.support import shell
 
 Run = Callable[[str], str]
 _READING = re.compile(r"^sbcvirt-reading ([\d.]+)\n(.*?)\nsbcvirt-status (\d+)\n", re.MULTILINE | re.DOTALL)

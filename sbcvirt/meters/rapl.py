@@ -1,8 +1,8 @@
 """The energy counters of Intel and AMD processors."""
 
-from sbcvirt import shell
 from sbcvirt.meters.base import Counters, Measures, NoReading
 from sbcvirt.meters.onboard import BoardMeter, Run, list_sensors, whole_numbers
+from sbcvirt.support import shell
 
 _FILES = ("energy_uj", "max_energy_range_uj")
 

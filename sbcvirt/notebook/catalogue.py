@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sbcvirt import resources
-from sbcvirt.campaign.parameters import assigned, names
-from sbcvirt.errors import SbcvirtError, unknown_name
 from sbcvirt.notebook.reading import code_cells as _code
+from sbcvirt.study.parameters import assigned, names
+from sbcvirt.support import resources
+from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 if TYPE_CHECKING:
-    from sbcvirt.study import Study
+    from sbcvirt.study.study import Study
 
 _TUTORIAL = "start_here"  # no part of `all`: its answer would repeat that of `overhead`
 
@@ -62,7 +62,7 @@ class _Declared(BaseException):
 
 def declarations(notebook: Path, parameters: Mapping[str, Any]) -> "Study":
     """Run the notebook's cells here up to its first `plan()` or `measure()`, then those that declare more."""
-    from sbcvirt.study import Study
+    from sbcvirt.study.study import Study
 
     def stop(study: Study) -> None:
         raise _Declared(study)

@@ -15,11 +15,11 @@ from jupyter_client.manager import KernelManager
 from nbclient.exceptions import DeadKernelError
 
 from sbcvirt.board import secrets
-from sbcvirt.campaign.screen import OWN, SHARED, TERMINAL_VARIABLE
 from sbcvirt.campaign.store import disk_errors
-from sbcvirt.errors import SbcvirtError
-from sbcvirt.interrupts import CLEAN_UP_SECONDS, noting_interrupts
 from sbcvirt.notebook import papermill_copy
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.interrupts import CLEAN_UP_SECONDS, noting_interrupts
+from sbcvirt.support.progress_display import OWN, SHARED, TERMINAL_VARIABLE
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
 
-from sbcvirt.output_folder import OutputFolder
+from sbcvirt.output.folder import OutputFolder
 
 
 def reserve(notebook: Path, parameters: Mapping[str, Any], out: Path) -> None:

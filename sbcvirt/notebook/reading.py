@@ -5,8 +5,8 @@ from pathlib import Path
 
 import nbformat
 
-from sbcvirt.errors import SbcvirtError
-from sbcvirt.text import TooDeep, read_nested
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.text import TooDeep, read_nested
 
 _UNREADABLE = (OSError, ValueError, AttributeError, TypeError, AssertionError, nbformat.ValidationError)
 

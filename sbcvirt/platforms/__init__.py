@@ -1,7 +1,6 @@
 """The platforms, by name."""
 
 from sbcvirt.board.board import Board
-from sbcvirt.errors import SbcvirtError, unknown_name
 from sbcvirt.platforms.base import Platform
 from sbcvirt.platforms.docker import Docker, Podman
 from sbcvirt.platforms.kvm import Kvm
@@ -11,6 +10,7 @@ from sbcvirt.platforms.nested import Nested
 from sbcvirt.platforms.ssh import SshGuest
 from sbcvirt.platforms.virtualbox import VirtualBox
 from sbcvirt.platforms.xen import Xen
+from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 PLATFORMS: dict[str, type[Platform]] = {
     "native": Native,

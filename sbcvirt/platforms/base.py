@@ -22,7 +22,7 @@ from sbcvirt.board.board import Board
 from sbcvirt.board.facts import Facts, Limits
 from sbcvirt.board.lan import Lan
 from sbcvirt.board.session import Session, StepFailed
-from sbcvirt.errors import Unavailable
+from sbcvirt.support.errors import Unavailable
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from sbcvirt import shell
 from sbcvirt.board.board import Board
-from sbcvirt.errors import Unavailable
 from sbcvirt.platforms.base import Guest, Platform, require_root
 from sbcvirt.platforms.image import GuestRoot
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
 
 VM_ROOT = "/sbcvirt/root"  # where a VM has the guest system, read-only
 

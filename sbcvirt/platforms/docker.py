@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sbcvirt import shell
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board import tools
 from sbcvirt.board.board import Board
 from sbcvirt.board.facts import MIB
 from sbcvirt.board.lan import Lan
 from sbcvirt.board.session import Session
-from sbcvirt.errors import Unavailable
 from sbcvirt.platforms import network
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.container import VM_ROOT, Container, devices
-from sbcvirt.threads import cached_property
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
+from sbcvirt.support.threads import cached_property
 
 _LEAST_MIB = 6
 _LIBRARY = [f"platforms/{name}" for name in ("container", "cgroups", "network", "firewall", "engine")]

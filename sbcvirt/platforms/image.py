@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from sbcvirt import shell
 from sbcvirt.board.board import Board
-from sbcvirt.board.inventory import Entry
-from sbcvirt.errors import Unavailable
-from sbcvirt.threads import cached_property
+from sbcvirt.board.entry import BoardEntry
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
+from sbcvirt.support.threads import cached_property
 
 
-def users_root(entry: Entry) -> str | None:
+def users_root(entry: BoardEntry) -> str | None:
     return entry.guest_root if entry.guest_root.startswith("/") else None
 
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sbcvirt import shell
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board.facts import MIB
 from sbcvirt.board.lan import Lan
-from sbcvirt.errors import Unavailable
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.container import devices
 from sbcvirt.platforms.machine import EMULATED_DRIVERS, PC_CONSOLE, Machine
-from sbcvirt.threads import cached_property
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
+from sbcvirt.support.threads import cached_property
 
 _HUGE_PAGE = 2 * MIB
 _NO_64_BIT_GUESTS = (

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from sbcvirt import shell
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board.lan import Lan
 from sbcvirt.platforms import network
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.container import VM_ROOT, Container, devices
+from sbcvirt.support import shell
 
 _PACKAGES = {"apt": "lxc", "opkg": "lxc lxc-start lxc-attach lxc-stop kmod-veth kmod-macvlan", "apk": "lxc"}
 _LIBRARY = ("platforms/container", "platforms/cgroups", "platforms/network", "platforms/lxc")

@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from sbcvirt import shell
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board.board import Board
 from sbcvirt.board.facts import MIB, Limits
 from sbcvirt.board.lan import Lan
 from sbcvirt.board.session import StepFailed
 from sbcvirt.board.tools import MissingTool
-from sbcvirt.errors import Unavailable
 from sbcvirt.platforms import network
 from sbcvirt.platforms.base import Guest, Platform, require_root
 from sbcvirt.platforms.image import GuestRoot
-from sbcvirt.threads import cached_property
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
+from sbcvirt.support.threads import cached_property
 
 EMULATED_DRIVERS = ("ahci", "sd_mod", "e1000")
 PC_CONSOLE = ("8250", "CONFIG_SERIAL_8250_CONSOLE")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from sbcvirt import shell
 from sbcvirt.board.lan import Lan
 from sbcvirt.board.session import Session
 from sbcvirt.platforms.base import Guest, Platform
+from sbcvirt.support import shell
 
 
 class Native(Platform):

@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sbcvirt import shell
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board import tools
 from sbcvirt.board.board import Board
 from sbcvirt.board.facts import Limits
 from sbcvirt.board.lan import Lan
 from sbcvirt.board.session import Session
-from sbcvirt.errors import Unavailable
 from sbcvirt.platforms.base import Guest, Platform
 from sbcvirt.platforms.container import Container, devices
-from sbcvirt.threads import cached_property
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
+from sbcvirt.support.threads import cached_property
 
 
 class Nested(Platform):

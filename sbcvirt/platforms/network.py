@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from ipaddress import IPv4Address
 
-from sbcvirt import shell
 from sbcvirt.board.lan import Lan
 from sbcvirt.platforms.base import Guest
+from sbcvirt.support import shell
 
 
 def mac(address: str) -> str:

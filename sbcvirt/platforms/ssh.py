@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from sbcvirt import shell
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board import tools
 from sbcvirt.board.board import HICCUP_SECONDS, Board, patiently
 from sbcvirt.board.facts import MIB, Facts, Limits
 from sbcvirt.board.lan import Lan
 from sbcvirt.board.session import Session, StepFailed
-from sbcvirt.errors import SbcvirtError, Unavailable
 from sbcvirt.platforms.base import Guest, Platform
-from sbcvirt.threads import cached_property
+from sbcvirt.support import shell
+from sbcvirt.support.errors import SbcvirtError, Unavailable
+from sbcvirt.support.threads import cached_property
 
 _PROOF = shell.library("board/limits", "platforms/proof") + "print_proof\n"
 # A VM's kernel keeps some of its memory for itself.

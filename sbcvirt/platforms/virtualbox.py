@@ -6,15 +6,15 @@ from dataclasses import replace
 from ipaddress import IPv4Network
 from typing import Any
 
-from sbcvirt import shell
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board.facts import MIB
 from sbcvirt.board.lan import Lan
 from sbcvirt.board.tools import MissingTool
-from sbcvirt.errors import Unavailable
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.machine import EMULATED_DRIVERS, PC_CONSOLE, Machine
-from sbcvirt.threads import cached_property
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
+from sbcvirt.support.threads import cached_property
 
 _OLDEST = (6, 1)  # the first with virtio-scsi
 _XORRISO = Tool("xorriso", packages={"apt": "xorriso"})

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sbcvirt import shell
 from sbcvirt.board.facts import MIB
-from sbcvirt.errors import Unavailable
 from sbcvirt.platforms.base import Guest, require_root
 from sbcvirt.platforms.machine import Machine
-from sbcvirt.threads import cached_property
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
+from sbcvirt.support.threads import cached_property
 
 _OVERHEAD_MIB = 8  # the hypervisor's own, for each guest
 

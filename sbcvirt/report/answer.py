@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sbcvirt.analysis.comparison import ONE_VALUE
-from sbcvirt.analysis.style import PLATFORMS
+from sbcvirt.figures.style import PLATFORMS
 from sbcvirt.report.overheads import NUMBERS, RESOURCES
 
 MARGIN = 5  # percent, as in compare

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from sbcvirt.analysis.style import platform_name
+from sbcvirt.figures.style import platform_name
 from sbcvirt.report import answer
 from sbcvirt.report.findings import Findings
 from sbcvirt.report.overheads import COLUMNS

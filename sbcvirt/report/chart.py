@@ -7,10 +7,10 @@ from itertools import groupby
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from sbcvirt.analysis import style
-from sbcvirt.analysis.footnote import TAINT_SIGN
-from sbcvirt.analysis.page import Page, new_page, text_width, wrap
-from sbcvirt.analysis.style import FAINT, INK
+from sbcvirt.figures import style
+from sbcvirt.figures.footnote import TAINT_SIGN
+from sbcvirt.figures.page import Page, new_page, text_width, wrap
+from sbcvirt.figures.style import FAINT, INK
 from sbcvirt.report.answer import MARGIN, NOT_COMPARABLE, Line, missing, signed
 
 # In inches.

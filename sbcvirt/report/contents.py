@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from sbcvirt import resources
 from sbcvirt.report.boards import KINDS, Board, boards_of, kind_of
 from sbcvirt.report.claims import for_reading
 from sbcvirt.report.executed import Executed
 from sbcvirt.report.findings import Findings
 from sbcvirt.report.overheads import NUMBERS
 from sbcvirt.report.tables import Table
+from sbcvirt.support import resources
 
 _FLAGS = {"boards": "--board", "experiments": "--experiment", "platforms": "--platform"}
 _FLAGS |= {name: f"--{name}" for name in ("inventory", "profile", "repetitions", "data", "tainted", "out")}

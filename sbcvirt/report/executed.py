@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from sbcvirt.report.findings import MEDIA_TYPE, Findings
 from sbcvirt.report.tables import Table, file_name
-from sbcvirt.text import strip_terminal_codes
+from sbcvirt.support.text import strip_terminal_codes
 
 _IMAGES = ("image/png", "image/jpeg", "image/svg+xml")
 

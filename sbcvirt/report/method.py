@@ -7,10 +7,10 @@ import pandas as pd
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.diagnosis import TOO_FEW, diagnose
 from sbcvirt.analysis.display import describe
-from sbcvirt.analysis.style import platform_name
 from sbcvirt.campaign.records import Record
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.columns import RESERVED
+from sbcvirt.figures.style import platform_name
 
 
 def origins(rows: pd.DataFrame) -> pd.DataFrame:

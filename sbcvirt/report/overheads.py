@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from sbcvirt.analysis import style
 from sbcvirt.analysis.comparison import compare
 from sbcvirt.analysis.summary import summarize
 from sbcvirt.columns import GUEST_OPTIONS, factors
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.figures import style
+from sbcvirt.support.errors import SbcvirtError
 
 RESOURCES = ("CPU", "memory", "disk", "network", "power")
 NUMBERS = ("overhead_percent", "overhead_low", "overhead_high")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sbcvirt.analysis.page import rendered
-from sbcvirt.output_folder import OutputFolder
+from sbcvirt.figures.page import rendered
+from sbcvirt.output.folder import OutputFolder
 from sbcvirt.report import answer, chart, executed
 from sbcvirt.report.boards import KINDS, Board
 from sbcvirt.report.contents import Contents

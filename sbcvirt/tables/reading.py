@@ -9,12 +9,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from sbcvirt.columns import DIRECTIONS, NUMBERS, RESERVED, better_by_unit, default_columns, plain_name
-from sbcvirt.errors import SbcvirtError, unknown_name
+from sbcvirt.support.errors import SbcvirtError, unknown_name
+from sbcvirt.support.text import read_text, strip_terminal_codes, tell
 from sbcvirt.tables import wide, workbook
 from sbcvirt.tables.cells import CellError, as_factor, as_numbers, as_text, is_numeric, refuse
 from sbcvirt.tables.grid import NoHeader, is_named, read_grid
 from sbcvirt.tables.spellings import platform_named, platforms_in, words
-from sbcvirt.text import read_text, strip_terminal_codes, tell
 from sbcvirt.units import readings, split_unit
 
 _NEEDS = "It needs a header row, then one row per measurement or one column per system."

@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 
 SUFFIXES = (".xlsx", ".xlsm")
 UNPACKED_LIMIT = 200 * 10**6  # each cell takes far more in memory

@@ -6,7 +6,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from sbcvirt.text import unix_lines
+from sbcvirt.support.text import unix_lines
 
 _FORMULA = re.compile(r"[\t\n]|\s*[=+@-]")
 _NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")

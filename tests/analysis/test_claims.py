@@ -6,7 +6,7 @@ import pytest
 from sbcvirt.analysis.claims import NEAR, about, judge
 from sbcvirt.analysis.comparison import compare
 from sbcvirt.analysis.summary import summarize
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 
 
 def row(low, high, note="", board="a", **columns):

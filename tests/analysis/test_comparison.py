@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from sbcvirt.analysis.comparison import CLI_COLUMNS, EXTRA_COLUMNS, compare, holm_levels
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -8,7 +8,7 @@ from sbcvirt.analysis.comparison import compare, ratios
 from sbcvirt.analysis.summary import summarize
 from sbcvirt.analysis.trimming import parse_rule
 from tests import simulations
-from tests.support import CHECKOUT
+from tests.helpers import CHECKOUT
 
 TRIALS = 3000
 

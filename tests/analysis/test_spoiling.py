@@ -6,14 +6,14 @@ import pytest
 import sbcvirt
 from sbcvirt import compare, load, summarize
 from sbcvirt.analysis.claims import judge
-from sbcvirt.analysis.figures import draw
+from sbcvirt.figures.drawing import draw
 from sbcvirt.report import chart
 from sbcvirt.report.answer import in_words
-from tests.analysis.marks import footnote, marks
 from tests.command import run
-from tests.notebook.test_guthrie2016 import SIZES, made_up, run_on
+from tests.figures.marks import footnote, marks
 from tests.report.made_up import executed, findings, lines_of
 from tests.report.test_page import page_of
+from tests.studies.test_guthrie2016 import SIZES, made_up, run_on
 
 # A made-up run for each letter: its health, and how much longer that makes it.
 RUNS = {

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from sbcvirt.analysis.summary import COLUMNS, summarize
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 
 VALUES = [10.2, 9.7, 10.9, 10.1, 9.4, 10.4, 15.0]
 LABELS = {"board": "b", "platform": "native", "benchmark": "x", "metric": "time", "unit": "s"}

@@ -7,7 +7,7 @@ from scipy import stats
 
 from sbcvirt.analysis.summary import summarize
 from sbcvirt.analysis.trimming import parse_rule, trim
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 
 RULES = ["none", "minmax", "warmup:2", "iqr", "mad"]
 

@@ -5,7 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.support import BIN
+from tests.helpers import BIN
 
 DEVLIB = "devlib==1.3.4"
 

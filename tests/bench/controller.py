@@ -10,7 +10,7 @@ import pandas as pd
 from tests import simulations
 from tests.bench import Finding
 from tests.bench.by_hand import timed
-from tests.support import CHECKOUT, command_line
+from tests.helpers import CHECKOUT, command_line
 
 PANDAS = """
 import sys, pandas

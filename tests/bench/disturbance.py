@@ -13,8 +13,8 @@ from scipy.stats import t
 import sbcvirt
 from tests.bench import Finding
 from tests.bench.by_hand import control_master
+from tests.helpers import inventory_with, log, meanwhile, measure, probe, study_on, wait_for
 from tests.lab import Lab
-from tests.support import inventory_with, log, meanwhile, measure, probe, study_on, wait_for
 
 WATCH_SECONDS, PAIRS = 20, 100
 BENCHMARK = f"sleep {WATCH_SECONDS + 3}"

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sbcvirt import System, shell
+from sbcvirt import System
 from sbcvirt.campaign.store import Campaign
+from sbcvirt.support import shell
 from tests.bench import Finding
 from tests.bench.by_hand import control_master, devlib_seconds, timed
+from tests.helpers import log, measure, probe, study_on
 from tests.lab import Lab
-from tests.support import log, measure, probe, study_on
 
 BOARD = "lab-debian"
 NO_OP = probe("echo value 1")

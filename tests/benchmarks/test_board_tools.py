@@ -3,7 +3,7 @@
 import pytest
 
 from sbcvirt import ParseError, System, parse
-from tests.support import measure, study_on
+from tests.helpers import measure, study_on
 
 RECORDS = "2+0 records in\n2+0 records out\n"
 PROGRESS = "1000000 bytes (1.0 MB, 977 KiB) copied, 1 s, 1.0 MB/s\n"

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from sbcvirt.benchmarks import BENCHMARKS, find, parse
-from sbcvirt.errors import ParseError
-from sbcvirt.shell import assign
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.shell import assign
 
 pytestmark = pytest.mark.skipif(not Path("/proc/net/tcp").exists(), reason="the commands are for Linux")
 

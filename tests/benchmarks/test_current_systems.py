@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from sbcvirt import shell
 from sbcvirt.benchmarks import find, parse
+from sbcvirt.support import shell
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the commands are for Linux")
 

@@ -9,8 +9,8 @@ import pytest
 
 from sbcvirt import System
 from sbcvirt.benchmarks import find, parse
-from sbcvirt.shell import assign
-from tests.support import inventory_with, leftovers, measure, printed, study_on
+from sbcvirt.support.shell import assign
+from tests.helpers import inventory_with, leftovers, measure, printed, study_on
 
 pytestmark = pytest.mark.skipif(not shutil.which("sh"), reason="the commands are POSIX shell")
 

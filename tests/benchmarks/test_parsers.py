@@ -7,8 +7,8 @@ import pytest
 
 from sbcvirt.benchmarks import BENCHMARKS, find, parse
 from sbcvirt.benchmarks.base import Benchmark, Metric
-from sbcvirt.errors import ParseError, SbcvirtError
-from sbcvirt.text import read_text
+from sbcvirt.support.errors import ParseError, SbcvirtError
+from sbcvirt.support.text import read_text
 
 OURS = Path(__file__).parent / "outputs"
 PUBLISHED = Path(__file__).parents[3] / "shared" / "outputs"

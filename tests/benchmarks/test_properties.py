@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sbcvirt import resources
 from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.campaign.store import Campaign
-from sbcvirt.errors import ParseError
-from sbcvirt.exchange.logs import read_runs
-from sbcvirt.exchange.tools import TOOLS
-from sbcvirt.text import plain_text, read_text
-from tests.support import CHECKOUT
+from sbcvirt.importing.logs import read_runs
+from sbcvirt.importing.tools import TOOLS
+from sbcvirt.support import resources
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.text import plain_text, read_text
+from tests.helpers import CHECKOUT
 
 PUBLISHED = CHECKOUT.parent / "shared" / "outputs"
 checked = settings(max_examples=20, deadline=None, derandomize=True, database=None)

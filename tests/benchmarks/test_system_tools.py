@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from sbcvirt.benchmarks import find, parse
-from sbcvirt.errors import ParseError
-from sbcvirt.shell import assign
-from tests.support import inventory_with, leftovers, measure, study_on
+from sbcvirt.support.errors import ParseError
+from sbcvirt.support.shell import assign
+from tests.helpers import inventory_with, leftovers, measure, study_on
 
 OURS = Path(__file__).parent / "outputs"
 HEADING = (

@@ -12,8 +12,8 @@ import pytest
 from sbcvirt.board import facts
 from sbcvirt.board.board import Board
 from sbcvirt.board.facts import MIB
-from sbcvirt.errors import SbcvirtError
-from tests.board.logins import entry
+from sbcvirt.support.errors import SbcvirtError
+from tests.board.ssh.logins import entry
 
 CPU = "sys/devices/system/cpu/cpu"
 CGROUP = "sys/fs/cgroup"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sbcvirt.board.health import assess, temperature, too_hot
-from sbcvirt.shell import call, library, pairs
+from sbcvirt.support.shell import call, library, pairs
 
 ZONE = "sys/class/thermal/thermal_zone"
 COOLER = "sys/class/thermal/cooling_device"

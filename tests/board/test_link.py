@@ -11,13 +11,13 @@ from contextlib import contextmanager
 
 import pytest
 
-from sbcvirt import shell
 from sbcvirt.board import link
 from sbcvirt.board.board import Board
-from sbcvirt.board.inventory import Entry
-from sbcvirt.errors import LinkLost, SbcvirtError
-from tests.board.logins import entry
-from tests.support import wait_for
+from sbcvirt.inventory.inventory import Entry
+from sbcvirt.support import shell
+from sbcvirt.support.errors import LinkLost, SbcvirtError
+from tests.board.ssh.logins import entry
+from tests.helpers import wait_for
 
 pytestmark = [pytest.mark.usefixtures("ssh_home"), pytest.mark.timeout(60, func_only=True)]
 NOISE = random.Random(0).randbytes(5_000_000)

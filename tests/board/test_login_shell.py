@@ -2,10 +2,10 @@
 
 import pytest
 
-from sbcvirt import shell
 from sbcvirt.board.board import Board
-from tests.board.logins import entry
-from tests.support import inventory_with, leftovers, measure, probe, study_on
+from sbcvirt.support import shell
+from tests.board.ssh.logins import entry
+from tests.helpers import inventory_with, leftovers, measure, probe, study_on
 
 BASHRC = "printf Welcome; printf Warning >&2; trap 'echo goodbye; echo farewell >&2; exit 0' EXIT"
 

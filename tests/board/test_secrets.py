@@ -12,7 +12,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
 import sbcvirt
-from tests.board.logins import at_terminal, entry
+from tests.board.ssh.logins import at_terminal, entry
 
 pytestmark = pytest.mark.usefixtures("ssh_home")
 
@@ -98,7 +98,9 @@ def test_password_typed_at_the_start(lab, tmp_path):
 
 def test_jupyter_asks_in_the_cell_and_papermill_cannot(lab, ssh_home):
     found = entry(lab, user="tester", key=None, known_hosts=ssh_home / "known_hosts")
-    code = f"from tests.board.logins import *; who(Entry.model_validate_json({found.model_dump_json()!r}))"
+    code = (
+        f"from tests.board.ssh.logins import *\nwho(Entry.model_validate_json({found.model_dump_json()!r}))"
+    )
     kernel = KernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     kernel.start_kernel()
     client, hidden = kernel.client(), []

@@ -5,7 +5,7 @@ import pytest
 
 from sbcvirt import SbcvirtError, load
 from sbcvirt.campaign.store import Campaign
-from tests.support import log
+from tests.helpers import log
 
 PROTOCOL = {
     "benchmark": "job",

@@ -2,7 +2,7 @@ import pytest
 
 from sbcvirt.board import secrets
 from sbcvirt.board.board import Board
-from sbcvirt.board.inventory import Entry
+from sbcvirt.inventory.inventory import Entry
 
 
 @pytest.fixture(autouse=True)

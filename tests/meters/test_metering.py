@@ -8,15 +8,15 @@ import pandas as pd
 import pytest
 
 import sbcvirt
-from sbcvirt.board.inventory import Inventory
-from sbcvirt.campaign.metering import check_covers
-from sbcvirt.campaign.progress import Progress
-from sbcvirt.campaign.screen import Screen
+from sbcvirt.commands.doctor import examine
+from sbcvirt.inventory.inventory import Inventory
+from sbcvirt.measure.metering import check_covers
+from sbcvirt.measure.progress import Progress
 from sbcvirt.meters.base import NoReading
 from sbcvirt.meters.energy import evaluate
-from sbcvirt.upkeep.doctor import examine
+from sbcvirt.support.progress_display import Screen
+from tests.helpers import inventory_with, is_running, leftovers, log, meanwhile, probe, study_on, wait_for
 from tests.meters.plugs import Plug
-from tests.support import inventory_with, is_running, leftovers, log, meanwhile, probe, study_on, wait_for
 
 FAST = {"interval": 0.1, "settle_seconds": 0.2, "idle_seconds": 0}
 SECOND = probe("sleep 1; echo value 1")
@@ -159,7 +159,7 @@ def test_one_nodes_meter_does_not_pass_for_a_clusters(meter):
 def test_a_kernel_asks_on_the_terminal_that_it_inherited(monkeypatch):
     user, device = pty.openpty()
     with os.fdopen(user, "r+b", 0) as screen, os.fdopen(device, "w") as terminal:
-        monkeypatch.setattr("sbcvirt.campaign.screen._terminal", lambda: terminal)
+        monkeypatch.setattr("sbcvirt.support.progress_display._terminal", lambda: terminal)
         screen.write(b"6.3\n")
         assert Screen().ask("Watts: ") == "6.3\n"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from sbcvirt import shell
 from sbcvirt.meters import command
 from sbcvirt.meters.base import NoReading
-from tests.support import wait_for
+from sbcvirt.support import shell
+from tests.helpers import wait_for
 
 RAILS = """\
    3V3_SYS_A current(1)=0.10000000A

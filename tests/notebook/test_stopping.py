@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from tests.support import BIN, Controller, is_running, leftovers, wait_for, write_notebook
+from tests.helpers import BIN, Controller, is_running, leftovers, wait_for, write_notebook
 
 SLOW = """
 slow = Benchmark('slow', 'sleep 307', {'t': Metric('s', '(1)')}, server='exec iperf3 -s -p "$port"',

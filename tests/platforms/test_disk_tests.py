@@ -5,15 +5,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from sbcvirt import Study, System, shell
+from sbcvirt import Study, System
 from sbcvirt.benchmarks import find
-from sbcvirt.board.inventory import Inventory
-from sbcvirt.campaign.site import Site
-from sbcvirt.errors import Unavailable
+from sbcvirt.inventory.inventory import Inventory
+from sbcvirt.measure.site import Site
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.virtualbox import VirtualBox
 from sbcvirt.platforms.xen import Xen
-from tests.support import inventory_with, leftovers, log, measure, probe, study_on
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
+from tests.helpers import inventory_with, leftovers, log, measure, probe, study_on
 
 ONE_BLOCK = {"blocks": 1, "block_mib": 1}
 LIBRARY = shell.library("board/limits", "board/media")

@@ -8,9 +8,8 @@ from collections import Counter
 import pytest
 
 from sbcvirt import System
-from tests.platforms.test_guests import AWKWARD, GREEDY, setups
-from tests.platforms.test_network import WHO_ANSWERS, make_lan_a_bridge
-from tests.support import (
+from tests.commands.calling import sbcvirt
+from tests.helpers import (
     Controller,
     inventory_with,
     is_running,
@@ -24,7 +23,8 @@ from tests.support import (
     wait_for,
     write_notebook,
 )
-from tests.upkeep.commands import sbcvirt
+from tests.platforms.test_guests import AWKWARD, GREEDY, setups
+from tests.platforms.test_network import WHO_ANSWERS, make_lan_a_bridge
 
 ENGINES = ["docker", "podman"]
 # What an engine changes on a board, apart from what `leftovers` finds by its name.

@@ -4,8 +4,8 @@ import platform
 
 import pytest
 
-from tests.support import leftovers
-from tests.upkeep.commands import sbcvirt, serving, study_needing
+from tests.commands.calling import sbcvirt, serving, study_needing
+from tests.helpers import leftovers
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the lab's boards are not x86 here")
 

@@ -4,7 +4,7 @@ import pytest
 
 from sbcvirt import SbcvirtError, System
 from sbcvirt.platforms.base import Guest
-from tests.support import inventory_with, leftovers, log, measure, printed, probe, study_on
+from tests.helpers import inventory_with, leftovers, log, measure, printed, probe, study_on
 
 BOARDS = ["lab-debian", "lab-busybox"]
 AWKWARD = """a b'c"d $(touch /tmp/injected) `touch /tmp/injected` $HOME \\n * ; é\nsecond line"""

@@ -8,14 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from sbcvirt import shell
 from sbcvirt.board.tools import MissingTool
-from sbcvirt.errors import Unavailable
 from sbcvirt.platforms import machine
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.kvm import Kvm
 from sbcvirt.platforms.virtualbox import VirtualBox
 from sbcvirt.platforms.xen import Xen
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
 
 pytestmark = pytest.mark.skipif(not shutil.which("depmod"), reason="needs kmod")
 

@@ -3,7 +3,7 @@
 import pytest
 
 from sbcvirt import System
-from tests.support import leftovers, log, measure, printed, probe, study_on
+from tests.helpers import leftovers, log, measure, printed, probe, study_on
 
 SMALL = {"cpus": 1, "memory_mib": 192}
 LOOK_AROUND = """

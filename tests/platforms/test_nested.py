@@ -3,8 +3,8 @@
 import pytest
 
 from sbcvirt import System
+from tests.helpers import leftovers, measure, probe, study_on
 from tests.platforms.test_guests import setups
-from tests.support import leftovers, measure, probe, study_on
 
 
 @pytest.mark.slow

@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
-from sbcvirt import System, shell
-from tests.support import (
+from sbcvirt import System
+from sbcvirt.support import shell
+from tests.helpers import (
     inventory_with,
     is_running,
     leftovers,
@@ -159,7 +160,7 @@ def test_a_client_that_is_slow_to_connect_is_left_alone(lab, tmp_path):
 @pytest.mark.parametrize("sh", [["dash"], ["busybox", "ash"]], ids=" ".join)
 def test_the_watch_does_not_hold_a_clients_output_open(tmp_path, sh):
     script = (
-        shell.library("board/processes", "campaign/client")
+        shell.library("board/processes", "measure/client")
         + "sleep() { command sleep 20; }; run_client 1 'echo hi'"
     )
     done = subprocess.run([*sh, "-uc", script], cwd=tmp_path, capture_output=True, timeout=15)

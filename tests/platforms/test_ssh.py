@@ -5,8 +5,9 @@ import multiprocessing
 import pytest
 
 from sbcvirt import SbcvirtError, System
-from sbcvirt.board.inventory import Inventory
-from tests.support import (
+from sbcvirt.inventory.inventory import Inventory
+from tests.commands.calling import sbcvirt
+from tests.helpers import (
     inventory_with,
     is_running,
     leftovers,
@@ -17,7 +18,6 @@ from tests.support import (
     study_on,
     wait_for,
 )
-from tests.upkeep.commands import sbcvirt
 
 GUEST = "ssh:my-vm"
 WHERE = probe("cat /proc/sys/kernel/hostname; id -un; ls -A; touch left-behind; echo value 1")

@@ -5,14 +5,15 @@ from unittest import mock
 
 import pytest
 
-from sbcvirt import System, platforms, shell
+from sbcvirt import System, platforms
 from sbcvirt.board import facts
 from sbcvirt.board.facts import MIB
-from sbcvirt.campaign import mpi
+from sbcvirt.measure.mpi import job as mpi
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.image import GuestRoot
+from sbcvirt.support import shell
+from tests.helpers import inventory_with, leftovers, log, measure, probe, study_on
 from tests.platforms.test_guests import GREEDY, setups
-from tests.support import inventory_with, leftovers, log, measure, probe, study_on
 
 LIMITED = ["native", "lxc", "docker", "podman"]
 

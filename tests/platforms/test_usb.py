@@ -3,9 +3,9 @@
 import pytest
 
 from sbcvirt import System
+from tests.helpers import leftovers, measure, probe, study_on
 from tests.lab import Lab
 from tests.lab.arm_board import ArmBoard
-from tests.support import leftovers, measure, probe, study_on
 
 pytestmark = [pytest.mark.slow, pytest.mark.lab, pytest.mark.timeout(3600)]
 

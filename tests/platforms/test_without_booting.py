@@ -9,11 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from sbcvirt import shell
-from sbcvirt.errors import Unavailable
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.kvm import Kvm
 from sbcvirt.platforms.machine import Machine
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
 
 LIBRARY = shell.library("board/basics", "platforms/kernel", "platforms/machine")
 

@@ -8,12 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from sbcvirt import System, shell
+from sbcvirt import System
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.kvm import Kvm
+from sbcvirt.support import shell
+from tests.commands.calling import sbcvirt, study_needing
+from tests.helpers import inventory_with, leftovers, log, measure, printed, probe, study_on
 from tests.record_sample import media
-from tests.support import inventory_with, leftovers, log, measure, printed, probe, study_on
-from tests.upkeep.commands import sbcvirt, study_needing
 
 SMALL = {"cpus": 1, "memory_mib": 192}
 ONE = probe("echo value 1")

@@ -11,9 +11,7 @@ from pathlib import Path
 import pytest
 
 from sbcvirt import System, load
-from tests.platforms.test_guests import GREEDY, setups
-from tests.platforms.test_network import WHO_ANSWERS
-from tests.support import (
+from tests.helpers import (
     cli,
     inventory_with,
     is_running,
@@ -24,6 +22,8 @@ from tests.support import (
     study_on,
     wait_for,
 )
+from tests.platforms.test_guests import GREEDY, setups
+from tests.platforms.test_network import WHO_ANSWERS
 
 # Beside other tests, the emulated board stalls for longer than a link may be silent.
 pytestmark = [pytest.mark.alone, pytest.mark.timeout(3600)]

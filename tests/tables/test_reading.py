@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sbcvirt.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.tables import workbook
 from sbcvirt.tables.reading import read_sheets, read_table
 from sbcvirt.tables.writing import write_csv

@@ -1,0 +1,80 @@
+"""`sbcvirt clean`: remove all that is ours from a board and its cluster, and its share from its peer."""
+
+import posixpath
+import time
+
+import click
+
+from sbcvirt.board.board import Board
+from sbcvirt.board.session import Session
+from sbcvirt.inventory.inventory import Inventory
+from sbcvirt.support import shell
+from sbcvirt.support.errors import SbcvirtError
+
+
+def leftovers(host: Board) -> list[str]:
+    script = shell.library("board/undo", "commands/leftovers")
+    return host.run(script + shell.call("leftovers", host.facts.spool, host.facts.work)).splitlines()
+
+
+def clean(inventory: Inventory, board: str, force: bool) -> None:
+    name, entry = inventory.find(board)
+    _clean_board(inventory, board, force)
+    for member in (member for member in entry.cluster if member != name):
+        try:
+            _clean_board(inventory, member, force)
+        except SbcvirtError as error:
+            click.echo(f"The node {member} was not cleaned. {error}", err=True)
+
+
+def _clean_board(inventory: Inventory, board: str, force: bool) -> None:
+    name, entry = inventory.find(board)
+    with Board(name, entry) as host:
+        session = Session(host)
+        if not force and _stays_in_use(session):
+            raise SbcvirtError(
+                f"Another sbcvirt is measuring on {name}. Wait for it, or add --force to end its work."
+            )
+        found = leftovers(host)
+        session.clean()
+        _report(name, found)
+        if host.why_not_root:
+            click.echo(f"What was made as root, if anything, stays: {host.why_not_root}.", err=True)
+    if entry.peer:
+        try:
+            with Board(*inventory.find(entry.peer), as_root=False) as peer:
+                _clean_peer(peer, name)
+        except SbcvirtError as error:
+            click.echo(f"The peer was not cleaned. {error}", err=True)
+    for label, guest in entry.guest_entries.items():
+        try:
+            with Board(label, guest, as_root=False) as host:
+                if _stays_in_use(session := Session(host)):
+                    raise SbcvirtError("Another sbcvirt is measuring on it.")
+                found = leftovers(host)
+                session.clean()
+                _report(label, found)
+        except SbcvirtError as error:
+            click.echo(f"The guest {label} was not cleaned. {error}", err=True)
+
+
+def _stays_in_use(session: Session) -> bool:
+    if not session.in_use():
+        return False
+    time.sleep(2)  # a controller that has just gone may need a moment to be noticed
+    return session.in_use()
+
+
+def _clean_peer(peer: Board, serving: str) -> None:
+    session = Session(peer, serving)
+    owner = posixpath.basename(posixpath.dirname(session.spool))
+    if found := [path for path in leftovers(peer) if posixpath.basename(path) == owner]:
+        with session:  # opening it sweeps what earlier ones left for this board
+            pass
+        _report(peer.name, found)
+
+
+def _report(host: str, removed: list[str]) -> None:
+    for thing in removed:
+        click.echo(f"{host}: {thing}")
+    click.echo(f"{host} is clean." if removed else f"{host} had nothing of ours.", err=True)

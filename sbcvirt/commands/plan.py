@@ -1,0 +1,26 @@
+"""`sbcvirt plan`: what `sbcvirt run` would do with the same arguments."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from sbcvirt.measure.progress import duration
+from sbcvirt.notebook import catalogue
+
+
+def plan_studies(studies: Sequence[str], parameters: Mapping[str, Any]) -> tuple[pd.DataFrame, str]:
+    """The table, and its total in words."""
+    declared = [catalogue.declarations(notebook, parameters) for notebook in catalogue.find(studies)]
+    tables = [study._field.plan(study._selected()) if study._field else study.plan() for study in declared]
+    table = pd.concat(tables, keys=[study.name for study in declared], names=["study"]).reset_index("study")
+    if "runs" not in table:
+        total = table["measurements"].sum()
+        return table, f"No board is named, so nothing would run. The recorded data holds {total} values."
+    runs, seconds, done, skipped = (table[name].sum() for name in ("runs", "seconds", "done", "skipped"))
+    total = (
+        f"{runs} runs in about {duration(seconds)}; {done} done already, {skipped} configurations skipped."
+    )
+    if skipped:
+        total += " `sbcvirt doctor` lists all that they lack."
+    return table.drop(columns="seconds"), total

@@ -1,0 +1,50 @@
+"""Turn on the memory cgroup, which Raspberry Pi OS boots without."""
+
+import time
+from contextlib import suppress
+
+from sbcvirt.board.board import Board
+from sbcvirt.board.session import Session
+from sbcvirt.support import shell
+from sbcvirt.support.errors import BoardGone, LinkLost, SbcvirtError
+
+ARGUMENTS = "cgroup_enable=memory cgroup_memory=1"
+BACKUP_SUFFIX = ".before-sbcvirt"
+_LIBRARY = ("board/basics", "commands/setup/boot")
+
+
+def file_to_mend(board: Board) -> str:
+    """The board's cmdline.txt, if it has one and its memory cgroup is off."""
+    if "memory" in board.facts.controllers:
+        return ""
+    return board.run(shell.library(*_LIBRARY) + "find_cmdline").strip()
+
+
+def enable_memory_cgroup(board: Board, file: str) -> None:
+    library, backup = shell.library(*_LIBRARY), file + BACKUP_SUFFIX
+    with Session(board) as session:
+        script = library + shell.call("add_arguments", file, backup, ARGUMENTS)
+        session.step(f"edit {file}", script, gentle=True)
+    if board.entry.address == "local":
+        raise SbcvirtError(f"{file} is ready. Reboot this machine yourself, then run `sbcvirt setup` again.")
+    with suppress(LinkLost):
+        board.run(library + "reboot_soon")
+    try:
+        _await_new_boot(board)
+    except LinkLost as error:
+        raise BoardGone(f"{error} If it does not boot, put {backup} back on its card.") from None
+    board.refresh()
+    if "memory" not in board.facts.controllers:
+        raise SbcvirtError(
+            f"The memory cgroup of {board.name} is still off. Check that /proc/cmdline has {ARGUMENTS}, and "
+            f"that the kernel has CONFIG_MEMCG. {backup} is the file as it was."
+        )
+
+
+def _await_new_boot(board: Board) -> None:
+    patience, old = board.entry.reconnect_seconds, board.facts.boot
+    for _ in range(int(patience / 2) + 1):
+        time.sleep(2)
+        if board.reconnect(patience) != old:
+            return
+    raise SbcvirtError(f"{board.name} did not reboot. Restart it yourself, then run `sbcvirt setup` again.")

@@ -1,0 +1,61 @@
+"""The end of `sbcvirt setup`: deliver our tools, build the guests' system, and see that guests start."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from sbcvirt import platforms
+from sbcvirt.board import tools
+from sbcvirt.board.session import Session, StepFailed
+from sbcvirt.measure.guests import Guests
+from sbcvirt.measure.site import Layout, Site
+from sbcvirt.platforms.machine import Machine
+from sbcvirt.support.errors import Unavailable
+
+Say = Callable[[str], None]
+
+
+def build_and_try(site: Site, layouts: Sequence[Layout], say: Say) -> list[str]:
+    """On the board, its peer and its cluster. Returns why guests did not start."""
+    if for_peer := {s.tool.program: s for layout in layouts for s in layout.peer_tools if s.files}:
+        with Session(site.peer, site.board.name) as peer:
+            for supply in for_peer.values():
+                tools.deliver(peer, supply)
+    failures = []
+    parts = [part for whole in layouts for part in whole.nodes]
+    for board in dict.fromkeys([site.board, *(part.platform.board for part in parts)]):
+        own = [part for part in parts if part.platform.board is board]
+        with Session(board) as session:
+            for supply in {s.tool.program: s for layout in own for s in layout.board_tools}.values():
+                tools.deliver(session, supply)
+            guests = [layout for layout in own if layout.configuration.platform not in platforms.HOSTS]
+            _build(session, guests, say)
+            failures += _try_each_platform(session, guests, say)
+    return failures
+
+
+def _build(session: Session, layouts: Sequence[Layout], say: Say) -> None:
+    programs = sorted({program for layout in layouts for program in layout.programs})
+    # VMs last: their disk is a copy of the root folder, which each platform may add to.
+    for platform in sorted(dict.fromkeys(x.platform for x in layouts), key=lambda p: isinstance(p, Machine)):
+        if platform.space(programs):
+            what = "VMs' disks" if isinstance(platform, Machine) else "guests' root folder"
+            say(f"Building the {what} on {session.board.name}.")
+        if script := platform.prepare(programs):
+            session.step("build the guests' root folder", script, 3600)
+
+
+def _try_each_platform(session: Session, layouts: Sequence[Layout], say: Say) -> list[str]:
+    failures = []
+    for platform in dict.fromkeys(x.platform for x in layouts if x.platform.starts_guests):
+        plainest = min(
+            (x for x in layouts if x.platform is platform), key=lambda x: len(x.configuration.factors)
+        )
+        guest = replace(plainest.guests[0], network=None, address=None, ports=())
+        one = Guests(session, replace(plainest, guests=[guest], lan=None, members=()))
+        say(f"Trying one {plainest.configuration.platform} guest on {session.board.name}.")
+        try:
+            one.start()
+        except (StepFailed, Unavailable) as error:
+            failures.append(str(error))
+        one.remove()
+    return failures

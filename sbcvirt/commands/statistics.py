@@ -1,0 +1,55 @@
+"""What `sbcvirt summarize` and `sbcvirt compare` print."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from sbcvirt.analysis import comparison, remarks
+from sbcvirt.analysis.baselines import split_baseline, unmatched_baselines
+from sbcvirt.analysis.diagnosis import diagnose, warning_table
+from sbcvirt.analysis.grouping import column_named, group
+from sbcvirt.analysis.summary import summary_table
+from sbcvirt.analysis.trimming import marked, parse_rule
+from sbcvirt.campaign.rows import load
+from sbcvirt.study.several import load_several
+from sbcvirt.support.errors import SbcvirtError
+
+
+class Answer(NamedTuple):
+    table: pd.DataFrame
+    messages: list[str]
+    failed: bool = False
+
+
+def summarize(rows: pd.DataFrame, by: str | None, value: str, trim: str) -> Answer:
+    if rows.empty:
+        raise SbcvirtError(
+            "There are no results to summarize. If this is a campaign, it has no good run yet: run its study "
+            "again with the same --out."
+        )
+    # Grouping and sorting are most of the work, so the table and its warnings share them.
+    rule, groups = parse_rule(trim), group(rows, by, value)
+    runs = marked(groups, rule)
+    return Answer(summary_table(groups, runs, rule), remarks.warning_lines(warning_table(groups, runs)))
+
+
+def compare(
+    sources: Sequence[str], baseline: str | None, margin: float, trim: str, tainted: str, fail_on: str | None
+) -> Answer:
+    several = len(sources) > 1
+    rows = load_several(sources, tainted=tainted) if several else load(sources[0], tainted=tainted)
+    baseline = baseline or (f"source={rows['source'].cat.categories[0]}" if several else "native")
+    table = comparison.compare(rows, baseline, margin, trim)
+    # Without the baseline's column, `campaign=before` would pool the two sides into two modes.
+    by = [*group(rows).labels, *rows.filter([column_named(rows, split_baseline(baseline)[0])])]
+    messages = remarks.warning_lines(diagnose(rows, by, trim=trim)) + remarks.open_questions(table)
+    if where := rows.attrs.get("undirected"):
+        messages.append(f"{where}: no unit tells which way is better. Add a column `unit` or `better`.")
+    failures = []
+    if several or fail_on:
+        unmatched = unmatched_baselines(rows, baseline)
+        messages += remarks.unmatched_lines(unmatched) if fail_on != "inconclusive" else []
+        failures = remarks.failures(table, fail_on, unmatched) if fail_on else []
+    hidden = [name for name in comparison.EXTRA_COLUMNS if name != "health" or (table[name] == "").all()]
+    return Answer(table.drop(columns=hidden), messages + failures, bool(failures))

@@ -1,0 +1,114 @@
+"""Everything that keeps a configuration from running, where a plan stops at the first thing."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from sbcvirt.benchmarks.base import Tool
+from sbcvirt.board import lan, tools
+from sbcvirt.board.board import Board
+from sbcvirt.experiment.experiment import Configuration, Experiment
+from sbcvirt.measure.site import Layout, Site
+from sbcvirt.notebook import catalogue
+from sbcvirt.platforms.base import Guest, MissingController
+from sbcvirt.support.errors import Unavailable
+
+
+def experiments_of(studies: Sequence[str], profile: str | None = None) -> list[Experiment]:
+    parameters = {"profile": profile} if profile else {}
+    notebooks = catalogue.find(studies or ["all"])
+    return [e for notebook in notebooks for e in catalogue.declarations(notebook, parameters)._selected()]
+
+
+class Survey(Site):
+    _as_if_installed = False
+
+    def supply(self, host: Board, tool: Tool) -> tools.Supply:
+        try:
+            return super().supply(host, tool)
+        except Unavailable:
+            if self._as_if_installed:
+                return tools.Supply(tool)
+            raise
+
+    def obstacles(self, configuration: Configuration) -> list[Unavailable]:
+        try:
+            sites = self.nodes(configuration)
+        except Unavailable as lack:
+            return _distinct([*self._own_obstacles(configuration), lack])
+        found = [obstacle for site in sites for obstacle in site._own_obstacles(configuration)]
+        for site in sites:
+            site._as_if_installed = True
+        try:
+            found += _raised([partial(self.lay_out, configuration)])
+        finally:
+            for site in sites:
+                site._as_if_installed = False
+        return _distinct(found)
+
+    def _own_obstacles(self, configuration: Configuration) -> list[Unavailable]:
+        board, platform = self.board, self.platform(configuration)
+        if wrong_boot := _raised([partial(self.check_boot, platform)]):
+            return wrong_boot
+        values = configuration.values(board.facts)
+        for_guests, for_host, for_peer = self.needs(configuration)
+        if platform.brings_own_tools:
+            for_guests = []
+        found = self._missing(board, for_guests + for_host)
+        guest = Guest(1, options=platform.with_defaults(values))
+        found += _raised([partial(platform.check, [guest]), partial(self._check_tuning, values)])
+        for controller, option in (("cpuset", "cpus"), ("memory", "memory_mib")):
+            if (
+                values.get(option)
+                and not any(platform.default_size())
+                and controller not in board.facts.controllers
+            ):
+                found.append(MissingController(board, controller))
+        if configuration.experiment.benchmark.server:
+            found += _raised([lambda: self.peer]) or self._missing(self.peer, for_peer)
+            own_address = guest.options.get("network") not in (None, *lan.ON_BOARDS_ADDRESS)
+            if own_address and not board.entry.guest_addresses and _raised([lambda: self.lan]):
+                mend = 'Give free ones on its network in the inventory, as guest_addresses = "FIRST-LAST".'
+                found.append(Unavailable(f"{board.name} lacks spare addresses for its guests. {mend}"))
+        return found
+
+    def missing_beside(self, experiment: Experiment) -> list[Unavailable]:
+        """What its watching benchmarks lack. It runs without them."""
+        return self._missing(self.board, [t for b in experiment.beside for t in tools.as_tools(b.needs)])
+
+    def all_lacks(self, experiments: Sequence[Experiment]) -> list[Unavailable]:
+        found = [o for e in experiments for c in e.configurations() for o in self.obstacles(c)]
+        found += [missing for experiment in experiments for missing in self.missing_beside(experiment)]
+        return _distinct(found)
+
+    def layouts(self, experiments: Sequence[Experiment]) -> list[Layout]:
+        """Of the configurations that can run."""
+        found = []
+        for configuration in (c for experiment in experiments for c in experiment.configurations()):
+            with suppress(Unavailable):
+                found.append(self.lay_out(configuration))
+        return found
+
+    def _missing(self, host: Board, needed: Iterable[Tool]) -> list[Unavailable]:
+        return _raised(partial(self.supply, host, tool) for tool in needed)
+
+
+def _distinct(lacks: Iterable[Unavailable]) -> list[Unavailable]:
+    """One for each mend: programs that come in the same package share theirs."""
+    first: dict[object, Unavailable] = {}
+    for lack in lacks:
+        if isinstance(lack, tools.MissingTool) and lack.packages:
+            first.setdefault((lack.board, *lack.packages), lack)
+        else:
+            first.setdefault(str(lack), lack)
+    return list(first.values())
+
+
+def _raised(checks: Iterable[Callable[[], object]]) -> list[Unavailable]:
+    found = []
+    for check in checks:
+        try:
+            check()
+        except Unavailable as obstacle:
+            found.append(obstacle)
+    return found

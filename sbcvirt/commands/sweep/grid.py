@@ -1,0 +1,172 @@
+"""Read a sweep's YAML file into its jobs. docs/fleets.md gives the format."""
+
+import hashlib
+import itertools
+import json
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sbcvirt.notebook import catalogue
+from sbcvirt.support.errors import SbcvirtError, unknown_name
+from sbcvirt.support.text import read_nested, read_text
+
+_KEYS = ("studies", "boards", "inventory", "out", "parameters", "grid")
+_OWN_KEYS = ("boards", "inventory", "out")  # notebook parameters that the sweep sets
+_MOST_JOBS = 10_000
+_MOST_CHARACTERS = 100_000
+_LONGEST_NAME = 60
+_RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    board: str  # empty: recorded data
+    notebook: Path
+    point: dict[str, str]  # its values in the grid
+    folder: Path
+    parameters: dict[str, str]
+
+    def __str__(self) -> str:
+        values = (f"{name}={value}" for name, value in self.point.items())
+        return " ".join(filter(None, (self.board, self.notebook.stem, *values)))
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    out: Path
+    inventory: str
+    jobs: list[Job]
+
+
+class _Loader(yaml.BaseLoader):
+    """Every value stays text, as after `-p`: YAML would make False of `no`, and 7 of `007`."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._size = len(text)  # with the aliases so far written out
+        self._sizes: dict[int, int] = {}
+        self._grow(0)
+
+    def _grow(self, characters: int) -> None:
+        self._size += characters
+        if self._size > _MOST_CHARACTERS:
+            raise SbcvirtError(
+                f"it is over the limit of {_MOST_CHARACTERS:,} characters, with each alias counted in full. "
+                "Split it into smaller sweeps."
+            )
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        is_alias, before = self.check_event(yaml.AliasEvent), self._size
+        node: Any = super().compose_node(parent, index)
+        if is_alias:
+            self._grow(self._sizes.get(id(node), 0))
+        else:
+            self._sizes[id(node)] = node.end_mark.index - node.start_mark.index + self._size - before
+        return node
+
+    def construct_scalar(self, node: Any) -> Any:
+        # Unquoted, these mean "not set". As a path, ~ would be the home folder.
+        return "" if not node.style and node.value in ("~", "null", "Null", "NULL") else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        names = set()
+        for key, _ in node.value:
+            if key.value in names:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            names.add(key.value)
+        return mapping
+
+
+def read(file: Path, out: str | None = None) -> Sweep:
+    text = read_text(file)
+    try:
+        return _sweep(read_nested("it", lambda: yaml.load(text, _Loader)), file, out)
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
+        raise SbcvirtError(
+            f"{file}{f', line {mark.line + 1}' if mark else ''}: {problem}. Mend the YAML there: indent with "
+            "spaces, and put quotes around text with special signs."
+        ) from None
+    except SbcvirtError as error:
+        raise SbcvirtError(f"{file}: {error}") from None
+
+
+def _sweep(document: Any, file: Path, other_out: str | None) -> Sweep:
+    if not isinstance(document, dict) or not document:
+        raise SbcvirtError("this is no sweep. It needs at least a line such as `studies: [overhead]`.")
+    for key in document:
+        if key not in _KEYS:
+            raise unknown_name("key", key, _KEYS)
+
+    def beside(path: str) -> str:
+        return str(file.parent / Path(path).expanduser()) if path else ""
+
+    if not (studies := _names("studies", document.get("studies", ""))):
+        raise SbcvirtError("it names no study. Add a line such as `studies: [overhead]`.")
+    notebooks = catalogue.find([beside(study) if study.endswith(".ipynb") else study for study in studies])
+    if len({notebook.stem for notebook in notebooks}) < len(notebooks):
+        raise SbcvirtError("two of its notebooks have the same name. Rename one.")
+    boards = _names("boards", document.get("boards", "")) or [""]
+    own_out = beside(_text("out", document.get("out", "")) or f"{file.stem}-results")
+    out = Path(other_out or own_out).expanduser()
+    inventory = beside(_text("inventory", document.get("inventory", "")))
+    fixed = {name: _text(name, value) for name, value in _section(document, "parameters").items()}
+    grid = {name: _levels(name, values) for name, values in _section(document, "grid").items()}
+    for name in fixed.keys() & grid.keys():
+        raise SbcvirtError(f"{name} is under both parameters and grid. Give it once.")
+    if (count := len(boards) * len(notebooks) * math.prod(map(len, grid.values()))) > _MOST_JOBS:
+        raise SbcvirtError(f"it makes {count} jobs, and the most is {_MOST_JOBS}. Shrink the grid.")
+
+    jobs = []
+    for board, notebook, values in itertools.product(boards, notebooks, itertools.product(*grid.values())):
+        point = dict(zip(grid, values, strict=True))
+        words = [notebook.stem, *(f"{name}-{value}" for name, value in sorted(point.items()))]
+        folder = out / _folder_name([board or "recorded"]) / _folder_name(words)
+        parameters = fixed | point | {"out": str(folder)}
+        parameters |= {"data": beside(parameters["data"])} if "data" in parameters else {}
+        parameters |= {name: value for name, value in (("boards", board), ("inventory", inventory)) if value}
+        jobs.append(Job(board, notebook, point, folder, parameters))
+    return Sweep(file.stem, out, inventory, jobs)
+
+
+def _section(document: dict[str, Any], key: str) -> dict[str, Any]:
+    if not isinstance(section := document.get(key) or {}, dict):
+        raise SbcvirtError(f"{key} takes indented lines of `name: value`, with a space after each colon.")
+    for name in section.keys() & _OWN_KEYS:
+        raise SbcvirtError(f"{name} cannot be under {key}. Put it at the top, with no indent.")
+    return section
+
+
+def _text(name: str, value: Any) -> str:
+    """A list becomes `a,b`."""
+    parts = value if isinstance(value, list) else [value]
+    if not all(isinstance(part, str) for part in parts):
+        raise SbcvirtError(f"{name} takes text or a list of text. Put quotes around what has a colon.")
+    return ",".join(parts)
+
+
+def _names(key: str, value: Any) -> list[str]:
+    return list(dict.fromkeys(name for part in _text(key, value).split(",") if (name := part.strip())))
+
+
+def _levels(name: str, values: Any) -> list[str]:
+    if not isinstance(values, list) or not values:
+        raise SbcvirtError(f"in grid, {name} takes a list such as [a, b]. One value goes under parameters.")
+    return list(dict.fromkeys(_text(name, value) for value in values))
+
+
+def _folder_name(words: list[str]) -> str:
+    """Fit for any file system, and never the same for other words."""
+    name = "_".join(words)
+    plain = all(re.fullmatch(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", word) for word in words)
+    if plain and len(name) <= _LONGEST_NAME and not _RESERVED_ON_WINDOWS.fullmatch(name.partition(".")[0]):
+        return name
+    digest = hashlib.sha256(json.dumps(words).encode()).hexdigest()[:8]
+    return f"{re.sub(r'[^a-z0-9_-]+', '-', name.lower())[:_LONGEST_NAME]}_{digest}"

@@ -1,0 +1,29 @@
+"""From what a process printed to the values that a run's record holds."""
+
+from typing import Any
+
+from sbcvirt.benchmarks.base import Benchmark
+from sbcvirt.experiment.commands import check_programs_were_found
+from sbcvirt.support.errors import ParseError
+
+
+def text_of(output: dict[str, Any]) -> str:
+    """Standard output, then standard error from a new line, so that no number runs into another."""
+    out, err = output["stdout"], output["stderr"]
+    joined: str = f"{out}\n{err}" if out and err and not out.endswith("\n") else out + err
+    return joined.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def values_of(benchmark: Benchmark, output: dict[str, Any]) -> list[list[Any]]:
+    check_programs_were_found(benchmark, text := text_of(output))
+    try:
+        found = benchmark.parse(text)
+    except ParseError:
+        raise
+    except Exception as error:  # a notebook's own parser: the output is kept, and the campaign goes on
+        raise ParseError(f"The parser of {benchmark.name} failed. Fix it: {error!r}") from None
+    instance = output["instance"]
+    return [
+        [benchmark.name, metric, variant, instance, None if sample is None else int(sample), float(value)]
+        for metric, value, variant, sample in found
+    ]

@@ -1,0 +1,147 @@
+"""What a figure shows: each mark's place, its statistics, and the gaps."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from sbcvirt.analysis import trimming
+from sbcvirt.analysis.grouping import natural_ranks
+from sbcvirt.analysis.summary import COLUMNS, summarize
+from sbcvirt.columns import GUEST_OPTIONS, better_by_unit
+from sbcvirt.figures.style import PLATFORMS
+from sbcvirt.support.errors import SbcvirtError, unknown_name
+from sbcvirt.units import conversion
+
+Key = tuple[Any, ...]
+Units = str | Mapping[str, str] | None  # one for all values, or one for each unit of theirs
+
+
+class Place(NamedTuple):
+    panel: Key
+    series: Key
+    x: Any
+
+
+@dataclass
+class Mark:
+    place: Place
+    n: int = 0  # 0: a gap
+    trimmed: int = 0
+    mean: float = float("nan")
+    low: float = float("nan")
+    high: float = float("nan")
+    unit: str = ""
+    scale: float = 1  # from the rows' unit to that one
+    better: str = ""
+    tainted: bool = False
+    emulated: bool = False
+    gaps: list[str] = field(default_factory=list)  # why runs are missing
+    runs: list[tuple[float, bool]] = field(default_factory=list)  # on request: each value, and if it was kept
+
+
+def find_marks(
+    rows: pd.DataFrame, x: str, panels: list[str], series: list[str], unit: Units, trim: str, runs: bool
+) -> list[Mark]:
+    """One mark for each place that has values or gaps."""
+    if len(rows) and "value" not in rows:
+        raise unknown_name("column", "value", rows.columns)
+    names = list(dict.fromkeys([*panels, *series, x]))
+    read = [*names, "platform", "value", "unit", "better", "gap", "health", "origin"]
+    table = rows.reindex(columns=list(dict.fromkeys(read))).astype(object)
+    records: list[dict[str, Any]] = table.where(table.notna() & (table != ""), None).to_dict("records")
+    measured = [record for record in records if record["value"] is not None]
+    for name in names:
+        # Where nothing was measured, a factor that comes from a tool's output has no column.
+        if measured and name not in rows:
+            raise unknown_name("column", name, rows.columns)
+
+    marks: dict[Place, Mark] = {}
+
+    def mark_of(record: dict[str, Any]) -> Mark:
+        place = Place(tuple(record[n] for n in panels), tuple(record[n] for n in series), record[x])
+        if place not in marks:
+            own = record["unit"] or ""
+            marks[place] = Mark(place, unit=own, better=record["better"] or better_by_unit(own) or "")
+        return marks[place]
+
+    owners = [mark_of(record) for record in measured]
+    numbers = {place: number for number, place in enumerate(marks)}
+    values = rows[[record["value"] is not None for record in records]] if records else rows
+    values = values.assign(_mark=[numbers[mark.place] for mark in owners])
+    summary, numbered = summarize(values, trim=trim), list(marks.values())
+    if measured:
+        _fill(numbered, summary, unit)
+    if measured and runs:
+        for number, value, kept in trimming.trim(values, trim)[["_mark", "value", "kept"]].itertuples(False):
+            numbered[number].runs.append((numbered[number].scale * value, kept))
+    for mark, record in zip(owners, measured, strict=True):
+        mark.tainted |= str(record["health"]).startswith("tainted")
+        mark.emulated |= record["origin"] == "emulated"
+    for record in _gaps(records, names):
+        gaps, cause = mark_of(record).gaps, re.split(r"(?<=[.!?])\s+|\n", str(record["gap"]).strip())[0]
+        if cause not in gaps:
+            gaps.append(cause)
+    for mark in marks.values():
+        mark.unit = _shown(mark.unit, unit)
+    return list(marks.values())
+
+
+def ordered(rows: pd.DataFrame, name: str, levels: list[Any]) -> list[Any]:
+    """Distinct levels in the order of their categories, or else naturally, known platforms first."""
+    levels = list(dict.fromkeys(levels))
+    if name in rows and isinstance(rows[name].dtype, pd.CategoricalDtype):
+        return [level for level in [None, *rows[name].cat.categories] if level in levels]
+    ranks = natural_ranks(pd.Series(levels, dtype=object))
+    first = [platform for platform in PLATFORMS if name == "platform" and platform in levels]
+    return list(dict.fromkeys([*first, *(levels[place] for place in ranks.argsort())]))
+
+
+def _fill(marks: list[Mark], summary: pd.DataFrame, unit: Units) -> None:
+    if (pooled := summary["_mark"].duplicated()).any():
+        results = summary[summary["_mark"] == summary["_mark"][pooled].min()]
+        varying = [c for c in results if c not in COLUMNS and results[c].nunique(dropna=False) > 1]
+        levels = ", ".join(map(str, results[varying[0]].unique()[:6]))
+        raise SbcvirtError(
+            f"One mark would pool results that differ in {' and '.join(map(repr, varying))} ({levels}). "
+            "Keep the rows of one value, or give that column as x, panels or series."
+        )
+    results = summary[["_mark", "n", "trimmed", "mean", "ci_low", "ci_high"]]
+    for number, n, trimmed, *estimates in results.itertuples(index=False):
+        mark = marks[number]
+        mark.n, mark.trimmed, mark.scale = n, trimmed, conversion(mark.unit, _shown(mark.unit, unit))
+        mark.mean, mark.low, mark.high = (mark.scale * estimate for estimate in estimates)
+
+
+def _shown(own: str, unit: Units) -> str:
+    return unit.get(own, own) if isinstance(unit, Mapping) else unit or own
+
+
+def _gaps(records: list[dict[str, Any]], names: list[str]) -> list[dict[str, Any]]:
+    """The gap rows. One that lacks a factor is repeated for each of that factor's values."""
+    levels: dict[Key, dict[Any, None]] = defaultdict(dict)
+    meant = set()  # where results lack a factor too, lacking it is a value of its own
+
+    def scope(record: dict[str, Any], name: str) -> Key:
+        return (name, record["platform"] if name == "network" else None)
+
+    for record, name in product(records, names):
+        if record[name] is not None:
+            levels[scope(record, name)][record[name]] = None
+        elif record["value"] is not None:
+            meant.add((name, record["platform"]))
+
+    def choices(record: dict[str, Any], name: str) -> list[Any]:
+        known = record[name] is not None or name in GUEST_OPTIONS or (name, record["platform"]) in meant
+        return [record[name]] if known else list(levels[scope(record, name)]) or [None]
+
+    return [
+        record | dict(zip(names, chosen, strict=True))
+        for record in records
+        if record["value"] is None and record["gap"]
+        for chosen in product(*(choices(record, name) for name in names))
+    ]

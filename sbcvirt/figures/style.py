@@ -1,0 +1,130 @@
+"""How figures look: the theme, and each series' name, colour, hatch and marker."""
+
+import zlib
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+import matplotlib.style
+import seaborn as sns
+from matplotlib.colors import to_hex, to_rgb
+
+from sbcvirt.figures import fonts
+
+INK, FAINT, ALERT = "#222222", "#555555", "#b2182b"
+TITLE_POINTS, TEXT_POINTS, SMALL_POINTS = 11, 8.5, 7
+
+
+class Look(NamedTuple):
+    name: str
+    colour: str
+    hatch: str
+    marker: str
+    dashes: Any = "-"
+
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+PLATFORMS = {
+    "native": Look("Native", "#999999", "", "o"),
+    "lxc": Look("LXC", "#0072b2", "", "s", (0, (4, 2))),
+    "docker": Look("Docker", "#e69f00", "...", "^", (0, (1, 1.5))),
+    "podman": Look("Podman", "#cc79a7", "---", "v", (0, (5, 1.5, 1, 1.5))),
+    "kvm": Look("KVM", "#009e73", "\\\\\\", "D", (0, (7, 2))),
+    "dom0": Look("Xen Dom0", "#a8527d", "xx", "<", (0, (3, 1))),
+    "xen": Look("Xen DomU", "#d55e00", "|||", "P", (0, (2, 2))),
+    "virtualbox": Look("VirtualBox", "#56b4e9", "oo", "X", (0, (4, 1.5, 1, 1.5, 1, 1.5))),
+}
+# Each network's name and variant. Those of one platform differ in variant.
+NETWORKS = {
+    "bridge": ("bridge", 0),
+    "nat": ("NAT", 0),
+    "macvlan": ("macvlan", 1),
+    "host": ("host network", 2),
+    "routed": ("routed", 2),
+}
+# Options that tell a platform's guests apart. `inside` always does; the others, where they vary.
+_SPARE_COLOURS = ("#8877cc", "#999933", "#cc6677", "#44aa99", "#b08060", "#ddcc77", "#aa4499")
+# Lighter (+) or darker (-), added hatch, marker and dashes.
+_VARIANTS = (
+    (0.15, "///", "p", (0, (6, 2))),
+    (0.55, "xxx", "d", (0, (1.5, 1.5))),
+    (-0.25, "++", "h", (0, (3, 1, 1, 1))),
+    (0.35, "**", "*", (0, (2, 3))),
+)
+
+
+def theme() -> AbstractContextManager[None]:
+    """Our settings, in place of the user's for as long as the context lasts."""
+    sizes = ("font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize")
+    settings = {
+        **dict.fromkeys(sizes, TEXT_POINTS),
+        **dict.fromkeys(
+            ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), INK
+        ),
+        "font.family": fonts.families(),
+        "axes.formatter.limits": (-5, 9),
+        "axes.formatter.useoffset": False,
+        "axes.grid": True,
+        "axes.grid.axis": "y",
+        "axes.spines.right": False,
+        "axes.spines.top": False,
+        "grid.color": "#e4e4e4",
+        "hatch.linewidth": 0.5,
+        "pdf.fonttype": 42,
+        "text.parse_math": False,
+    }
+    return matplotlib.style.context(["default", sns.axes_style("ticks"), settings])
+
+
+def platform_name(platform: str) -> str:
+    if platform.startswith("ssh:"):
+        return f"{platform.removeprefix('ssh:')} (by SSH)"
+    return PLATFORMS[platform].name if platform in PLATFORMS else platform
+
+
+def platform_look(platform: str, network: str | None, networks: list[str]) -> Look:
+    """The look of a platform, shaded for its network. `networks` are all those in the figure."""
+    spare = zlib.crc32(platform.encode())
+    colour, number = _SPARE_COLOURS[spare % 7], 2 + spare // 7 % 5
+    look = PLATFORMS.get(platform) or _numbered(platform_name(platform), colour, number)
+    if network is None:
+        return look
+    unknown = [name for name in networks if name not in NETWORKS]
+    name, variant = NETWORKS.get(network) or (network, 3 + unknown.index(network))
+    veth = "veth " * (platform == "lxc" and network == "bridge")
+    return _varied(look, variant)._replace(name=f"{look.name}, {veth}{name}")
+
+
+def with_options(look: Look, options: dict[str, Any], place: int) -> Look:
+    """Name a guest's options too. `place` counts the series before it that would look the same."""
+    name = look.name
+    for option, value in options.items():
+        if option == "inside":
+            platform, comma, rest = name.partition(", ")
+            name = f"{platform} in {platform_name(str(value))}{comma}{rest}"
+        elif value in (True, False):
+            name += f", {'' if value else 'no '}{option}"
+        else:
+            name += f", {value} {option.replace('_', ' ')}"
+    return (_varied(look, place) if place else look)._replace(name=name)
+
+
+def _varied(look: Look, variant: int) -> Look:
+    shade, hatch, marker, dashes = _VARIANTS[variant % len(_VARIANTS)]
+    red, green, blue = (c + shade * (1 - c if shade > 0 else c) for c in to_rgb(look.colour))
+    return Look(look.name, to_hex((red, green, blue)), look.hatch + hatch, marker, dashes)
+
+
+def pale(look: Look) -> Look:
+    """A look that dots stand out on."""
+    red, green, blue = (0.6 + 0.4 * c for c in to_rgb(look.colour))
+    return look._replace(colour=to_hex((red, green, blue)), hatch="")
+
+
+def other_looks(names: list[str]) -> list[Look]:
+    """Looks for series that are not platforms, in colours that do not suggest one."""
+    colours = sns.color_palette("flare_r", len(names)).as_hex()
+    return [_numbered(name, colours[number], number) for number, name in enumerate(names)]
+
+
+def _numbered(name: str, colour: str, number: int) -> Look:
+    return list(PLATFORMS.values())[number % len(PLATFORMS)]._replace(name=name, colour=colour)

@@ -1,0 +1,87 @@
+"""Take out of a campaign all text that a person typed or a program printed, since it may hold a secret.
+
+The lists name what stays, so text under a key that is new or unknown goes.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from sbcvirt.benchmarks import BENCHMARKS
+from sbcvirt.benchmarks.base import Benchmark
+from sbcvirt.campaign.records import Record
+from sbcvirt.campaign.schema import KINDS_OF_FACTS
+from sbcvirt.campaign.store import Entry
+from sbcvirt.experiment.experiment import RUN_OPTIONS
+from sbcvirt.platforms import PLATFORMS
+
+_GONE = "(not exported)"
+_OF_A_RUN = {
+    *("run_id", "revises", "study", "experiment", "board", "platform", "factors", "status", "values"),
+    *("columns", "started", "imported", "boot", "guest_start", "origin", "health", "power", *KINDS_OF_FACTS),
+}
+_OF_A_PROTOCOL = {
+    *("benchmark", "board_is", "combine", "profile", "metrics", "needs"),
+    *("adapters", "beside", "reading"),  # digests
+}
+_OPTIONS = {*RUN_OPTIONS, *(option for kind in PLATFORMS.values() for option in kind.choices)}
+_OF_POWER = {"id", "kind", "measures"}
+
+
+def out_of_runs(entries: list[Entry]) -> list[Entry]:
+    settings: dict[str, str] = {}
+    copies = []
+    for record, facts, _ in entries:
+        run = _only(record, _OF_A_RUN)
+        if run["reason"]:
+            run["reason"] = f"The reason was not exported ({run['status']})."
+        if "columns" in run:
+            run["columns"] = _only(run["columns"], run["columns"].keys() - {"gap"})
+        known = {kind: facts[kind] for kind in KINDS_OF_FACTS if kind in facts}
+        if known.get("setup", {}).get("tool_version") and not _built_in(facts["protocol"]):
+            known["setup"] = known["setup"] | {
+                "tool_version": _number(known["setup"]["tool_version"], settings)
+            }
+        copies.append(Entry(run, known | {"protocol": _protocol(facts["protocol"], settings)}, None))
+    return copies
+
+
+def out_of_power(entry: Record) -> Record:
+    return _only(entry, _OF_POWER)
+
+
+def _protocol(protocol: Record, numbered: dict[str, str]) -> Record:
+    """A built-in benchmark's scripts are public. The settings of one's own are words of its command."""
+    ours = _built_in(protocol)
+    public = {
+        key for key in ("command", "prepare", "server") if ours and protocol.get(key) == getattr(ours, key)
+    }
+    settings = {
+        name: _number(value, numbered)
+        if isinstance(value, str) and name not in _OPTIONS and not (ours and name in ours.settings)
+        else value
+        for name, value in protocol["settings"].items()
+    }
+    return _only(protocol, _OF_A_PROTOCOL | public) | {"settings": settings}
+
+
+def _built_in(protocol: Record) -> Benchmark | None:
+    """A benchmark of one's own may have the name of one of ours. An imported log has no command."""
+    ours = BENCHMARKS.get(protocol["benchmark"])
+    return ours if ours and protocol.get("command") in (None, ours.command) else None
+
+
+def _number(text: str, numbered: dict[str, str]) -> str:
+    """So that texts that differed still do."""
+    return numbered.setdefault(text, f"text-{len(numbered) + 1}")
+
+
+def _only(record: Record, kept: Collection[str]) -> Record:
+    return {key: part if key in kept else _without_text(part) for key, part in record.items()}
+
+
+def _without_text(content: Any) -> Any:
+    if isinstance(content, dict):
+        return _only(content, ())
+    if isinstance(content, list):
+        return [_without_text(part) for part in content]
+    return _GONE if isinstance(content, str) and content else content

@@ -1,0 +1,155 @@
+"""Add another campaign's runs, with their facts, raw output and power readings."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import count, groupby
+from pathlib import Path
+
+from sbcvirt.campaign import lines
+from sbcvirt.campaign.lines import Damage
+from sbcvirt.campaign.records import Record
+from sbcvirt.campaign.store import Campaign, Entry
+from sbcvirt.columns import WORD_AND_PAGE, factors
+from sbcvirt.importing.runs import Labels
+from sbcvirt.support.errors import SbcvirtError
+
+_HARDWARE = ("model", "architecture", "identity", "emulated", "cpu_quota", "kinds_of_core")
+_LOST = "A correction of this run was damaged. Run its notebook on this campaign to read its output again."
+
+
+class Incoming:
+    """All of a campaign that is sound, read and checked before any of it is written."""
+
+    def __init__(self, folder: Path) -> None:
+        self._damage: list[Damage] = []
+        self.campaign = Campaign(folder, self._damage.append)
+        self.readings = self.campaign.power()
+        self.entries = list(self.campaign.entries())
+        self.entries += list(self._lost_revisions())
+
+    def _lost_revisions(self) -> Iterator[Entry]:
+        """A gap in place of each, or the values that it corrected would count again."""
+        paths = lines.files(self.campaign.folder, "runs")
+        damaged = {(paths.index(d.path), d.line or math.inf) for d in self._damage if d.path in paths}
+        if not damaged:
+            return
+        readable = {
+            (place, number): record
+            for place, path in enumerate(paths)
+            for number, record in lines.read(path, lambda _: None)
+        }
+        sound = {entry.record["run_id"]: entry for entry in self.entries}
+        last = {  # the line of each run's last sound record
+            record.get("revises", record["run_id"]): line
+            for line, record in readable.items()
+            if line not in damaged and str(record.get("run_id")) in sound
+        }
+        revised = {entry.record.get("revises") for entry in self.entries}
+        corrected = {sound[key].record["protocol"] for key in revised & sound.keys()}
+        lost = set()
+        for line in damaged:
+            if line in readable:
+                suspects = [str(readable[line].get("revises"))]
+            else:  # runs with one protocol are corrected together
+                suspects = [key for key, entry in sound.items() if entry.record["protocol"] in corrected]
+                suspects = [key for key in suspects if key not in revised]
+            lost |= {key for key in suspects if key in sound and last.get(key, line) < line}
+        for key in sorted(lost):
+            record, facts, _ = sound[key]
+            gap = {"run_id": f"{key}-gap", "revises": key, "status": "failed", "reason": _LOST, "values": []}
+            yield Entry({k: v for k, v in record.items() if k != "power"} | gap, facts, None)
+
+    def damage(self) -> Iterator[str]:
+        """A sentence for each cause, with all the lines that have it."""
+        found: dict[tuple[Path, str], list[int]] = defaultdict(list)
+        for path, line, problem in self._damage:
+            found[path, problem] += [line] if line else []
+        for (path, problem), numbers in found.items():
+            if len(numbers) > 1:
+                yield f"{path}, lines {_ranges(numbers)}, are damaged: each {problem}."
+            else:
+                yield str(Damage(path, min(numbers, default=None), problem))
+
+
+def _ranges(numbers: list[int]) -> str:
+    spans = ([n for _, n in span] for _, span in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return ", ".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
+
+
+def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[str], None]) -> list[Record]:
+    """Returns the runs that were new. `flags` may rename its one board, and add factors."""
+    source = incoming.campaign
+    added = {name: flags[name] for name in factors(flags)}
+    if others := sorted(flags.keys() - {"board", *added}):
+        raise SbcvirtError(
+            f"{source.folder} is a campaign, which knows its own {others[0]}. Leave that flag out."
+        )
+    boards = list(dict.fromkeys(run["board"] for run in source.runs))
+    if "board" in flags and len(boards) > 1:
+        raise SbcvirtError(f"{source.folder} has several boards, which --board would pool. Leave it out.")
+    known = {run["run_id"]: run for run in target.runs}
+    needless = {f"{run['revises']}-gap" for run in target.runs if "revises" in run}.union(known)
+    entries = [entry for entry in incoming.entries if entry.record["run_id"] not in needless]
+    names = {}
+    for board in dict.fromkeys(entry.record["board"] for entry in entries):
+        # A factor of the user's may be what tells two kernels apart.
+        names[board] = flags.get("board") or _free_name(board, source, target, by_kernel=not added)
+        if names[board] != board and "board" not in flags:
+            say(
+                f"{source.folder}: its {board} is now {names[board]}, since {target.folder} has other "
+                "hardware, or another kernel, word size or page size, under that name."
+            )
+    readings, label = incoming.readings, source.manifest["id"]
+    # Two people may each have gone on from a copy, and their repetitions then have the same numbers.
+    firsts = (run for run in target.runs if "revises" not in run)
+    theirs = {run["run_id"] for run in firsts if run.get("columns", {}).get("campaign") == label}
+    if entries and theirs - {run["run_id"] for run in source.runs}:
+        label += "-" + entries[0].record["run_id"][:4]
+    for record, *_ in entries:
+        if any(record["factors"].get(name, level) != level for name, level in added.items()):
+            raise SbcvirtError(f"{source.folder} has other levels of a factor that --set gives. Rename it.")
+        whence = {} if "source" in record else {"campaign": label}
+        record["columns"] = whence | record.get("columns", {})
+        record |= {"board": names[record["board"]], "factors": record["factors"] | added}
+        if first := known.get(record.get("revises")):  # it takes that one's place, wherever that is
+            del record["columns"]
+            record |= {key: first[key] for key in ("board", "factors", "columns") if key in first}
+    for record, *_ in entries:
+        if record.get("power") in readings:
+            target.add_power(readings[record["power"]])
+    target.add_all(entries)
+    if bare := sum("exit" in record and "revises" not in record and not raw for record, _, raw in entries):
+        say(
+            f"{source.folder} has no raw output for {bare} of its runs. Their values are imported without it."
+        )
+    return [entry.record for entry in entries]
+
+
+def _free_name(board: str, source: Campaign, target: Campaign, by_kernel: bool) -> str:
+    """Two people's `pi` are two boards."""
+    ids = {run["run_id"] for run in source.runs if run["board"] == board}
+    for run in target.runs:
+        if run["run_id"] in ids:
+            return str(run["board"])
+    ours = _facts(source, board)
+    taken = {run["board"] for run in source.runs} - {board}
+    for name in (f"{board}-{number}" if number > 1 else board for number in count(1)):
+        theirs = _facts(target, name)
+        if name not in taken and (not ours or not theirs or _alike(ours, theirs, by_kernel)):
+            break
+    return name
+
+
+def _facts(campaign: Campaign, board: str) -> list[Record]:
+    keys = {run["board_facts"] for run in campaign.runs if run["board"] == board and "board_facts" in run}
+    return [campaign.facts[key] for key in keys]
+
+
+def _alike(ours: list[Record], theirs: list[Record], by_kernel: bool) -> bool:
+    for name in WORD_AND_PAGE if by_kernel else ():
+        one, other = ({facts.get(name) for facts in side} - {None} for side in (ours, theirs))
+        if one and other and one.isdisjoint(other):
+            return False
+    names = (*_HARDWARE, "kernel") if by_kernel else _HARDWARE
+    return any(all(one.get(name) == other.get(name) for name in names) for one in ours for other in theirs)

@@ -1,0 +1,114 @@
+"""Turn a user's table into runs, in sbcvirt's own names and units."""
+
+import hashlib
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from sbcvirt.benchmarks import BENCHMARKS
+from sbcvirt.columns import DIRECTIONS, better_by_unit, plain_name
+from sbcvirt.importing.labels import benchmark_named
+from sbcvirt.importing.runs import Labels, Run
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.tables.cells import CellError
+from sbcvirt.tables.reading import undirected
+from sbcvirt.tables.spellings import PLATFORM_HEADINGS, platform_named
+from sbcvirt.units import readings
+
+_PARTS = ("instance", "sample")
+_NO_LABELS = ("value", "repetition", "unit", "better", "metric", *_PARTS)
+_OTHER_HEADINGS = {"platform": PLATFORM_HEADINGS, "board": ("device",), "benchmark": ("tool", "test")}
+
+
+def labelled(rows: pd.DataFrame, flags: Labels, fallback: Labels) -> pd.DataFrame:
+    """A flag replaces a column that holds one value. The `fallback` fills in the columns that are lacking."""
+    rows = rows.dropna(axis=1, how="all").assign(value=rows["value"])
+    for name, others in _OTHER_HEADINGS.items():
+        found = [other for other in rows if plain_name(other) in others]
+        if found and name not in rows and name not in flags and (name != "benchmark" or name not in fallback):
+            rows = rows.rename(columns={found[0]: name}).astype({name: str})
+    for name in flags.keys() & set(rows):
+        if len(levels := rows[name].dropna().unique()) > 1:
+            raise CellError(
+                rows.index[0],
+                f"the table has several of {name} ({', '.join(map(str, levels[:6]))}), which one flag would "
+                "pool. Leave the flag out.",
+            )
+    return rows.assign(**{name: level for name, level in fallback.items() if name not in rows} | flags)
+
+
+def in_our_terms(rows: pd.DataFrame) -> pd.DataFrame:
+    """Platforms, built-in benchmarks and their metrics under our names, and values in our units."""
+    rows = rows.reindex(columns=list(dict.fromkeys([*rows, "metric", "unit", "better"])))
+    for name, ours in (("platform", platform_named), ("benchmark", benchmark_named)):
+        rows[name] = rows[name].map({text: ours(str(text)) for text in rows[name].dropna().unique()})
+    keys = rows[["benchmark", "metric", "unit"]].astype(object).fillna("").astype(str)
+    terms: dict[tuple[str, ...], tuple[str, str, float, str | None]] = {}
+    for line, *key in keys.drop_duplicates().itertuples():
+        try:
+            terms[tuple(key)] = _terms(*key)
+        except SbcvirtError as error:
+            raise CellError(line, str(error)) from None
+    found = pd.DataFrame(
+        [terms[key] for key in keys.itertuples(index=False, name=None)],
+        columns=["metric", "unit", "size", "better"],
+        index=rows.index,
+    )
+    better = rows["better"].astype(object).where(rows["better"].notna(), found["better"])
+    return rows.assign(
+        metric=found["metric"], unit=found["unit"], better=better, value=rows["value"] * found["size"]
+    )
+
+
+def read_runs(rows: pd.DataFrame) -> list[Run]:
+    """One for each metric of each repetition. Those that were measured together share a `run_id`."""
+    for line, unit in rows["unit"][undirected(rows).to_numpy()].items():
+        lack = f"the unit {unit!r} does not tell" if unit else "there is no unit to tell"
+        raise CellError(
+            line, f"{lack} which way is better. Add a column, or --set unit=s or --set better=higher|lower."
+        )
+    for line, way in rows["better"].dropna().items():
+        if way not in DIRECTIONS:
+            raise CellError(line, f"better is higher, lower or neither, not {way!r}.")
+    table = hashlib.sha256(repr(sorted(rows["value"].dropna())).encode()).hexdigest()
+    cells = rows.astype(object).where(rows.notna(), None).to_dict("records")
+    runs: dict[tuple[Any, ...], Run] = {}
+    seen: Counter[tuple[Any, ...]] = Counter()
+    for line, row in zip(rows.index, cells, strict=True):
+        labels = {name: cell for name, cell in row.items() if cell is not None and name not in _NO_LABELS}
+        if row["value"] is not None:
+            labels.pop("gap", None)
+        repetition, parts = row.get("repetition"), [_whole(row.get(name), line) for name in _PARTS]
+        result = (*labels.items(), row["metric"], row["unit"], row["better"], repetition)
+        # Only a numbered run can have several instances or frames. Any other repeat is another run.
+        slot = (*result, *(parts if repetition is not None or "run_id" in labels else ()))
+        seen[slot] += 1
+        if (run := runs.get(key := (*result, seen[slot]))) is None:
+            whole = table, labels["board"], labels["platform"], labels["benchmark"], repetition, seen[slot]
+            labels.setdefault("run_id", hashlib.sha256(repr(whole).encode()).hexdigest()[:12])
+            metrics = {row["metric"]: [row["unit"], row["better"] or "neither"]}
+            run = runs[key] = Run(labels, metrics, [], line, repetition)
+        if row["value"] is not None:
+            run.values.append([labels["benchmark"], row["metric"], "", *parts, row["value"]])
+    return list(runs.values())
+
+
+def _whole(number: float | None, line: int) -> int | None:
+    if number is not None and number % 1:
+        raise CellError(line, f"instances and samples are counted in whole numbers, not {number}.")
+    return None if number is None else int(number)
+
+
+def _terms(benchmark: str, metric: str, written: str) -> tuple[str, str, float, str | None]:
+    """The metric, our unit, the written unit's size in that, and which way is better."""
+    if len(meanings := readings(written)) > 1:
+        raise SbcvirtError(f"the unit {written!r} may count bits or bytes. Write it as in Mbit/s or MB/s.")
+    unit, size = meanings.pop() if meanings else (written, 1.0)
+    declared = BENCHMARKS[benchmark].metrics if benchmark in BENCHMARKS else {}
+    fitting = [name for name, known in declared.items() if known.unit == unit and name != "*"]
+    if not metric:
+        metric = fitting[0] if len(fitting) == 1 else "time" if unit == "s" else "result"
+    if plain_name(metric) in fitting:
+        return plain_name(metric), unit, size, declared[plain_name(metric)].better
+    return metric, unit, size, better_by_unit(unit)

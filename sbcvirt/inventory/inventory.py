@@ -1,0 +1,182 @@
+"""The inventory (`boards.toml`), and what a board's name stands for."""
+
+import os
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    BeforeValidator,
+    ValidationError,
+    ValidationInfo,
+)
+
+from sbcvirt import meters
+from sbcvirt.board import secrets
+from sbcvirt.board.entry import BoardEntry, Medium
+from sbcvirt.board.ssh import ssh_config
+from sbcvirt.meters.base import Meter, owner
+from sbcvirt.support.errors import SbcvirtError, unknown_name
+from sbcvirt.support.text import MOST_LEVELS, TooDeep, read_nested, read_text
+
+_MOST_CHARACTERS = 1_000_000
+# tomllib's time and memory grow with the square of a dotted key's length.
+_LONG_KEY = re.compile(
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" f"{{{MOST_LEVELS}}}"
+)
+
+
+def _meter(value: object, info: ValidationInfo) -> object:
+    if isinstance(value, Meter):
+        return value
+    keys = value if isinstance(value, dict) else {"kind": value}
+    # Text with other signs may be a URL with a password in it, so it is not repeated.
+    if not re.fullmatch(r"[\w -]+", str(keys.get("kind", ""))):
+        raise ValueError(f'give its kind, as in {{ kind = "rapl" }}. Choose from: {", ".join(meters.KINDS)}')
+    try:
+        kind = meters.find(keys["kind"])
+    except SbcvirtError as error:
+        raise ValueError(str(error).removesuffix(".")) from None
+    for key in sorted(keys.keys() - kind.model_fields.keys()):
+        if "pass" in key.lower():
+            variable = secrets.variable("PASSWORD", owner((info.context or {}).get("name", "NAME")))
+            raise ValueError(f"remove {key}. Its password comes from {variable} or a prompt, never a file")
+        raise ValueError(str(unknown_name("key", key, kind.model_fields)).removesuffix("."))
+    if "measures" not in keys and kind.model_fields["measures"].is_required():
+        raise ValueError('say what it measures, as measures = "wall", "dc", "rails" or "cpu"')
+    return kind.model_validate(keys, context=info.context)
+
+
+class Entry(BoardEntry):
+    meter: Annotated[Meter, BeforeValidator(_meter)] | None = None
+
+
+class Inventory:
+    """The boards in `path`, else in `$SBCVIRT_INVENTORY`, else in `boards.toml` where there is one."""
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        named = path or os.environ.get("SBCVIRT_INVENTORY")
+        self.path = Path(named or "boards.toml").expanduser()
+        self.entries = self._read() if named or self.path.exists() else {}
+        for name, entry in self.entries.items():
+            try:
+                self._link(name, entry)
+            except SbcvirtError as error:
+                raise SbcvirtError(f"{self.path}, board {name}: {error}") from None
+
+    def find(self, board: str) -> tuple[str, Entry]:
+        """The name that a board's results carry, and its entry."""
+        if board in self.entries:
+            return board, self.entries[board]
+        if board != "local" and not re.search(r"[@.:]", board) and not ssh_config.is_alias(board):
+            error = unknown_name("board", board, [*self.entries, "local"])
+            raise SbcvirtError(f"{error} A host that is not in the inventory is written user@host.")
+        ssh_config.split(board)
+        return board.rpartition("@")[2], Entry(address=board)
+
+    def by_name(self, boards: Iterable[str]) -> dict[str, str]:
+        """Boards to measure, by the names that their results carry. No name may stand for two."""
+        named: dict[str, str] = {}
+        for board in boards:
+            name, entry = self.find(board)
+            if named.setdefault(name, board) != board:
+                raise SbcvirtError(
+                    f"{named[name]} and {board} would both be called {name} in the results. To measure both, "
+                    f'give each a name in {self.path}, as [boards.NAME] with address = "{entry.address}" '
+                    "below it, and use those names."
+                )
+            if (namesake := self.entries.get(name, entry)) is not entry and _host(namesake) != _host(entry):
+                raise SbcvirtError(
+                    f"{board} would be called {name} in the results, but {self.path} has that name for "
+                    f"{namesake.address}. Write {name} for that board, or give {board} an entry of its own."
+                )
+        return named
+
+    def _link(self, name: str, entry: Entry) -> None:
+        """Check the other hosts that an entry names."""
+        if entry.peer and self.find(entry.peer)[0] == name:
+            raise SbcvirtError("it is its own peer. Name another host.")
+        for guest in entry.guests:
+            if guest not in self.entries:
+                raise SbcvirtError(
+                    f"{unknown_name('guest', guest, self.entries)} Give it an entry of its own."
+                )
+            if guest in (name, entry.peer):
+                raise SbcvirtError(f"{guest} cannot be its guest as well. Take it out of `guests`.")
+        for member in entry.cluster:
+            if member not in self.entries:
+                raise SbcvirtError(
+                    f"{unknown_name('cluster member', member, self.entries)} Give it an entry of its own."
+                )
+            if entry.cluster.count(member) > 1 or member in entry.guests:
+                raise SbcvirtError(f"{member} is named twice in `cluster` and `guests`. Name it once.")
+        entry._guest_entries = {guest: self.entries[guest] for guest in entry.guests}
+        entry._jump_entry = self.entries.get(entry.jump or "")
+        hop: Entry | None = entry
+        for _ in self.entries:
+            if not (hop := self.entries.get(hop.jump or "") if hop else None):
+                return
+        raise SbcvirtError("its jump hosts form a loop. Mend `jump`.")
+
+    def _read(self) -> dict[str, Entry]:
+        text = read_text(self.path)
+        if len(text) > _MOST_CHARACTERS:
+            raise SbcvirtError(
+                f"{self.path} is over the limit of {_MOST_CHARACTERS:,} characters for an inventory. Check "
+                "that it is the right file."
+            )
+        if _LONG_KEY.search(text):
+            raise TooDeep(self.path)
+        try:
+            document = read_nested(self.path, lambda: tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            raise SbcvirtError(f"{self.path} is not valid TOML: {error}. {_advice(text, error)}") from None
+        for table in document.keys() - {"boards"}:
+            error_text = unknown_name("table", table, ["boards"])
+            raise SbcvirtError(f"{self.path}: {error_text} Each board goes under [boards.NAME].")
+        if not isinstance(boards := document.get("boards", {}), dict):
+            raise SbcvirtError(f"{self.path}: each board goes under [boards.NAME].")
+        return {name: self._entry(name, keys) for name, keys in boards.items()}
+
+    def _entry(self, name: str, keys: Any) -> Entry:
+        if "," in name or name != name.strip() or not name:
+            raise SbcvirtError(f"{self.path}: rename the board {name!r}, without commas or outer spaces.")
+        if not isinstance(keys, dict):
+            raise SbcvirtError(f"{self.path}: {name} is under [boards]. Each board goes under [boards.NAME].")
+        try:
+            return Entry.model_validate(keys, context={"folder": self.path.parent, "name": name})
+        except ValidationError as error:
+            # A misspelt key also makes the right one missing: report the misspelling.
+            problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+            key = ".".join(map(str, problem["loc"]))
+            if problem["type"] != "extra_forbidden":
+                detail = f"{key}: {problem['msg'].removeprefix('Value error, ')}."
+            elif "pass" in key.lower():
+                detail = f"remove {key}. Passwords come from SBCVIRT_PASSWORD or a prompt, never a file."
+            elif key.lower() in ("host", "hostname", "ip", "user", "username", "port"):
+                detail = f'remove {key}, and write address = "user@host:port".'
+            elif isinstance(problem["input"], dict) and "address" in problem["input"]:
+                detail = f'a name with a dot needs quotes, as in [boards."{name}.{key}"].'
+            else:
+                known = Entry.model_fields if len(problem["loc"]) == 1 else Medium.model_fields
+                detail = str(unknown_name("key", problem["loc"][-1], known))
+            raise SbcvirtError(f"{self.path}, board {name}: {detail}") from None
+
+
+def _host(entry: Entry) -> tuple[str, int]:
+    target = ssh_config.resolve(entry.address, entry.ssh_config)
+    return target.host.lower(), target.port
+
+
+def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The line itself is never shown: it may hold a password."""
+    number = re.search(r"line (\d+)", str(error))
+    line = text.rstrip("\n").split("\n")[: int(number[1]) if number else None][-1]
+    if "\\" in line:
+        return "Put a Windows path in 'single quotes', or write it with /."
+    if odd := re.search("[\u2018\u2019\u201c\u201d\xa0\u200b]", line):
+        return f"Replace the {unicodedata.name(odd[0]).lower()} there with a plain character."
+    return "Mend that line: text goes in quotes, and true and false are in lower case."

@@ -1,0 +1,178 @@
+"""A study's work on live boards, all at once. One board's failure never stops another's."""
+
+import sys
+import threading
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sbcvirt.board.board import HICCUP_SECONDS, patiently
+from sbcvirt.board.facts import MIB, Facts
+from sbcvirt.campaign.store import Campaign, CannotWrite
+from sbcvirt.experiment.experiment import Experiment
+from sbcvirt.inventory.inventory import Inventory
+from sbcvirt.measure import locks, revision
+from sbcvirt.measure.history import CannotJoin, History
+from sbcvirt.measure.plan import Choices, Plan, make_plan
+from sbcvirt.measure.progress import Progress, duration
+from sbcvirt.measure.runner import Runner
+from sbcvirt.measure.site import Site
+from sbcvirt.support import jupyter, threads
+from sbcvirt.support.errors import LinkLost, SbcvirtError
+from sbcvirt.support.interrupts import ignoring_repeated_ctrl_c, stopping_cleanly
+from sbcvirt.support.progress_display import Screen
+
+_PLANS_AT_ONCE = 8  # a shared peer's sshd turns away logins beyond ten at a time
+_INTERRUPTED = "Interrupted: {} has only its runs so far. To go on measuring, run this cell again."
+
+
+class Fleet:
+    def __init__(
+        self, boards: Sequence[str], inventory: str | Path | None, out: Path, choices: Choices
+    ) -> None:
+        self.inventory, self.out, self.choices = Inventory(inventory), out, choices
+        self.boards = self.inventory.by_name(boards)
+        self.failures: dict[tuple[str, str], str] = {}  # by experiment and board
+        self._screen = Screen()
+        self._progress = {name: Progress(name, self._screen) for name in self.boards}
+        self._answering: set[str] = set()
+        self._campaign: Campaign | None = None
+        self.facts: dict[str, Facts] = {}  # of the boards that a plan has looked at
+        self.unlike: set[tuple[str, str]] = set()  # experiments and boards whose stored runs differ
+        self.interrupted: dict[str, None] = {}  # the experiments that an interrupt left with runs missing
+        self._stopped: jupyter.QueuedCells | None = None
+        self._asked_for: set[str] = set()
+        self._complete: set[tuple[Experiment, str]] = set()  # by board, as a plan found them
+
+    def campaign(self) -> Campaign:
+        self._campaign = self._campaign.current() if self._campaign else Campaign(self.out)
+        return self._campaign
+
+    @stopping_cleanly()
+    def plan(self, experiments: Sequence[Experiment]) -> pd.DataFrame:
+        """Look at each board, changing nothing. If none can be used, that is an error."""
+        campaign = revision.preview(self.campaign(), experiments, self.boards)
+        room = threading.Semaphore(_PLANS_AT_ONCE)
+        errors: dict[str, str] = {}
+
+        def look_at(name: str) -> list[dict[str, Any]]:
+            try:
+                with room:
+                    threads.check_interrupt()
+                    attempt = partial(self._plan_board, self.boards[name], experiments, campaign)
+                    lines = patiently(attempt, HICCUP_SECONDS)
+            except SbcvirtError as error:
+                errors[name] = str(error)
+                return [{"board": name, "experiment": "all", "why_skipped": str(error)}]
+            self._answering.add(name)
+            return lines
+
+        # The first alone, so that a shared key, jump host or peer is asked about once.
+        first, *others = self.boards
+        lines = look_at(first) + [line for own in threads.each(look_at, others).values() for line in own]
+        if len(errors) == len(self.boards):
+            raise SbcvirtError("\n".join(errors[name] for name in self.boards))
+        counts = dict.fromkeys(("runs", "done", "skipped", "seconds"), "Int64")
+        columns = ["board", "experiment", *counts, "time", "space_mib", "written_mib", "why_skipped"]
+        return pd.DataFrame(lines, columns=columns).astype(counts)
+
+    @stopping_cleanly()
+    def measure(self, experiment: Experiment) -> None:
+        """In an open notebook, an interrupt ends the measuring, and the other cells draw what there is."""
+        # The interrupt holds for the cells that were waiting then, and not for one that is run anew.
+        if experiment.name in self._asked_for or not (self._stopped and self._stopped.running):
+            self._stopped = None
+        self._asked_for.add(experiment.name)
+        with Campaign.writing(self.out, self._campaign) as campaign, self._screen.visible():
+            self._campaign = campaign
+            revision.revise(campaign, experiment, self.boards)
+            histories = {name: History(campaign, experiment, name) for name in self.boards}
+            self._refuse_if_all_unlike(histories)
+            try:
+                if not self._stopped:
+                    self.interrupted.pop(experiment.name, None)
+                    with ignoring_repeated_ctrl_c():
+                        threads.each(lambda name: self._measure_board(histories[name]), self.boards)
+            except KeyboardInterrupt:
+                if not self._screen.is_open_notebook:
+                    raise
+                self._stopped = jupyter.QueuedCells()
+            if self._stopped:
+                if any((experiment, name) not in self._complete for name in self.boards):
+                    self.interrupted[experiment.name] = None
+                print(_INTERRUPTED.format(experiment.name), file=sys.stderr)
+                for name, history in histories.items():
+                    runner = Runner(history, self.choices, self._progress[name])
+                    runner.mark_unreached(SbcvirtError("Interrupted before its first run."))
+
+    def _refuse_if_all_unlike(self, histories: dict[str, History]) -> None:
+        """An experiment that was changed after the plan must not be answered with its old runs."""
+        refusals = []
+        for name in self.facts:
+            self.unlike.discard(key := (histories[name].experiment.name, name))
+            try:
+                histories[name].check_method(self.facts[name])
+            except CannotJoin as refusal:
+                refusals.append(str(refusal))
+                self.unlike.add(key)
+        if len(refusals) == len(self.boards):
+            raise SbcvirtError("\n".join(refusals))
+
+    def _measure_board(self, history: History) -> None:
+        experiment, name = history.experiment, history.board
+        board, progress = self.boards[name], self._progress[name]
+        runner = Runner(history, self.choices, progress)
+        self.failures.pop((experiment.name, name), None)
+        progress.begin(experiment.name)
+        try:
+            needs = locks.needs_of(self.inventory, board, experiment)
+            with locks.turn(needs, lambda label: progress.show(f"waits for its turn at {label}")):
+                runner.measure(self.inventory, board, self._patience(name))
+            self._answering.add(name)
+        except CannotWrite:
+            raise
+        except SbcvirtError as error:
+            if isinstance(error, LinkLost):
+                self._answering.discard(name)
+            self.failures[experiment.name, name] = str(error)
+            progress.say(str(error))
+            runner.mark_unreached(error)
+        progress.expect(experiment.name, 0, 0)
+
+    def _patience(self, name: str) -> float:
+        """A board that was there a moment ago is worth waiting for."""
+        return self.inventory.find(self.boards[name])[1].reconnect_seconds if name in self._answering else 0
+
+    def _plan_board(
+        self, board: str, experiments: Sequence[Experiment], campaign: Campaign
+    ) -> list[dict[str, Any]]:
+        with Site(self.inventory, board, patience=0) as site:
+            self.facts[site.board.name] = site.board.facts
+            plans = {
+                e: make_plan(site, e, History(campaign, e, site.board.name), self.choices)
+                for e in experiments
+            }
+            return [self._line(site, experiment, plan) for experiment, plan in plans.items()]
+
+    def _line(self, site: Site, experiment: Experiment, plan: Plan) -> dict[str, Any]:
+        self._progress[site.board.name].expect(experiment.name, plan.runs, plan.seconds)
+        if not plan.runs:
+            self._complete.add((experiment, site.board.name))
+        writes = experiment.benchmark.writes or (lambda _: 0)
+        per_run = [(writes(b.layout.values) * b.layout.instances, len(b.repetitions)) for b in plan.batches]
+        kept = max((site.space(batch.layout) for batch in plan.batches), default=0)
+        return {
+            "board": site.board.name,
+            "experiment": experiment.name,
+            "runs": plan.runs,
+            "done": plan.done,
+            "skipped": len(plan.skips),
+            "seconds": round(plan.seconds),
+            "time": duration(plan.seconds),
+            "space_mib": round((kept + max((size for size, _ in per_run), default=0)) / MIB, 1),
+            "written_mib": round((kept + sum(size * runs for size, runs in per_run)) / MIB, 1),
+            "why_skipped": " ".join(dict.fromkeys(map(str, plan.skips.values()))),
+        }

@@ -1,0 +1,155 @@
+"""Bring up a configuration's guests and settings, and check that they are what was asked for."""
+
+from typing import Any
+
+from sbcvirt.benchmarks import BENCHMARKS
+from sbcvirt.board import facts, media, tools
+from sbcvirt.board.session import MEDIUM_FOLDER, Outcome, Session
+from sbcvirt.experiment.protocol import digest
+from sbcvirt.measure.mpi import job as mpi
+from sbcvirt.measure.site import Layout
+from sbcvirt.platforms import network
+from sbcvirt.platforms.base import Guest
+from sbcvirt.platforms.image import users_root
+from sbcvirt.support import shell
+from sbcvirt.support.errors import Unavailable
+
+
+class Guests:
+    """One start of them. The record keeps its `setup` and its `cost`."""
+
+    def __init__(self, session: Session, layout: Layout) -> None:
+        self.session, self.layout = session, layout
+        self.variables = ""  # for each job that uses these guests
+        self.setup: dict[str, Any] = {}
+        self.cost: dict[str, float] = {}
+        self._seconds = (120 + 60 * layout.platform.seconds_per_guest) * len(layout.guests)
+
+    def start(self) -> None:
+        layout, platform = self.layout, self.layout.platform
+        platform.wake(self.session, layout.guests)
+        probe = shell.library("board/limits", "platforms/proof")
+        script = shell.library("platforms/managers")
+        script += "keep_network_manager_off\n" if layout.guests[0].network not in (None, "host") else ""
+        script += f"{self._tuning()}{probe}print_proof >before; now >began\n"
+        script += platform.start(layout.guests, layout.lan)
+        script += 'sh "$spool/guest.1" true || exit\nnow >ready; print_proof >after; keep_dhcpcd_off\n'
+        for guest in layout.guests:
+            inside = shell.word(f"{probe}print_proof")
+            script += f'sh "$spool/guest.{guest.number}" sh -c {inside} >{guest.number}.proof || exit\n'
+        needs = [supply.tool for supply in layout.tools]
+        version = tools.print_checksums(needs) + tools.use(needs) + (layout.benchmark.version or "")
+        script += '[ ! -f "$spool/root.checksum" ] || cat "$spool/root.checksum" >root_checksum\n'
+        script += f'{{ sh "$spool/guest.1" sh -c {shell.word(version)} 2>&1; echo $? >version.exit; }} |\n'
+        script += "head -c 65536 >version\n"
+        if layout.lan:
+            script += (
+                shell.call("cat", f"/sys/class/net/{layout.lan.interface}/speed").strip() + " >speed || :\n"
+            )
+        outcome = self.session.step(f"start {layout.configuration}", script, self._seconds, gentle=True)
+        checksums, said = tools.read_checksums(outcome.text("version"))
+        first_line = said.strip().partition("\n")[0]
+        if first_line.endswith("is not installed there"):
+            raise Unavailable(f"The guests' root folder lacks {first_line.split()[0]}. Install it there.")
+        given = [self._confirm(guest, outcome) for guest in layout.guests]
+        self.cost = self._cost(outcome) if platform.starts_guests else {}
+        self.setup |= {
+            "tool_version": first_line if outcome.status("version.exit") != 127 and first_line else None,
+            **self._cores(given[0]["cpus"]),
+            **platform.describe(layout.guests),
+            "mount": outcome.text("1.mount").strip() or None,
+            "guests": given,
+            **self._programs(checksums),
+            **self._surroundings(),
+        }
+        if self.setup.get("root") in ("build", "share", "user's"):
+            folder = users_root(self.session.board.entry)
+            self.setup["guest_root"] = folder
+            self.setup |= {"root_checksum": outcome.text("root_checksum").strip()} if folder else {}
+        if layout.values.get("layout"):
+            self.setup["share"] = "cpus={cpus}, memory_mib={memory_mib}".format_map(layout.values)
+        if layout.values.get("layout") or layout.benchmark.mpi:
+            self.setup["oversubscribed"] = mpi.crowding(layout.nodes)
+        if (link := layout.lan) and link.interface == mpi.BRIDGE:
+            self.setup["wiring"] = network.wiring(layout.guests[0].network, link)
+        elif link:
+            mbit, current = link.mbit, outcome.text("speed").strip()
+            # A link can renegotiate in the middle of a campaign.
+            if mbit and current.isdigit() and not link.is_bridge and not self.session.board.entry.link_mbit:
+                mbit = min(mbit, float(current) or mbit)
+            self.setup |= {"link": link.kind, "link_mbit": mbit, "mtu": link.mtu, "peer": link.peer_identity}
+            self.setup.setdefault("wiring", network.wiring(layout.guests[0].network, link))
+
+    def remove(self) -> None:
+        self.session.step("remove the guests", 'restore; rm -rf "$spool"/guest.*', self._seconds, gentle=True)
+
+    def _programs(self, in_guest: dict[str, str]) -> dict[str, Any]:
+        layout = self.layout
+        beside = layout.board_tools[len(layout.tools) :]
+        pushed = [supply.tool for supply in layout.board_tools if not supply.path]
+        return {
+            "programs": in_guest
+            | {f"{supply.tool.program} beside it": supply.checksum for supply in beside}
+            | {f"{supply.tool.program} on the peer": supply.checksum for supply in layout.peer_tools},
+            "pushed": tools.local_checksums(self.session.board.entry, pushed),
+        }
+
+    def _surroundings(self) -> dict[str, Any]:
+        layout, board = self.layout, self.session.board
+        options = layout.guests[0].options
+        found: dict[str, Any] = {
+            "as_root": not board.why_not_root,
+            "defaults": {n: v for n, v in options.items() if v is not None and layout.values.get(n) is None},
+        }
+        if meter := layout.meter:
+            source = [getattr(meter, key, None) for key in ("sensor", "channel", "command")]
+            found["meter"] = {f"{meter.kind} ({meter.measures})": digest(source)}
+        # A benchmark of the user's may use the disk without saying so.
+        uses_disk = layout.benchmark.writes or layout.benchmark.name not in BENCHMARKS
+        return found | (
+            {"workdir": board.entry.workdir} if uses_disk and not layout.values.get("medium") else {}
+        )
+
+    def _tuning(self) -> str:
+        values, board = self.layout.values, self.session.board
+        script = shell.library("board/tuning")
+        if values.get("cpu_governor"):
+            script += shell.call("set_governor", values["cpu_governor"])
+        if values.get("huge_pages") is not None:
+            script += shell.call("set_huge_pages", values["huge_pages"])
+        if medium := values.get("medium"):
+            # Asked each time: a USB disk can drop off in the middle of a campaign.
+            disk = media.confirm(board, medium, self.session.run(media.script(board, medium)))
+            self.setup |= {"disk": disk.name, "disk_model": disk.model, "file_system": disk.file_system}
+            scratch = shell.assign({"scratch": f"{disk.folder.rstrip('/')}/{MEDIUM_FOLDER}"})
+            script = (
+                f'{scratch}{script}note_undo 2-folder remove_folder "$scratch"; claim_folder "$scratch"\n'
+            )
+            # Once the disk is unmounted, the same path is on the system's own.
+            self.variables = f'{scratch}is_ours "$scratch" || fail "The medium is no longer mounted."\n'
+            if values.get("write_cache") is not None:
+                script += shell.call("set_write_cache", disk.name, int(values["write_cache"]))
+        return script
+
+    def _confirm(self, guest: Guest, outcome: Outcome) -> Any:
+        proof, host = (shell.pairs(outcome.text(name)) for name in (f"{guest.number}.proof", "before"))
+        return self.layout.platform.confirm(guest, facts.limits(proof), proof, host)
+
+    def _cost(self, outcome: Outcome) -> dict[str, float]:
+        guests = self.layout.guests
+        before, after = (facts.memory_available(shell.pairs(outcome.text(n))) for n in ("before", "after"))
+        # A hypervisor under the board's own system gives memory that the system never had.
+        outside = sum(int(outcome.text(f"{guest.number}.outside") or 0) for guest in guests)
+        return {
+            "guest_seconds": round(float(outcome.text("ready")) - float(outcome.text("began")), 4),
+            "guest_memory": (before - after + outside) // len(guests),
+            "guest_image": int(outcome.text("image_size") or 0),
+        }
+
+    def _cores(self, cpus: list[int]) -> dict[str, Any]:
+        board = self.session.board.facts
+        governors = sorted({board.governor_of[cpu] for cpu in cpus if cpu in board.governor_of})
+        return {
+            "core": " + ".join(kind for kind, members in board.kinds_of_core.items() if {*members} & {*cpus}),
+            "governor": self.layout.values.get("cpu_governor") or " + ".join(governors) or None,
+        }

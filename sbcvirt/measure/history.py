@@ -1,0 +1,175 @@
+"""What a campaign already holds, and whether new runs may join it."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from sbcvirt.board import tools
+from sbcvirt.board.entry import BoardEntry
+from sbcvirt.board.facts import Facts
+from sbcvirt.campaign.records import Record, standing
+from sbcvirt.campaign.store import Campaign
+from sbcvirt.columns import WORD_AND_PAGE
+from sbcvirt.experiment.experiment import Configuration, Experiment
+from sbcvirt.experiment.protocol import METHOD, protocol
+from sbcvirt.platforms.image import users_root
+from sbcvirt.support.errors import SbcvirtError
+
+_HARDWARE = (
+    "model",
+    "architecture",
+    "cores",
+    "kinds_of_core",
+    "top_mhz",
+    "cpu_quota",
+    "identity",
+    "emulated",
+)
+_SYSTEM = ("kernel", "os", "cgroup_version", "aes", "last_cache_mib")
+# All else in a set-up must stay. A disk's name changes from boot to boot, and the crowding follows
+# from the options. `check_entry` takes what was pushed. Of guests and members, a few facts are steady.
+_UNSTEADY = ("disk", "oversubscribed", "pushed", "guests", "members")
+_OF_A_GUEST = ("cpus_seen", "seccomp", "container", "hypervisor", "drivers")
+_LISTS = {"programs": "the checksum of", "defaults": "the default", "meter": "what is read by the meter"}
+_OF_A_MEMBER = ("core", "governor", "wiring", "programs", "root_checksum")
+
+
+def _comparable(setup: Record) -> Record:
+    found = {name: value for name, value in setup.items() if name not in _UNSTEADY}
+    for guest in setup.get("guests", [])[:1]:
+        found |= {f"the guest's {name}": guest[name] for name in _OF_A_GUEST if name in guest}
+    for number, member in enumerate(setup.get("members", []), 2):
+        found |= {f"{name} of node {number}": member[name] for name in _OF_A_MEMBER if name in member}
+    for kind, title in _LISTS.items():
+        found |= {f"{title} {name}": value for name, value in found.pop(kind, {}).items()}
+    return found
+
+
+def _regrouped(old: Record, facts: Facts) -> bool:
+    """Whether the same cores were stored as more kinds, as release 0.1.0 did for any difference in speed."""
+    was, now = (
+        {cpu: kind.partition(" (")[0] for kind, cpus in kinds.items() for cpu in cpus}
+        for kinds in (old["kinds_of_core"], facts.kinds_of_core)
+    )
+    return was == now and len(old["kinds_of_core"]) > len(facts.kinds_of_core)
+
+
+class CannotJoin(SbcvirtError):
+    """The campaign holds runs that are unlike those asked for."""
+
+
+class History:
+    """One experiment's runs on one board."""
+
+    def __init__(self, campaign: Campaign, experiment: Experiment, board: str) -> None:
+        self.campaign, self.experiment, self.board = campaign, experiment, board
+
+    def of(self, configuration: Configuration) -> list[Record]:
+        experiment = self.experiment
+        return self.campaign.index().of(experiment.study, experiment.name, self.board, configuration.key)
+
+    def good(self, configuration: Configuration) -> list[Record]:
+        return [run for run in standing(self.of(configuration)) if run["status"] == "ok"]
+
+    def tried(self, configuration: Configuration) -> set[int]:
+        return {run["repetition"] for run in self.of(configuration) if run["repetition"]}
+
+    def crashes(self, configuration: Configuration, boot: str) -> int:
+        """A board that is still in the same boot only lost its link."""
+        return len({run["boot"] for run in self.of(configuration) if run["status"] == "board lost"} - {boot})
+
+    def check_board(self, facts: Facts, adding: bool) -> None:
+        """Refuse other hardware under this name, and other settings for this experiment."""
+        stored = self.campaign.facts
+        good = self.campaign.index().kinds()
+        on_board = [run for run in good if run["board"] == self.board]
+        # Under Xen, the board's system sees only its own share of the cores and memory.
+        same_boot = [run for run in on_board if stored[run["board_facts"]]["xen"] == facts.xen]
+        for key in {run["board_facts"] for run in on_board}:
+            self._refuse_changes("other hardware", stored[key], facts.stored(), ("architecture", "emulated"))
+            known = [name for name in WORD_AND_PAGE if stored[key].get(name) and getattr(facts, name)]
+            self._refuse_changes("another system", stored[key], facts.stored(), known)
+        for key in {run["board_facts"] for run in same_boot}:
+            # The kernel keeps a little more or less memory for itself from one boot to the next.
+            same_memory = math.isclose(stored[key]["memory_mib"], facts.memory_mib, rel_tol=0.05)
+            names = [*_HARDWARE] if same_memory else ["memory_mib", *_HARDWARE]
+            if regrouped := _regrouped(stored[key], facts):
+                names.remove("kinds_of_core")
+            self._refuse_changes("other hardware", stored[key], facts.stored(), names)
+            if regrouped and adding:
+                raise CannotJoin(
+                    f"{self.experiment.name} on {self.board} cannot join {self.campaign.folder}/, whose runs "
+                    f"took {' + '.join(stored[key]['kinds_of_core'])} for separate kinds of core. Cores of "
+                    "nearly the same speed are now one kind, so guests would get other cores. Use another "
+                    "--out (in a notebook, `out`), or finish this campaign with the sbcvirt that began it."
+                )
+        self.check_method(facts)
+        for run in [run for run in same_boot if adding and self._is_this_experiment(run)][-1:]:
+            self._refuse_changes("another system", stored[run["board_facts"]], facts.stored(), _SYSTEM)
+
+    def check_method(self, facts: Facts) -> None:
+        stored, good = self.campaign.facts, self.campaign.index().kinds()
+        on_board = [run for run in good if run["board"] == self.board]
+        wanted = protocol(self.experiment, facts)
+        # An emulated board's numbers are never set against another's, so its sizes are its own.
+        alike = [run for run in good if stored[run["board_facts"]]["emulated"] == facts.emulated]
+        for key in {run["protocol"] for run in alike if self._is_this_experiment(run)}:
+            self._refuse_changes("other settings", stored[key], wanted, ("profile", "benchmark"))
+        for run in [run for run in on_board if self._is_this_experiment(run)][-1:]:
+            old = stored[run["protocol"]]
+            self._refuse_changes("other settings", old["settings"], wanted["settings"])
+            self._refuse_changes("other settings", old, wanted, METHOD)
+            was, now = ({"benchmarks": sorted(side["metrics"])} for side in (old, wanted))
+            self._refuse_changes("other settings", was, now)
+            was, now = (side["metrics"][side["benchmark"]] for side in (old, wanted))
+            self._refuse_changes("other units", was, now, was.keys() & now.keys())
+
+    def check_entry(self, entry: BoardEntry, chosen: Iterable[Configuration]) -> None:
+        """Refuse what is known to differ without starting a guest, even if no run is missing."""
+        benchmarks = (self.experiment.benchmark, *self.experiment.beside)
+        needs = tools.as_tools(need for b in benchmarks for need in (*b.needs, *b.server_needs))
+        files = tools.local_checksums(entry, needs)
+        for configuration in self.experiment.configurations():
+            was = self._last_setup(configuration).get("pushed", {})
+            self._refuse_changes("another version of a tool", was, files, files)
+        for configuration in chosen:
+            now = {"guest_root": users_root(entry)}
+            self._refuse_changes("another set-up", self._last_setup(configuration), now, now)
+
+    def check_setup(self, configuration: Configuration, setup: dict[str, Any]) -> None:
+        old = self._last_setup(configuration)
+        if old.get("meter") != setup.get("meter") and not self._has_power(configuration):
+            old.pop("meter", None)  # a meter that gave nothing may be put right
+        was, now = _comparable(old), _comparable(setup)
+        # A guest of the user's can be resized. Its kernel keeps more or less for itself in each boot.
+        sizes = [each.get("guests", [{}])[0].get("memory_seen_mib") for each in (old, setup)]
+        if all(sizes) and not math.isclose(*sizes, rel_tol=0.05):
+            was["the guest's MiB"], now["the guest's MiB"] = sizes
+        self._refuse_changes("another set-up", was, now, now)
+
+    def _has_power(self, configuration: Configuration) -> bool:
+        power = self.campaign.power()
+        return any(power.get(run.get("power", ""), {}).get("values") for run in self.good(configuration))
+
+    def _last_setup(self, configuration: Configuration) -> Record:
+        run = next((run for run in reversed(self.of(configuration)) if run["status"] == "ok"), {})
+        return dict(self.campaign.facts.get(run.get("setup"), {}))
+
+    def _is_this_experiment(self, run: Record) -> bool:
+        return (run["study"], run["experiment"]) == (self.experiment.study, self.experiment.name)
+
+    def _refuse_changes(
+        self, what: str, old: Record, new: Record, names: Iterable[str] | None = None
+    ) -> None:
+        changes = [
+            f"{name} was {old.get(name)!r}, is {new.get(name)!r}" if len(str(old.get(name))) < 80 else name
+            # A named fact that the old runs did not record cannot have changed.
+            for name in (sorted(old.keys() | new.keys()) if names is None else [n for n in names if n in old])
+            if old.get(name) != new.get(name)
+        ]
+        if changes:
+            raise CannotJoin(
+                f"{self.experiment.name} on {self.board} cannot join {self.campaign.folder}/, which holds "
+                f"runs with {what} ({'; '.join(changes)}). Use another --out (in a notebook, `out`), or undo "
+                "the change."
+            )

@@ -1,0 +1,136 @@
+"""Keep a board's meter on around each run. Whatever the meter does, the run's own result stands."""
+
+import secrets
+import time
+from collections import Counter
+from typing import Any
+
+from sbcvirt.board.session import Session
+from sbcvirt.campaign.records import Record
+from sbcvirt.campaign.store import Campaign
+from sbcvirt.measure.guests import Guests
+from sbcvirt.measure.progress import Progress
+from sbcvirt.measure.trial import Result, Trial
+from sbcvirt.meters import energy
+from sbcvirt.meters.base import Bench, Meter, NoReading, Reading, Recorder, Window
+from sbcvirt.meters.clock import Clock
+from sbcvirt.meters.logged import NOT_LOGGED, Logged
+from sbcvirt.meters.onboard import BoardMeter
+from sbcvirt.support import threads
+
+_SPARE_SECONDS = 600  # for what a run does before and after its timed part
+_JUMPED = (
+    "A clock was set during the run, so the meter's readings cannot be placed. Let it synchronise first."
+)
+_PARTIAL = "The first node's meter does not cover the job's other nodes. Put them all behind one meter."
+
+
+class Metering:
+    def __init__(self, campaign: Campaign, session: Session, meter: Meter | None, progress: Progress) -> None:
+        self._campaign, self._session, self._progress = campaign, session, progress
+        self._board, self._meter = session.board.name, meter
+        self._idled: Guests | None = None
+        if self._meter:
+            self._meter.log_in(self._board)
+
+    def run(self, trial: Trial, guests: Guests) -> tuple[Result, dict[str, str]]:
+        """The trial's result, and the key by which its record names its readings."""
+        if not (meter := self._meter):
+            return self._run(trial, guests), {}
+        board_clock = Clock(self._session)
+        run_clock = board_clock if trial.client is self._session else Clock(trial.client)
+        longest = meter.idle_wait + trial.seconds + _SPARE_SECONDS
+        try:
+            check_covers(meter, [node.meter for node in guests.layout.members])
+            recorder, problem = meter.record(Bench(self._session, board_clock, self._progress, longest)), ""
+        except NoReading as error:
+            recorder, problem = Recorder(), str(error)
+        try:
+            idle = None if guests is self._idled or problem else self._idle(meter, recorder)
+            result = self._run(trial, guests)
+            for clock in {board_clock, run_clock}:
+                clock.compare_again()
+                problem = problem or _JUMPED * clock.jumped
+            timed = result.status == "ok" and result.began is not None and result.span < float("inf")
+            began, seconds = (run_clock.ours(result.began or 0), result.span) if timed else (0, 0)
+            steady = seconds >= energy.shortest_run(meter.settle_seconds, meter.interval)
+            readings = recorder.stop((began, began + seconds) if steady else None)
+        finally:
+            recorder.abandon()
+        if not timed:
+            return result, {}
+        if not result.disturbed:  # or it is done again
+            self._idled = guests
+        entry = {
+            "id": secrets.token_hex(6),
+            **{key: getattr(meter, key) for key in ("kind", "measures", "interval", "settle_seconds")},
+            "began": round(began, 3),
+            "seconds": round(seconds, 6),
+            "idle": [round(edge - began, 3) for edge in idle] if idle else None,
+            "frames": _frames(result.values, guests.layout.benchmark.name),
+            "problem": problem,
+        }
+        if isinstance(meter, Logged):
+            self._campaign.add_power(_evaluated(entry | {"problem": problem or NOT_LOGGED}, []))
+        else:
+            self._keep(_evaluated(entry, readings))
+        return result, {"power": str(entry["id"])}
+
+    def _run(self, trial: Trial, guests: Guests) -> Result:
+        with self._progress.running(guests.layout.seconds, trial.seconds):
+            return trial.run()
+
+    def read_log(self) -> None:
+        """Give this board's runs what the meter's file has of them now. No value is ever taken away."""
+        if not isinstance(meter := self._meter, Logged):
+            return
+        stored = self._campaign.power()
+        entries = [stored.get(r.get("power", "")) for r in self._campaign.runs if r["board"] == self._board]
+        entries = [
+            e for e in entries if e and e["kind"] == meter.kind and e["problem"] not in (_JUMPED, _PARTIAL)
+        ]
+        try:
+            log, problem = meter.log(), ""
+        except NoReading as error:
+            log, problem = None, str(error)
+        for old in filter(None, entries):
+            window = (old["began"] + min(old["idle"] or [0]), old["began"] + old["seconds"])
+            readings = log.during(window) if log else []
+            facts: Record = {"problem": problem or ("" if readings else NOT_LOGGED)}
+            facts |= {"interval": log.interval} if log and log.interval else {}
+            new = _evaluated(old | facts, readings)
+            if new["values"].keys() >= old["values"].keys():
+                self._keep(new, old)
+
+    def _idle(self, meter: Meter, recorder: Recorder) -> Window | None:
+        if not meter.idle_wait:
+            return None
+        began = time.time()
+        threads.sleep(meter.idle_wait)
+        window = (began + meter.settle_seconds, time.time())
+        recorder.idled(window)
+        return window
+
+    def _keep(self, entry: Record, earlier: Record | None = None) -> None:
+        if entry != earlier:
+            self._campaign.add_power(entry)
+        for reason in entry["gaps"].values():
+            self._progress.say(f"Some runs on {self._board} have their times but no power. {reason}")
+
+
+def check_covers(meter: Meter, of_other_nodes: list[Meter | None]) -> None:
+    """One node's power must not pass for a whole cluster's."""
+    if any(isinstance(meter, BoardMeter) or other not in (None, meter) for other in of_other_nodes):
+        raise NoReading(_PARTIAL)
+
+
+def _evaluated(entry: Record, readings: list[Reading]) -> Record:
+    entry = entry | {"readings": [[round(time - entry["began"], 3), value] for time, value in readings]}
+    values, gaps = energy.evaluate(entry)
+    return entry | {"values": values, "gaps": gaps}
+
+
+def _frames(values: list[list[Any]], benchmark: str) -> int:
+    """Of all instances. A frame may have several metrics, and is counted once."""
+    metrics = Counter(row[1] for row in values if row[0] == benchmark and row[4] is not None)
+    return max(metrics.values(), default=0)

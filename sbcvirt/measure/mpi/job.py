@@ -1,0 +1,152 @@
+"""What an MPI job needs of its nodes: programs, a network, and ranks dealt to guests. Nothing here runs."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from ipaddress import IPv4Network
+from typing import TYPE_CHECKING, Any
+
+from sbcvirt.benchmarks.base import Tool
+from sbcvirt.board.lan import Lan
+from sbcvirt.experiment import split
+from sbcvirt.platforms.base import Platform, require_root
+from sbcvirt.support.errors import Unavailable
+
+if TYPE_CHECKING:
+    from sbcvirt.measure.site import Layout
+
+BRIDGE = "sbcvirt-mpi"
+# Of the range that RFC 2544 sets aside for benchmarks. The second is the engines' own: see firewall.sh.
+_PRIVATE, _BEHIND_NAT = IPv4Network("198.18.214.0/24"), IPv4Network("198.18.213.0/25")
+_MPIRUN = Tool(
+    "mpirun",
+    packages={"apt": "openmpi-bin", "apk": "openmpi"},
+    note="From Debian 13 on, Open MPI needs a 64-bit system.",
+)
+_SSH = Tool("ssh", packages={"apt": "openssh-client", "opkg": "openssh-client", "apk": "openssh-client"})
+_SERVERS = {
+    "dropbear": Tool("dropbear", packages={"apt": "dropbear-bin", "apk": "dropbear"}),
+    "sshd": Tool("sshd", packages={"apt": "openssh-server", "apk": "openssh-server"}),
+}
+
+
+class NodeUnreachable(Unavailable):
+    """The runs that need this member of a cluster fail, and the others go on."""
+
+
+def instances(values: Mapping[str, Any]) -> int:
+    return int(values.get("instances") or values.get("guests") or 1)
+
+
+def guests(values: Mapping[str, Any]) -> int:
+    return int(values.get("guests") or instances(values))
+
+
+def is_cooperative(values: Mapping[str, Any]) -> bool:
+    return values.get("cooperative") is not False
+
+
+def spans_guests(values: Mapping[str, Any]) -> bool:
+    return is_cooperative(values) and guests(values) * (values.get("nodes") or 1) > 1
+
+
+def server(platform: Platform) -> str:
+    """The SSH server through which mpirun enters a guest. Neither kind reads or changes the user's keys."""
+    if not platform.starts_guests or (platform.lasts and platform.board.why_not_root):
+        return "sshd"
+    return "dropbear"
+
+
+def needs(platform: Platform, values: Mapping[str, Any]) -> list[Tool]:
+    return [_MPIRUN, _SSH, _SERVERS[server(platform)]] if spans_guests(values) else [_MPIRUN]
+
+
+def sizes(nodes: Sequence[tuple[Platform, Mapping[str, Any]]]) -> dict[str, int]:
+    """The job's ranks, and the memory that the poorest of them has."""
+
+    def rank_mib(platform: Platform, values: Mapping[str, Any]) -> int:
+        if limit := values.get("memory_mib") or platform.default_size()[1]:
+            return int(limit) // math.ceil(instances(values) / guests(values))
+        return split.usable_mib(platform.facts) // instances(values)
+
+    ranks = sum(instances(values) for _, values in nodes) if is_cooperative(nodes[0][1]) else 1
+    return {"ranks": ranks, "rank_mib": min(rank_mib(*node) for node in nodes)}
+
+
+def network(platform: Platform, values: Mapping[str, Any]) -> str | None:
+    chosen: str | None = platform.with_defaults(values).get("network")
+    if chosen != "nat" or (values.get("nodes") or 1) == 1:
+        return chosen
+    if values.get("network"):
+        raise Unavailable("Ranks on two boards cannot meet through NAT. Use network='host' or 'macvlan'.")
+    return "host"
+
+
+def private_lan(platform: Platform, kind: str | None) -> Lan:
+    """Guests on one board meet on a bridge that leads nowhere else."""
+    require_root(platform.board, "A network between guests")
+    subnet = _BEHIND_NAT if kind == "nat" else _PRIVATE
+    return Lan(
+        interface=BRIDGE,
+        is_bridge=True,
+        network=subnet,
+        gateway=None,
+        board_address=str(subnet[1]),
+        peer_address="",
+        kind="",
+        mbit=None,
+        mtu=1500,
+        board_is_wireless=False,
+        dropping_chain=None,
+        peer_identity="",
+    )
+
+
+def private_addresses(link: Lan, kind: str | None, count: int) -> list[str]:
+    if count > (most := link.network.num_addresses - 3):
+        raise Unavailable(f"An MPI job takes at most {most} guests on one board. Use fewer.")
+    return [] if kind in (None, "host") else [str(link.network[2 + index]) for index in range(count)]
+
+
+def check_shared_folder(platform: Platform, values: Mapping[str, Any]) -> None:
+    if not spans_guests(values):
+        return
+    if (values.get("nodes") or 1) > 1:
+        raise Unavailable("Ranks on several boards cannot share one file. Use nodes=1, or cooperative=False.")
+    if not platform.shares_folders:
+        raise Unavailable(
+            "Ranks in several VMs cannot share one file, since each VM has its own disk. Use one guest, "
+            "containers, or cooperative=False."
+        )
+
+
+def check_nodes(nodes: Sequence["Layout"]) -> None:
+    first = nodes[0].platform
+    for other in (node.platform for node in nodes):
+        if other.facts.userland != first.facts.userland:
+            raise Unavailable(
+                f"{first.board.name} is {first.facts.userland} and {other.board.name} is "
+                f"{other.facts.userland}. Give `cluster` boards of one architecture."
+            )
+    claimed = Counter(address for node in nodes for address in {node.address(guest) for guest in node.guests})
+    if len(nodes) > 1 and (twice := [address for address, count in claimed.items() if count > 1]):
+        raise Unavailable(
+            f"Two nodes would both have the address {twice[0]}. Name each board once in `cluster`, and give "
+            "each its own guest_addresses."
+        )
+
+
+def crowding(nodes: Sequence["Layout"]) -> float | None:
+    """Instances per core, if above 1. Boards that are containers on one machine share its cores."""
+    load: dict[tuple[str, int], float] = defaultdict(float)
+    within_guests = []
+    for node in nodes:
+        platform = node.platform
+        held = Counter(node.guest_of(instance).number for instance in range(1, node.instances + 1))
+        for guest in node.guests:
+            # An unpinned VM may use any core, but only as many at once as it has vCPUs.
+            within_guests.append(held[guest.number] / (len(guest.cpus) or platform.facts.cores))
+            for cpu in (cpus := platform.host_cpus(guest)):
+                load[platform.board.facts.boot, cpu] += held[guest.number] / len(cpus)
+    most = round(max(*load.values(), *within_guests), 2)
+    return most if most > 1 else None

@@ -1,0 +1,144 @@
+"""One run of an MPI benchmark: every guest gets ready for ranks, and the first one calls mpirun."""
+
+import re
+from typing import Any
+
+from sbcvirt.board import tools
+from sbcvirt.board.session import Outcome
+from sbcvirt.measure.mpi import job as mpi
+from sbcvirt.measure.mpi import ranks
+from sbcvirt.measure.mpi.node import Host, Node
+from sbcvirt.measure.site import PORTS_PER_INSTANCE
+from sbcvirt.measure.trial import AWAIT_SERVING, RELEASE, SERVER_GRACE, Result, Trial
+from sbcvirt.support import shell
+
+SILENCE_SECONDS = 60  # after which a guest counts as lost
+# Open MPI's advice, between two rules, would crowd the program's own last words out.
+_ADVICE = re.compile(
+    r"^-{50,}\n.*?^-{50,}\n|^[^\n]*(plm:[rs]sh: Warning|help[ _]message|help_aggregate)[^\n]*",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+class MpiTrial(Trial):
+    def __init__(self, first: Node) -> None:
+        super().__init__(first, None)
+        self._first, self._cooperative = first, mpi.is_cooperative(first.layout.values)
+        self._hosts = [host for host in first.hosts if host.instances]
+        self._names = {host: f"guest{n}" if n > 1 else "localhost" for n, host in enumerate(self._hosts, 1)}
+        if self._cooperative:
+            self._instances = range(1, 2)
+            self._places = {(1, r): h for r, h in enumerate(h for h in self._hosts for _ in h.instances)}
+        else:
+            self._places = {(instance, 0): host for host in self._hosts for instance in host.instances}
+
+    def run(self) -> Result:
+        first, lifetime = self._first, self.seconds + SERVER_GRACE * len(self._hosts)
+        waiting = {
+            node: node.session.launch(self._member_script(node), lifetime, AWAIT_SERVING)
+            for node in first.members
+        }
+        processes = self._host_processes(first) + self._clients(self._board)
+        script = self._script(self._board, processes, f"check_hosts\nrelease\n{self._stop(first)}")
+        ready = all(state.strip() == "serving" for _, state in waiting.values())
+        ran = self._board.job(script, self.seconds) if ready else Outcome({})
+        outcomes = {node: node.session.collect(job, lifetime, RELEASE) for node, (job, _) in waiting.items()}
+        result = self._judge(ran, ran, None)
+        result.members = {
+            node.session.board.name: (o.text("before"), o.text("after")) for node, o in outcomes.items()
+        }
+        self._judge_ranks(result, outcomes | {first: ran})
+        return result
+
+    def _member_script(self, node: Node) -> str:
+        return (
+            f"{node.variables}{shell.library('board/health')}{self._opening}"
+            f"{self._host_processes(node)}await .ready\ncheck_hosts\nsnapshot before\nhold\n"
+            f"{self._stop(node)}snapshot after\nfinish\n"
+        )
+
+    def _stop(self, node: Node) -> str:
+        numbers = [host.guest.number for host in self._hosts if host.node is node]
+        return shell.call("stop_hosts", SILENCE_SECONDS, *numbers)
+
+    def _host_processes(self, node: Node) -> str:
+        script, benchmark = shell.library("measure/mpi/node"), self._layout.benchmark
+        for host in (host for host in self._hosts if host.node is node):
+            text = tools.use([supply.tool for supply in node.layout.tools])
+            if self._cooperative and host is not self._hosts[0]:
+                text += 'mkdir -p "$SBCVIRT_FOLDER/run.1" && cd "$SBCVIRT_FOLDER/run.1" || exit\n'
+                if benchmark.prepare and not benchmark.shared_folder:
+                    ahead = shell.call("sh", "-uc", shell.assign(self._variables(1)) + benchmark.prepare)
+                    text += f"{ahead.strip()} </dev/null >&2 || exit\n"
+            desk = host.said["desk"]
+            text += shell.call("printf", r"%s\n", shell.assign(self._settings(host))).strip()
+            text += f" >{desk}/settings && exec sh {desk}/run host_ranks\n"
+            script += shell.call("start", f"server.{host.guest.number}", host.guest.number, ".stop", text)
+        return script
+
+    def _settings(self, host: Host) -> dict[str, Any]:
+        """What guest.sh needs to know in this guest."""
+        layout, first = host.node.layout, self._hosts[0]
+        others = {h: name for h, name in self._names.items() if self._cooperative and h is not first}
+        slots = {h: len(h.instances) for h in self._hosts} if self._cooperative else {first: 1}
+        return {
+            "ranks": self._layout.values["ranks"],
+            "slots": "".join(f"{self._names[h]} slots={count}\n" for h, count in slots.items()),
+            "routes": "".join(
+                f"{n} {h.said['user']} {h.address} {_ssh_port(h)}\n" for h, n in others.items()
+            ),
+            "host_keys": "".join(f"{name} {h.said['host_key']}\n" for h, name in others.items()),
+            "server": mpi.server(layout.platform) if host in others else "",
+            "key": first.said.get("key"),
+            "address": host.address,
+            "ssh_port": _ssh_port(host),
+            "interface": _interface(host),
+            "lasts": layout.platform.lasts,
+            "yields": int(self._first.yields),
+            "patience": SILENCE_SECONDS,
+        }
+
+    def _command(self, instance: int) -> str:
+        desk = self._places[instance, 0].said["desk"]
+        return f'mpirun() {{ sh {desk}/run launch {instance} "$@"; }}\n{super()._command(instance)}'
+
+    def _variables(self, instance: int) -> dict[str, Any]:
+        return super()._variables(instance) | {
+            **{name: self._layout.values[name] for name in ("ranks", "rank_mib")},
+            "addresses": " ".join(host.address for (job, _), host in self._places.items() if job == instance),
+            "port": self._board.board.entry.first_port + PORTS_PER_INSTANCE * (instance - 1),
+        }
+
+    def _judge_ranks(self, result: Result, outcomes: dict[Node, Outcome]) -> None:
+        reports = [
+            ranks.Report(str(host), self._names[host], outcomes[host.node], f"server.{host.guest.number}")
+            for host in self._hosts
+        ]
+        places = {rank: str(host) for rank, host in self._places.items()}
+        result.ranks = ranks.found(reports)
+        if result.status == "timed out":
+            result.broken = True
+            return
+        cause = ranks.guest_failure(reports)
+        result.broken = bool(cause)
+        if not cause and (cause := ranks.rank_failure(reports)):
+            said = "".join(output["stderr"] for output in result.outputs if output["exit"])
+            cause = f"{cause} {shell.last_words(_ADVICE.sub('', said))}".strip()
+        if not cause and result.status == "ok":
+            cause = ranks.misplacement(reports, places)
+        if cause:
+            result.status, result.reason, result.values = "failed", cause, []
+
+
+def _ssh_port(host: Host) -> int:
+    """Past the benchmark's ports. Guests that share the board's address each need their own."""
+    return host.node.session.board.entry.first_port + PORTS_PER_INSTANCE + host.guest.number
+
+
+def _interface(host: Host) -> str:
+    """Left to itself, Open MPI also tries links that lead nowhere, and hangs."""
+    if (link := host.node.layout.lan) is None:
+        return "lo"
+    if host.address == link.board_address:
+        return link.interface
+    return str(link.network)

@@ -1,0 +1,185 @@
+"""What is still to run on a board, in what order, and what is skipped."""
+
+import random
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+
+from sbcvirt.analysis.spoiling import causes_of, counting, state_of
+from sbcvirt.analysis.trimming import parse_rule
+from sbcvirt.benchmarks.startup import costs_read_by
+from sbcvirt.campaign.flatten import from_campaign
+from sbcvirt.campaign.records import Record
+from sbcvirt.experiment.experiment import Configuration, Experiment
+from sbcvirt.experiment.stopping import FEWEST_RUNS, half_width, results_of
+from sbcvirt.measure.history import History
+from sbcvirt.measure.site import Layout, Site
+from sbcvirt.support.errors import Unavailable
+
+MOST_CRASHES = 2
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The notebook parameters that shape a plan."""
+
+    platforms: Sequence[str] = ()
+    seed: int = 0
+    tainted: str = "auto"
+    trim: str = "none"
+
+    def among(self, experiment: Experiment) -> list[Configuration]:
+        return [c for c in experiment.configurations() if not self.platforms or c.platform in self.platforms]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The runs that share one start of their guests."""
+
+    layout: Layout
+    repetitions: list[int]
+    seconds_each: float
+
+
+@dataclass
+class Plan:
+    batches: list[Batch] = field(default_factory=list)
+    skips: dict[Configuration, Unavailable] = field(default_factory=dict)
+    done: int = 0
+
+    @property
+    def runs(self) -> int:
+        return sum(len(batch.repetitions) for batch in self.batches)
+
+    @property
+    def seconds(self) -> float:
+        return sum(batch.seconds_each * len(batch.repetitions) for batch in self.batches)
+
+
+def make_plan(site: Site, experiment: Experiment, history: History, choices: Choices) -> Plan:
+    plan = Plan()
+    if site.has_original(experiment):
+        return plan
+    for configuration in choices.among(experiment):
+        good = history.good(configuration)
+        kept = {run["repetition"] for run in good}
+        wanted: Sequence[int] = range(1, experiment.repetitions + 1)
+        if why_enough(configuration, history, choices):
+            wanted = sorted(history.tried(configuration))
+        missing = [number for number in wanted if number not in kept]
+        if choices.tainted == "redo":
+            tainted = [run["repetition"] for run in good if _is_tainted(run)]
+            lacking = len(wanted) - len(missing) - (len(good) - len(tainted))
+            missing = sorted(missing + tainted[: max(lacking, 0)])
+        plan.done += len(wanted) - len(missing)
+        if not (missing := missing or replacement(configuration, history, choices)):
+            continue
+        try:
+            if history.crashes(configuration, site.board.facts.boot) >= MOST_CRASHES:
+                raise Unavailable(
+                    "The board went down twice, so this is given up. Use another --out to try it again."
+                )
+            layout = site.lay_out(configuration)
+        except Unavailable as reason:
+            plan.skips[configuration] = reason
+            continue
+        starting = layout.platform.seconds_per_guest * len(layout.guests)
+        idle = site.meter.idle_wait if site.meter else 0
+        seconds = statistics.median(run["seconds"] for run in good) if good else layout.seconds + idle
+        plan.batches.append(Batch(layout, missing, seconds + starting))
+    history.check_board(site.board.facts, adding=bool(plan.batches))
+    history.check_entry(site.board.entry, choices.among(experiment))
+    if experiment.profile != "paper" or costs_read_by(experiment.benchmark):
+        plan.batches = _joined(in_rounds(plan.batches, f"{choices.seed} {experiment.name}"))
+    return plan
+
+
+def replacement(configuration: Configuration, history: History, choices: Choices) -> list[int]:
+    """The repetition, if any, that is to make up for a spoiled run. Its number is new, so both are kept."""
+    experiment = configuration.experiment
+    if choices.tainted != "auto" or experiment.auto:  # which goes on by itself until enough runs count
+        return []
+    asked = experiment.repetitions
+    spoiled = {run["repetition"]: bool(state_of(run["health"])) for run in history.good(configuration)}
+    extra = [is_spoiled for number, is_spoiled in spoiled.items() if number > asked]
+    lacking = sum(spoiled.values()) - len(extra)
+    # Each clean run is a reason to try once more. A board that never gave one gets a single extra run.
+    hopeful = sum(extra) <= len(spoiled) - sum(spoiled.values())
+    free = [number for number in range(asked + 1, 2 * asked + 1) if number not in spoiled]
+    return free[:1] if lacking > 0 and hopeful else []
+
+
+def replacements(batches: Iterable[Batch], history: History, choices: Choices) -> list[Batch]:
+    """The next round of runs that make up for the spoiled ones of `batches`."""
+    each = {batch.layout.configuration.key: batch for batch in batches}.values()
+    due = [
+        Batch(b.layout, replacement(b.layout.configuration, history, choices), b.seconds_each) for b in each
+    ]
+    return in_rounds(due, f"{choices.seed} {history.experiment.name}")
+
+
+@dataclass(frozen=True)
+class Enough:
+    """Why `repetitions=auto` adds no more runs to a configuration."""
+
+    kept: int  # runs, after trimming
+    narrow: bool
+    widest: float  # the half-width of an interval, in percent
+    spoiled: bool  # too many of its runs for more to be worth it
+
+
+def why_enough(configuration: Configuration, history: History, choices: Choices) -> Enough | None:
+    if not (auto := configuration.experiment.auto) or not (good := history.good(configuration)):
+        return None
+    spent = auto.is_spent(len(history.tried(configuration)), sum(run["seconds"] for run in good))
+    counted = _counted(good, choices.tainted)
+    spoiled = choices.tainted == "auto" and len(good) - len(counted) >= max(FEWEST_RUNS, 3 * len(counted))
+    spent = spent or spoiled
+    if len(counted) < FEWEST_RUNS and not spent:
+        return None
+    rows = from_campaign(history.campaign, counted)
+    summary = results_of(rows, configuration.experiment.benchmark.name, choices.trim)
+    # With fewer runs than its warm-up, `warmup:N` drops none.
+    warm = rows["sample"].notna().any() or len(counted) > parse_rule(choices.trim).warmup
+    narrow = bool(warm and len(summary) and auto.is_narrow(summary).all())
+    kept = int(summary["n"].min()) if len(summary) else 0
+    return Enough(kept, narrow, half_width(summary).max(skipna=False), spoiled) if narrow or spent else None
+
+
+def _counted(runs: list[Record], tainted: str) -> list[Record]:
+    if tainted == "auto":
+        return list(compress(runs, *counting([[state_of(run["health"]) for run in runs]])))
+    return [run for run in runs if tainted == "keep" or not _is_tainted(run)]
+
+
+def _is_tainted(run: Record) -> bool:
+    return bool(causes_of(run["health"]))
+
+
+def _joined(batches: list[Batch]) -> list[Batch]:
+    """Neighbours become one where a new start would change nothing, check nothing and measure nothing."""
+    joined: list[Batch] = []
+    for batch in batches:
+        if joined and joined[-1].layout is batch.layout and _start_is_needless(batch.layout):
+            joined[-1].repetitions.extend(batch.repetitions)
+        else:
+            joined.append(batch)
+    return joined
+
+
+def _start_is_needless(layout: Layout) -> bool:
+    checked = layout.benchmark.version or layout.benchmark.mpi or layout.lan or layout.values.get("medium")
+    measured = costs_read_by(layout.benchmark) or layout.meter
+    return layout.platform.starts_alike(layout.guests) and not checked and not measured
+
+
+def in_rounds(batches: list[Batch], seed: str) -> list[Batch]:
+    """One run of each configuration per round, shuffled, so that heat and drift favour none."""
+
+    def place(batch: Batch) -> tuple[int, float]:
+        # Drawn per run, so that a resumed campaign goes on in the same order.
+        (number,) = batch.repetitions
+        return number, random.Random(f"{seed} {number} {batch.layout.configuration.key}").random()
+
+    return sorted((Batch(b.layout, [n], b.seconds_each) for b in batches for n in b.repetitions), key=place)

@@ -1,0 +1,110 @@
+"""How far one board has come in a whole study. Any thread may use it."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from functools import partial
+
+from sbcvirt.support import threads
+from sbcvirt.support.progress_display import Line, Screen
+
+_PLAN_WEIGHT = 10  # seconds
+_LONGEST_WAIT = 1e9  # seconds; a timeout may be longer than dates go
+_LATE_FACTOR, _LATE_SECONDS = 2, 10  # a run is overdue after twice its estimate, and this much more
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def _clock_time(began: datetime, seconds: float) -> str:
+    end = (began + timedelta(seconds=min(seconds, _LONGEST_WAIT))).astimezone()
+    return f"{end:%H:%M:%S}" if end.date() == began.date() else f"{end:%Y-%m-%d %H:%M}"
+
+
+class Progress:
+    def __init__(self, board: str, screen: Screen) -> None:
+        self._board, self._screen = board, screen
+        self._left: dict[str, tuple[int, float]] = {}  # each experiment's runs, and their planned seconds
+        self._current = ""
+        self._runs_done = 0
+        self._planned_done = self._spent = self._clock = 0.0
+        self._doing = ""
+        self._overdue = ""  # until when the run in hand is waited for
+        self._reasons_said: set[str] = set()
+
+    def begin(self, experiment: str) -> None:
+        """An experiment that is no part of the total gets a count of its own, so that no total grows."""
+        if experiment not in self._left or not any(runs for runs, _ in self._left.values()):
+            self._left, self._runs_done = {}, 0
+
+    def expect(self, experiment: str, runs: int, seconds: float) -> None:
+        """Set what is left of an experiment, which becomes the current one."""
+        self._current, self._clock = experiment, time.monotonic()
+        self._left[experiment] = (runs, seconds)
+
+    def drop(self, runs: int, seconds_each: float) -> None:
+        """Take runs that will not happen out of the total."""
+        runs_left, seconds_left = self._left[self._current]
+        self._left[self._current] = (runs_left - runs, seconds_left - runs * seconds_each)
+
+    def advance(self, planned_seconds: float) -> None:
+        self.drop(1, planned_seconds)
+        self._runs_done += 1
+        self._planned_done += planned_seconds
+        self._spent += time.monotonic() - self._clock
+        self._clock = time.monotonic()
+        self.show(self._doing)
+
+    def line(self) -> Line:
+        """The time left is the plan's, scaled by the pace so far."""
+        runs, seconds = (sum(column) for column in zip((0, 0), *self._left.values(), strict=True))
+        done, total = self._runs_done, self._runs_done + int(runs)
+        left = self._overdue or f"{duration(max(0, seconds * self._pace()))} left"
+        return Line(done, total, f"{done}/{total} runs, {left}: {self._board} {self._doing}".strip())
+
+    @contextmanager
+    def running(self, estimate: float, limit: float) -> Iterator[None]:
+        """Around one run: once it takes far more than its `estimate`, say when its `limit` will end it."""
+        began, lock, ended = datetime.now().astimezone(), threading.Lock(), False
+
+        def overdue() -> None:
+            with lock:
+                if not ended:
+                    self._overdue = f"overdue, waiting until {_clock_time(began, limit)}"
+                    self._screen.alert(self._board, self.line())
+
+        # The thread that measures is blocked until the run ends.
+        timer = threading.Timer(_LATE_FACTOR * estimate * max(1, self._pace()) + _LATE_SECONDS, overdue)
+        timer.daemon = True
+        try:
+            timer.start()
+            yield
+        finally:
+            timer.cancel()
+            with lock:
+                ended, self._overdue = True, ""
+
+    def _pace(self) -> float:
+        # The plan counts as a little evidence, or one slow first run would promise days.
+        return (self._spent + _PLAN_WEIGHT) / (self._planned_done + _PLAN_WEIGHT)
+
+    def show(self, doing: str) -> None:
+        self._doing = doing
+        threads.show_on_main(partial(self._screen.show, self._board, self.line()))
+
+    def say(self, message: str) -> None:
+        threads.show_on_main(partial(self._screen.say, message))
+
+    def say_skipped(self, experiment: str, reason: str) -> None:
+        """Once for each reason: what a board lacks, it lacks for every experiment."""
+        if reason not in self._reasons_said:
+            self._reasons_said.add(reason)
+            self.say(f"Skipped on {self._board}, first in {experiment}: {reason}")
+
+    def ask(self, question: str) -> str | None:
+        return threads.ask_on_main(partial(self._screen.ask, question))

@@ -1,0 +1,284 @@
+"""One run: start its processes together, collect what they printed, and judge it."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from sbcvirt.benchmarks.base import Benchmark, Tool
+from sbcvirt.benchmarks.startup import costs_read_by
+from sbcvirt.board import lan, tools
+from sbcvirt.board.session import Outcome, Session
+from sbcvirt.experiment.commands import check_programs_were_found, guarded
+from sbcvirt.experiment.parsing import text_of, values_of
+from sbcvirt.measure.guests import Guests
+from sbcvirt.measure.site import PORTS_PER_INSTANCE
+from sbcvirt.support import shell
+from sbcvirt.support.errors import ParseError
+
+SERVER_GRACE = 120
+MOST_OUTPUT_MIB = 16  # on each of stdout and stderr, shared between the instances
+_KEPT_OF_A_FLOOD = 64 * 1024
+# Instances that set off further apart than this did not compete, and each seems faster than it is.
+_LEAST_SKEW, _MOST_SKEW_SHARE = 0.5, 0.25
+_UNANSWERED = re.compile(r"sbcvirt: no answer from TCP port (\d+)")  # from client.sh
+AWAIT_SERVING = """
+until [ -f "$job/serving" ] || [ -f "$job/complete" ] || [ ! -d "$job" ]; do nap; done
+[ ! -f "$job/serving" ] || echo serving
+"""
+RELEASE = '[ ! -p "$job/.release" ] || echo 1<>"$job/.release"\n'
+
+
+@dataclass
+class Result:
+    status: str = "ok"
+    reason: str = ""
+    exit: int | None = None
+    skew: float | None = None
+    values: list[list[Any]] = field(
+        default_factory=list
+    )  # benchmark, metric, variant, instance, sample, value
+    left_out: dict[str, str] = field(default_factory=dict)  # benchmarks beside it that gave nothing
+    outputs: list[dict[str, Any]] = field(default_factory=list)
+    before: str = ""
+    after: str = ""
+    disturbed: bool = False  # our own absence or a dropped link may have spoilt a network run
+    began: float | None = None  # the first instance's start, by the clock of the trial's client
+    span: float = 0  # seconds from the first instance's start to the last one's end
+    ranks: list[dict[str, Any]] = field(default_factory=list)  # where each of an MPI job's ran
+    members: dict[str, tuple[str, str]] = field(default_factory=dict)  # the other nodes' before and after
+    broken: bool = False  # its guests cannot be used again
+
+    @property
+    def spoilt(self) -> list[str]:
+        apart = (self.skew or 0) > max(_LEAST_SKEW, _MOST_SKEW_SHARE * self.span)
+        return ["link dropped"] * self.disturbed + ["instances started apart"] * apart
+
+
+class Trial:
+    def __init__(self, guests: Guests, peer: Session | None) -> None:
+        self._guests, self._board, self._peer = guests, guests.session, peer
+        self._layout = layout = guests.layout
+        self._experiment = layout.configuration.experiment
+        self._instances = range(1, layout.instances + 1)
+        self.seconds = self._experiment.timeout or 600 + 100 * layout.seconds
+        # The host that runs the timed commands, and whose clock times them.
+        self.client = peer if peer and self._experiment.board_is == "server" else self._board
+        self._commands: dict[str, str] = {}
+        self._most_bytes = MOST_OUTPUT_MIB * 2048 // layout.instances * 512  # whole blocks, for ulimit
+        self._opening = (
+            shell.assign({"apart": shell.library("measure/apart"), "most_bytes": self._most_bytes})
+            + shell.library("measure/trial")
+            + "open_gates\n"
+        )
+
+    def run(self) -> Result:
+        board, peer = self._board, self._peer
+        if peer is None:
+            outcome = board.job(self._script(board, self._clients(board), "release\n"), self.seconds)
+            return self._judge(outcome, outcome, None)
+        server, client = (board, peer) if self._experiment.board_is == "server" else (peer, board)
+        drops, lifetime = board.drops + peer.drops, self.seconds + SERVER_GRACE
+        addresses = {self._address(instance) for instance in self._instances}
+        client.run(shell.library("measure/trial") + shell.call("reach", *addresses))
+        serving, state = server.launch(
+            self._script(server, self._servers(server), "hold\n"), lifetime, AWAIT_SERVING
+        )
+        ran = Outcome({})
+        if state.strip() == "serving":  # or the load would go to whoever has the port
+            ran = client.job(self._script(client, self._clients(client), "release\n"), self.seconds)
+        served = server.collect(serving, lifetime, RELEASE)
+        result = self._judge(ran, served if server is board else ran, served)
+        if port := _UNANSWERED.search("".join(output["stderr"] for output in result.outputs)):
+            result.reason = self._why_unanswered(int(port[1]))
+        outwaited = served.late and "serving" in served.files and not ran.late
+        result.disturbed = outwaited or drops != board.drops + peer.drops
+        return result
+
+    def _why_unanswered(self, port: int) -> str:
+        assert self._peer
+        board, peer = self._board.board.name, self._peer.board.name
+        is_server, network = self._experiment.board_is == "server", self._layout.guests[0].network
+        hook = "forward" if network not in (None, "host") else "input" if is_server else "output"
+        passes = network != "macvlan" and self._layout.platform.starts_guests
+        chains = self._board.run(lan.dropping_chains_script(hook)).splitlines() if passes else []
+        first = self._board.board.entry.first_port
+        last = first + PORTS_PER_INSTANCE * len(self._instances) - 1
+        cause = (
+            f" The likely cause is {' or '.join(chains)} on {board}, which drops packets." if chains else ""
+        )
+        return (
+            f"The client got no answer from TCP port {port}.{cause} Allow TCP and UDP ports {first} to "
+            f"{last} in the firewalls of {board}, of {peer} and of any router between them."
+        )
+
+    def _script(self, host: Session, processes: str, middle: str) -> str:
+        if host is not self._board:
+            return f"{self._opening}{processes}await .ready\n{middle}finish\n"
+        beside = ""
+        for number, other in enumerate(self._experiment.beside):
+            if isinstance(supplies := self._layout.beside[other.name], list):
+                name = f"beside.{number}"
+                text = self._process(
+                    name, [s.tool for s in supplies], other.settings, other.command, gated=False
+                )
+                beside += shell.call("start", name, 0, ".stop", text)
+        return (
+            f"{self._guests.variables}{shell.library('board/health')}{self._opening}"
+            f"{processes}{beside}await .ready\nsnapshot before\n{middle}stop_beside\nsnapshot after\nfinish\n"
+        )
+
+    def _clients(self, host: Session) -> str:
+        script, benchmark = "", self._layout.benchmark
+        for instance in self._instances:
+            name = f"run.{instance}"
+            variables = self._variables(instance)
+            command = self._command(instance)
+            text = self._process(name, self._tools(host), variables, command, benchmark.prepare)
+            script += shell.call("start", name, self._guest(host, instance), ".go", text)
+        return script
+
+    def _command(self, instance: int) -> str:
+        return self._layout.benchmark.command
+
+    def _servers(self, host: Session) -> str:
+        starts, waits = "", ""
+        for instance in self._instances:
+            name, variables = f"server.{instance}", self._variables(instance)
+            text = self._process(name, self._tools(host), variables, str(self._layout.benchmark.server))
+            starts += shell.call("serve", name, self._guest(host, instance), variables["port"], text)
+            waits += shell.call("await_server", name, self._guest(host, instance), variables["port"])
+        return starts + waits
+
+    def _process(
+        self,
+        name: str,
+        needs: list[Tool],
+        variables: Any,
+        command: str,
+        prepare: str | None = None,
+        gated: bool = True,
+    ) -> str:
+        opening = shell.assign(variables) + "".join(tool.adapter for tool in needs)
+        self._commands[name] = opening + command
+        # Before the gate, so that the timed parts of all instances start together.
+        ahead = shell.call("sh", "-uc", guarded(opening + prepare)).strip() if prepare else ":"
+        plain = shell.call("exec", "sh", "-uc", guarded(self._commands[name]))
+        return (
+            "trap : TERM\n"  # the command's `kill 0` reaches this shell too
+            + f'{tools.use(needs)}mkdir -p "$SBCVIRT_FOLDER/{name}" && cd "$SBCVIRT_FOLDER/{name}" || exit\n'
+            + f"{ahead} </dev/null >&2 || exit\n"
+            + ("echo; read -r _; echo\n" if gated else "echo; echo\n")
+            + (self._watched(name, variables["port"]) if self._peer and name.startswith("run.") else plain)
+        )
+
+    def _watched(self, name: str, first_port: int) -> str:
+        ports = " ".join(f"{port:04X}" for port in range(first_port, first_port + PORTS_PER_INSTANCE))
+        return shell.library("board/processes", "measure/client") + shell.call(
+            "run_client", ports, guarded(self._commands[name])
+        )
+
+    def _tools(self, host: Session) -> list[Tool]:
+        return [
+            supply.tool for supply in (self._layout.tools if host is self._board else self._layout.peer_tools)
+        ]
+
+    def _guest(self, host: Session, instance: int) -> int:
+        return self._layout.guest_of(instance).number if host is self._board else 0
+
+    def _address(self, instance: int) -> str | None:
+        if (link := self._layout.lan) is None:
+            return None
+        if self._experiment.board_is == "client":
+            return link.peer_address
+        return self._layout.address(self._layout.guest_of(instance))
+
+    def _variables(self, instance: int) -> dict[str, Any]:
+        variables = {name: self._layout.values[name] for name in self._layout.benchmark.settings}
+        variables["instance"] = instance
+        variables |= {name: self._guests.cost[name] for name in costs_read_by(self._layout.benchmark)}
+        if self._peer:
+            variables["address"] = self._address(instance)
+            variables["port"] = self._board.board.entry.first_port + PORTS_PER_INSTANCE * (instance - 1)
+        return variables
+
+    def _judge(self, ran: Outcome, on_board: Outcome, served: Outcome | None) -> Result:
+        benchmark = self._layout.benchmark
+        result = Result(before=on_board.text("before"), after=on_board.text("after"))
+        names = {instance: f"run.{instance}" for instance in self._instances}
+        exits = [ran.status(f"{name}.exit") for name in names.values()]
+        result.exit = next((status for status in exits if status != 0), 0)
+        if all(began := [ran.text(f"{name}.began") for name in names.values()]):
+            result.skew = round(max(map(float, began)) - min(map(float, began)), 6)
+            result.began = min(map(float, began))
+            result.span = float(ran.text("ended") or "inf") - result.began
+        result.outputs = [self._output(ran, name, benchmark, i) for i, name in names.items() if ran.files]
+        try:
+            self._check_servers(served)
+            self._check_volume(ran)
+            self._check_volume(on_board)
+            if served and "serving" not in served.files:
+                raise ParseError(
+                    f"The {benchmark.name} server failed. {shell.last_words(served.text('err'))}"
+                )
+            if ran.late:
+                result.status = "timed out"
+                raise ParseError(
+                    f"Timed out after {self.seconds:g} s. Raise timeout, or shrink the workload."
+                )
+            result.values = [value for output in result.outputs for value in _read(benchmark, output, ran)]
+        except ParseError as error:
+            result.status, result.reason = "failed" if result.status == "ok" else result.status, str(error)
+            if served:  # what a server printed matters only when something went wrong
+                result.outputs += [self._output(served, f"server.{i}", benchmark, i) for i in self._instances]
+            return result
+        for number, other in enumerate(self._experiment.beside):
+            try:
+                if isinstance(why_not := self._layout.beside[other.name], str):
+                    raise ParseError(why_not)
+                result.outputs.append(self._output(on_board, f"beside.{number}", other, 1))
+                result.values += _read(other, result.outputs[-1], on_board)
+            except ParseError as error:
+                result.left_out[other.name] = str(error)
+        return result
+
+    def _check_servers(self, served: Outcome | None) -> None:
+        if served:
+            printed = "\n".join(self._printed(served, f"server.{i}.err") for i in self._instances)
+            check_programs_were_found(self._layout.benchmark, printed)
+
+    def _check_volume(self, outcome: Outcome) -> None:
+        for name, content in outcome.files.items():
+            if len(content) >= self._most_bytes and not name.startswith("server."):
+                raise ParseError(
+                    f"The run was stopped, because it printed more than its limit of {MOST_OUTPUT_MIB} MiB, "
+                    "which its instances share. Make the command print less, or send the rest to /dev/null."
+                )
+
+    def _printed(self, outcome: Outcome, name: str) -> str:
+        is_flood = len(outcome.files.get(name, b"")) >= self._most_bytes
+        return outcome.text(name)[: _KEPT_OF_A_FLOOD if is_flood else None]
+
+    def _output(self, outcome: Outcome, name: str, benchmark: Benchmark, instance: int) -> dict[str, Any]:
+        return {
+            "role": name.partition(".")[0],
+            "benchmark": benchmark.name,
+            "instance": instance,
+            "command": self._commands[name],
+            "stdout": self._printed(outcome, f"{name}.out"),
+            "stderr": self._printed(outcome, f"{name}.err"),
+            "exit": outcome.status(f"{name}.exit"),
+        }
+
+
+def _read(benchmark: Benchmark, output: dict[str, Any], job: Outcome) -> list[list[Any]]:
+    if (status := output["exit"]) is None and (complaint := shell.last_words(job.text("err"))):
+        raise ParseError(complaint)
+    if status != 0:
+        check_programs_were_found(benchmark, text := text_of(output))
+        how = (
+            "was killed, perhaps for lack of memory"
+            if status in (137, None)
+            else f"ended with status {status}"
+        )
+        raise ParseError(f"{benchmark.name} {how}. {shell.last_words(text)}".strip())
+    return values_of(benchmark, output)

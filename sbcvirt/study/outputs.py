@@ -1,0 +1,88 @@
+"""The figures and tables that a run leaves in its folder, which several studies may share."""
+
+import io
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from sbcvirt.campaign.store import is_campaign
+from sbcvirt.columns import IDENTITY
+from sbcvirt.figures import page
+from sbcvirt.output.folder import OutputFolder
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.tables.writing import write_csv
+
+
+def check_study(out: OutputFolder, study: str, figures: Collection[str]) -> None:
+    """Look for the user's files in a study's way. `figures` are the names that it is likely to use."""
+    names = "|".join([r"fig\d\d", *map(re.escape, figures)])
+    pattern = rf"figures/{re.escape(study)}_({names})\.(png|pdf)"
+    out.check(["summary.csv", "claims.csv", f"figures/{study}_fig01.png"], [_owner(study)], pattern)
+
+
+def refuse_other_campaign(out: Path, sources: Collection[Path]) -> None:
+    """The figures and the report in a campaign's folder are taken for that campaign's."""
+    if is_campaign(out) and not any(source.exists() and source.samefile(out) for source in sources):
+        raise SbcvirtError(
+            f"{out} holds a campaign of its own, and the results of {', '.join(map(str, sources))} would "
+            "pass for that one's. Use another --out (in a notebook, `out`), or leave out --data to read "
+            "that campaign."
+        )
+
+
+def save_figure(out: OutputFolder, group: str, name: str, suffix: str, figure: Figure) -> list[str]:
+    """Returns the names of its files. `group` is a study, or whatever else redraws all its figures."""
+    name += f"_{re.sub(r'[^A-Za-z0-9-]+', '-', suffix)}" if suffix else ""
+    files = {f"figures/{name}.{ending}": content for ending, content in page.rendered(figure).items()}
+    out.write(_owner(group), files)
+    return list(files)
+
+
+def remove_other_figures(out: OutputFolder, group: str, drawn: Collection[str]) -> None:
+    out.remove(_owner(group), but=drawn)
+
+
+def save_tables(
+    out: OutputFolder, study: str, summaries: Sequence[pd.DataFrame], verdicts: pd.DataFrame
+) -> None:
+    if filled := [summary for summary in summaries if not summary.empty]:
+        results = list(filled[0].loc[:, "n":].columns)
+        out.rewrite("summary.csv", lambda old: _with_study(old, study, filled, IDENTITY, results))
+    if not verdicts.empty:
+        out.rewrite(
+            "claims.csv", lambda old: _with_study(old, study, [verdicts], verdicts.columns, ["study"])
+        )
+
+
+def _owner(group: str) -> str:
+    return f"figures of {group}"
+
+
+def _with_study(
+    content: bytes, study: str, tables: Sequence[pd.DataFrame], first: Collection[str], last: list[str]
+) -> bytes:
+    """Rewrite this study's lines, and keep those of others. Which study came first makes no difference."""
+    parts = [_as_text(table.assign(study=study)) for table in tables]
+    if content:
+        earlier = pd.read_csv(
+            io.BytesIO(content), dtype=str, keep_default_na=False, encoding="utf-8", encoding_errors="replace"
+        )
+        if "study" in earlier and len(others := earlier[earlier["study"] != study]):
+            parts.insert(0, others)
+    merged = pd.concat(parts).sort_values("study", kind="stable")
+    columns = [*(name for name in first if name in merged), *sorted(merged.columns)]
+    text: str = merged[[*pd.Index(columns).unique().drop(last), *last]].to_csv(
+        index=False, lineterminator="\n"
+    )
+    return text.encode(errors="replace")
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    # Joined as numbers, a factor that some experiments lack would turn 4 into 4.0.
+    text = io.StringIO()
+    write_csv(table, text)
+    text.seek(0)
+    return pd.read_csv(text, dtype=str, keep_default_na=False)

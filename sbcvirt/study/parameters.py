@@ -1,0 +1,130 @@
+"""A notebook's parameters, as Python, papermill's `-p` or YAML may deliver them."""
+
+import ast
+import re
+from collections.abc import Collection
+from difflib import get_close_matches
+from typing import Any
+
+from sbcvirt.experiment.stopping import Auto
+from sbcvirt.support import jupyter
+from sbcvirt.support.errors import SbcvirtError, unknown_name
+
+PROFILES = ("paper", "quick", "smoke")
+_OF_EVERY_STUDY: tuple[str, ...] = (
+    "boards",
+    "inventory",
+    "data",
+    "out",
+    "profile",
+    "experiments",
+    "platforms",
+    "repetitions",
+)
+_OF_EVERY_STUDY += ("trim", "seed", "tainted")
+_INJECTED = "# Parameters\n"  # how papermill's cell begins
+# How near a name must be to a parameter to be taken for a slip, as difflib counts it.
+_NEAR_A_MISSING_ONE, _NEAR_ANY = 0.6, 0.8
+
+
+def names(parameter: str, value: Any) -> list[str]:
+    """A list, or `a,b`. Repeats are dropped."""
+    if isinstance(value, bool | dict):
+        raise SbcvirtError(f"{parameter} must be names, not {value!r}. In YAML, put quotes around them.")
+    if value is None or isinstance(value, str | int | float):
+        value = str("" if value is None else value).split(",")
+    if isinstance(value, list) and any(isinstance(item, list | dict) for item in value):
+        raise SbcvirtError(f"{parameter} takes one level of names, as [a, b], and no lists within the list.")
+    return list(dict.fromkeys(name for item in value if (name := str(item).strip())))
+
+
+def one_of(parameter: str, value: Any, choices: Collection[str]) -> str:
+    if value not in list(choices):
+        raise unknown_name(parameter, value, choices)
+    return str(value)
+
+
+def whole_number(parameter: str, value: Any, least: int) -> int:
+    if not re.fullmatch(r"\d+", str(value).strip()) or int(value) < least:
+        raise SbcvirtError(f"{parameter} must be a whole number from {least} up, not {value!r}.")
+    return int(value)
+
+
+def repetitions(value: Any) -> int | Auto | None:
+    if value in (None, ""):
+        return None
+    if auto := Auto.read(value):
+        return auto
+    if not re.fullmatch(r"0*[1-9]\d*", str(value).strip()):
+        raise SbcvirtError(f"repetitions must be a whole number from 1 up, or auto, not {value!r}.")
+    return int(value)
+
+
+def file_name(kind: str, name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", str(name)):
+        raise SbcvirtError(f"Rename the {kind} {name!r}: use letters, digits, _ and - only.")
+    return str(name)
+
+
+def refuse_unknown_injected() -> None:
+    """papermill only warns of a misspelt parameter, and the study would run on the default."""
+    declared: set[str] = set()
+    for cell in _cells():
+        if not cell.startswith(_INJECTED):
+            declared |= assigned(cell)
+        elif declared:
+            for name in sorted(assigned(cell) - declared):
+                raise unknown_name("parameter", name, declared)
+            return
+
+
+def check_parameters(*own: str) -> None:
+    """Refuse a mistyped name in the parameters cell. `own` are the parameters that `Study` does not take."""
+    known = {*_OF_EVERY_STUDY, *own}
+    given, _ = _parameters_cell(known)
+    for name in sorted(given - known):
+        if _is_near(name, known - given, _NEAR_A_MISSING_ONE) or _is_near(name, known, _NEAR_ANY):
+            advice = "If it is one of your own, name it in `check_parameters`."
+            raise SbcvirtError(f"{unknown_name('parameter', name, known)} {advice}")
+
+
+def refuse_mistyped() -> None:
+    """For a notebook that does not check itself: the right name would keep its value from an earlier run."""
+    passed = {name for cell in _cells()[-1:] for name in _names(cell, ast.Load)}.intersection(_OF_EVERY_STUDY)
+    given, later = _parameters_cell(passed)
+    used = {name for cell in later for name in _names(cell, ast.Load)}
+    missing = passed - {name for cell in later for name in assigned(cell)}
+    for name in sorted(given - used - set(_OF_EVERY_STUDY)):
+        if _is_near(name, missing, _NEAR_A_MISSING_ONE):
+            raise unknown_name("parameter", name, passed)
+
+
+def assigned(code: str) -> set[str]:
+    return _names(code, ast.Store)
+
+
+def _parameters_cell(known: set[str]) -> tuple[set[str], list[str]]:
+    """Its names, and the cells from it on. A kernel sees no tags, so it is the last to set half of them."""
+    cells = _cells()
+    for place, cell in reversed(list(enumerate(cells))):
+        if not cell.startswith(_INJECTED) and 2 * len(assigned(cell) & known) >= max(len(known), 1):
+            return assigned(cell), cells[place:]
+    return set(), []
+
+
+def _cells() -> list[str]:
+    """All that this kernel has run, up to the cell that is running."""
+    shell = jupyter.shell()
+    return list(shell.history_manager.input_hist_parsed) if shell else []
+
+
+def _is_near(name: str, others: Collection[str], cutoff: float) -> bool:
+    return bool(get_close_matches(name.lower(), others, 1, cutoff))
+
+
+def _names(code: str, use: type[ast.expr_context]) -> set[str]:
+    try:
+        nodes = ast.walk(ast.parse(code))
+        return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, use)}
+    except SyntaxError:
+        return set()

@@ -1,0 +1,121 @@
+"""Read text as people save it: from any editor, shell or terminal."""
+
+import codecs
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from sbcvirt.support.errors import SbcvirtError
+
+T = TypeVar("T")
+SIZE_LIMIT = 10**9
+MOST_LEVELS = 100  # of lists and tables within each other
+
+# The UTF-32 little-endian mark starts with the UTF-16 one, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# Colours and cursor moves, window titles, character sets, keypad modes.
+_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+# A shell's prompt with what was typed at it: user@host:~$, [user@host ~]#, a bare $, BusyBox's, PowerShell's.
+PROMPT = r"^(?:(?:\(\S+\) )?\[?[\w.-]{1,40}@[\w.-]+[^\n$#]{0,120}?[$#%]|\$|[~/]\S* [$#]|PS [^>\n]*>)(?: .*|$)"
+_CONTROL = re.compile(r"[\x01-\x06\x0e-\x19\x1c-\x1f]")
+
+
+class NotText(SbcvirtError):
+    """An archive, a picture or a program."""
+
+
+class TooDeep(SbcvirtError):
+    def __init__(self, what: object) -> None:
+        super().__init__(f"{what} is nested over the limit of {MOST_LEVELS} levels. Write it with fewer.")
+
+
+def read_nested(what: object, parse: Callable[[], T]) -> T:
+    """What `parse` returns, unless it is so deep that it, or whatever walks it next, overflows the stack."""
+    try:
+        document = parse()
+    except RecursionError:
+        raise TooDeep(what) from None
+    level: list[object] = [document]
+    for _ in range(MOST_LEVELS + 1):
+        # Each once: YAML's aliases can put one list in a billion places.
+        nested = {id(part): part for part in level if isinstance(part, dict | list)}.values()
+        if not nested:
+            return document
+        level = [inner for part in nested for inner in (part.values() if isinstance(part, dict) else part)]
+    raise TooDeep(what)
+
+
+def read_text(path: str | Path) -> str:
+    """A file's text, with \\n line ends. It may be UTF-8, UTF-16 or Windows-1252, up to 1 GB."""
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise SbcvirtError(f"{path} is a folder. Name a file in it.")
+    try:
+        # A pipe has no size to ask for, so the read is bounded too.
+        too_big = file.stat().st_size > SIZE_LIMIT
+        data = bytearray()
+        with file.open("rb") as stream:
+            while not too_big and (block := stream.read(1 << 20)):
+                data += block
+                too_big = len(data) > SIZE_LIMIT
+    except FileNotFoundError:
+        raise SbcvirtError(f"There is no file {path}. Check its name and folder.") from None
+    except OSError as error:
+        raise SbcvirtError(f"Cannot read {path}: {error.strerror}. Check its path and permissions.") from None
+    if too_big:
+        raise SbcvirtError(
+            f"{path} is over the limit of {SIZE_LIMIT / 1e9:g} GB. Split it into smaller files."
+        )
+    text = _decode(data)
+    start = text[:8192]
+    if "\0" in text or len(_CONTROL.findall(start)) > 2 + len(start) / 50:
+        raise NotText(f"{path} is binary, not text. Unpack it, or save it as plain text, CSV or .xlsx.")
+    return unix_lines(text.lstrip("\ufeff"))
+
+
+def _decode(data: bytearray) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding, "replace")
+    # Without a mark, UTF-16 shows in the zero half of each Latin letter.
+    even, odd = data[0:4096:2], data[1:4096:2]
+    for low, high, encoding in ((even, odd, "utf-16-le"), (odd, even, "utf-16-be")):
+        if high.count(0) > len(high) / 2 and low.count(0) <= len(low) / 10:
+            return data.decode(encoding, "replace")
+    data = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def unix_lines(text: str) -> str:
+    """Make every line end a \\n. A terminal log saved on Windows has two CRs before each."""
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def strip_terminal_codes(text: str) -> str:
+    """Drop the colour, cursor and title codes that a captured terminal session holds."""
+    return _TERMINAL_CODE.sub("", text)
+
+
+def plain_text(text: str) -> str:
+    """A tool's output as it printed it. Text pasted from a web page has no-break spaces."""
+    return unix_lines(strip_terminal_codes(text)).replace("\xa0", " ")
+
+
+def without_prompts(text: str) -> str:
+    """Empty the lines that were typed at a shell: a command may name `error.log`, or a tool."""
+    return re.sub(PROMPT, "", text, flags=re.MULTILINE)
+
+
+def tell(message: str) -> None:
+    """Say how a user's file was read. Tables go to stdout, so this does not."""
+    print(message, file=sys.stderr)

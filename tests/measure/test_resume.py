@@ -1,0 +1,138 @@
+"""Running again adds only what is missing, and never mixes unlike runs."""
+
+import pytest
+
+from sbcvirt import SbcvirtError, load
+from sbcvirt.board.board import Board
+from sbcvirt.board.session import Session
+from sbcvirt.inventory.inventory import Inventory
+from tests.helpers import (
+    Controller,
+    cli,
+    inventory_with,
+    is_running,
+    log,
+    measure,
+    probe,
+    study_on,
+    wait_for,
+    write_notebook,
+)
+
+SIZED = probe('echo value "$size"', settings={"size": 1})
+
+
+def test_again_adds_nothing_and_more_repetitions_add_runs(lab, tmp_path):
+    def run(**parameters):
+        return measure(
+            study_on(lab, "lab-debian", tmp_path, **parameters), SIZED, repetitions=2, vary={"size": [1, 2]}
+        )
+
+    run()
+    first = log(tmp_path)
+    run()
+    assert log(tmp_path) == first
+    rows = run(repetitions="3")
+    assert log(tmp_path)[:4] == first
+    assert sorted(zip(rows.value, rows.repetition, strict=True)) == [
+        (v, n) for v in (1, 2) for n in (1, 2, 3)
+    ]
+
+
+def test_paper_runs_are_consecutive_and_share_guests_but_others_go_in_rounds(lab, tmp_path):
+    for profile in ("paper", "quick"):
+        study = study_on(lab, "lab-debian", tmp_path / profile, profile=profile)
+        measure(study, SIZED, repetitions=3, vary={"size": [3, 1, 2]})
+    paper, quick = log(tmp_path / "paper"), log(tmp_path / "quick")
+    assert [run["factors"]["size"] for run in paper] == [3, 3, 3, 1, 1, 1, 2, 2, 2]
+    assert [run["repetition"] for run in quick] == [1, 1, 1, 2, 2, 2, 3, 3, 3]
+    assert [len({run["guest_start"] for run in runs}) for runs in (paper, quick)] == [3, 9]
+
+
+def test_a_failure_is_logged_and_tried_again_next_time(lab, tmp_path):
+    board, flaky = lab["lab-debian"], probe("cat /tmp/flaky")
+    rows = measure(study_on(lab, "lab-debian", tmp_path), flaky, repetitions=5)
+    assert [(run["status"], run["exit"]) for run in log(tmp_path)] == [("failed", 1)] * 2
+    assert "No such file" in rows.gap[0]
+    board.run("echo value 4 >/tmp/flaky")
+    rows = measure(study_on(lab, "lab-debian", tmp_path), flaky, repetitions=5)
+    board.run("rm /tmp/flaky")
+    assert list(rows.value) == [4] * 5
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "options", "parameters", "message"),
+    [
+        (SIZED, {"settings": {"size": 2}}, {}, "size was 1, is 2"),
+        (SIZED, {}, {"profile": "smoke"}, "profile was 'quick', is 'smoke'"),
+        (SIZED, {"combine": "sum"}, {}, "combine was 'mean', is 'sum'"),
+        (probe("echo value 9", settings={"size": 1}), {}, {}, "command was"),
+    ],
+)
+def test_changed_settings_are_refused(lab, tmp_path, benchmark, options, parameters, message):
+    measure(study_on(lab, "lab-debian", tmp_path), SIZED)
+    with pytest.raises(SbcvirtError, match=f"{message}.*another --out"):
+        measure(study_on(lab, "lab-debian", tmp_path, **parameters), benchmark, repetitions=2, **options)
+    assert len(log(tmp_path)) == 1
+
+
+def test_a_wider_layout_that_would_shrink_the_finished_ones_is_refused(lab, tmp_path):
+    measure(study_on(lab, "lab-debian", tmp_path), SIZED, vary={"layout": ["1c1p1i"]})
+    with pytest.raises(SbcvirtError, match="widest_layout was 1, is 2"):
+        measure(study_on(lab, "lab-debian", tmp_path), SIZED, vary={"layout": ["1c1p1i", "2c1p2i"]})
+
+
+def test_other_hardware_under_the_same_name_is_refused(lab, tmp_path):
+    measure(study_on(lab, "lab-debian", tmp_path), SIZED)
+    inventory = inventory_with(lab, tmp_path, {"lab-debian": {"address": lab["lab-busybox"].address}})
+    with pytest.raises(SbcvirtError, match=r"other hardware \(memory_mib was 1024, is 128"):
+        measure(study_on(lab, "lab-debian", tmp_path, inventory), SIZED, name="another")
+
+
+def test_a_new_tool_version_is_refused(lab, tmp_path):
+    board, versioned = lab["lab-debian"], probe("echo value 1", version="cat /tmp/version")
+    board.run("echo 1.0 >/tmp/version")
+    measure(study_on(lab, "lab-debian", tmp_path), versioned)
+    board.run("echo 2.0 >/tmp/version")
+    study = study_on(lab, "lab-debian", tmp_path)
+    assert len(measure(study, versioned, repetitions=2)) == 1
+    with pytest.raises(SbcvirtError, match=r"tool_version was '1\.0', is '2\.0'"):
+        study.finish()
+
+
+def test_an_upgrade_in_the_middle_of_a_run_is_refused_too(lab, tmp_path):
+    lab["lab-debian"].run("echo 1.0 >/tmp/version")
+    upgrading = probe("echo 2.0 >/tmp/version; echo value 1", version="cat /tmp/version")
+    assert len(measure(study_on(lab, "lab-debian", tmp_path), upgrading, repetitions=3)) == 1
+
+
+def test_a_torn_last_record_is_set_aside_and_redone(lab, tmp_path, capsys):
+    measure(study_on(lab, "lab-debian", tmp_path), SIZED, repetitions=3)
+    runs = tmp_path / "runs.jsonl"
+    runs.write_bytes(runs.read_bytes()[:-40])
+    assert list(load(tmp_path).repetition) == [1, 2]
+    assert "cut short" in capsys.readouterr().err
+    assert list(measure(study_on(lab, "lab-debian", tmp_path), SIZED, repetitions=3).repetition) == [1, 2, 3]
+    assert [run["repetition"] for run in log(tmp_path)] == [1, 2, 3]
+    assert (tmp_path / "runs.torn").read_bytes().startswith(b'{"run_id"')
+
+
+def test_two_processes_share_neither_a_campaign_nor_a_board(lab, tmp_path):
+    notebook = write_notebook(
+        tmp_path / "slow.ipynb",
+        "slow = Benchmark('slow', 'sleep 301', {'t': Metric('s', '(1)')})\n"
+        "declared = [study.experiment('slow', slow, systems=['native'])]",
+    )
+    out = tmp_path / "out"
+    arguments = ("run", notebook, "--inventory", lab.inventory, "--out", out, "--board")
+    with Controller(tmp_path / "said", *arguments, "lab-debian") as first:
+        wait_for(lambda: is_running(lab["lab-debian"], "sleep 301"))
+        assert "Another process is writing" in cli(*arguments, "lab-busybox").stderr
+        with pytest.raises(SbcvirtError, match="Another process is writing"):
+            measure(study_on(lab, "lab-busybox", out), SIZED)
+        with Board(*Inventory(lab.inventory).find("lab-debian")) as board:  # noqa: SIM117
+            with pytest.raises(SbcvirtError, match="Another sbcvirt is measuring"), Session(board):
+                pass
+        assert is_running(lab["lab-debian"], "sleep 301")
+        first.process.terminate()
+        assert first.process.wait(30) == 130
