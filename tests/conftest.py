@@ -111,7 +111,7 @@ def pytest_runtest_protocol(item):
     """Not a fixture, since those of a whole file measure too."""
     with pytest.MonkeyPatch.context() as patch:
         if item.get_closest_marker("lab") and not item.get_closest_marker("sees_load"):
-            patch.setattr("sbcvirt.board.health.with_causes", shared_machine.verdict)
+            patch.setattr("sbcvirt.board.health.conclude", shared_machine.conclude)
             patch.setenv("PYTHONSTARTUP", shared_machine.__file__)
         return (yield)
 

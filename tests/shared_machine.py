@@ -1,18 +1,18 @@
-"""Tests share this machine's cores. That load must not spoil the lab's runs, or they would be repeated.
+"""Tests share this machine's cores. That load must not spoil their runs, or those would be repeated.
 
-conftest.py uses `verdict` in its own process. A notebook's kernel runs this file, as its PYTHONSTARTUP.
+conftest.py uses `conclude` in its own process. A notebook's kernel runs this file, as its PYTHONSTARTUP.
 """
 
 from sbcvirt.board import health
 
-_FROM_LOAD = ("other load", "instances started apart")
+_FROM_LOAD = ("other_load", "started_apart")
 
 
-def verdict(own, causes, with_causes=health.with_causes):
-    full = with_causes(own, causes)
-    kept = [cause for cause in full.partition(": ")[2].split(", ") if not cause.startswith(_FROM_LOAD)]
-    return full if ": " not in full else with_causes("unknown", kept)
+def conclude(causes, elsewhere, otherwise, real=health.conclude):
+    own = [cause for cause in causes if cause not in _FROM_LOAD]
+    others = [pair for pair in elsewhere if pair[0] not in _FROM_LOAD]
+    return real(own, others, "unknown" if causes or elsewhere else otherwise)
 
 
 if __name__ == "__main__":
-    health.with_causes = verdict
+    health.conclude = conclude

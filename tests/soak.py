@@ -19,7 +19,7 @@ BOARDS = ("lab-debian", "lab-busybox")
 # Natively, each execution leaves its number on the board, so one that ran twice would show.
 STUDY = """
 from sbcvirt.board import health, link, login
-health.with_causes = lambda *_: 'unknown'  # or the faults would spoil runs, and add to the count
+health.conclude = lambda *_: ('unknown',) * 2  # or the faults would spoil runs, and add to the count
 link.PROBE_SECONDS, link.SILENCE_SECONDS, login.CONNECT_SECONDS = 0.5, 2, 5
 number = {'number': Metric('count', r'^number (\\d+)')}
 work = Benchmark('work', 'sleep 0.2; echo >>/tmp/tally; echo number $(wc -l </tmp/tally)', number)

@@ -4,21 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sbcvirt.support.codes import CAUSES
 from sbcvirt.support.shell import pairs
 
 OK, UNKNOWN, TAINTED = "ok", "unknown", "tainted"
-
-# Each check, and how a verdict names it.
-CAUSES = {
-    "throttling": "throttling",
-    "under_voltage": "under-voltage",
-    "temperature": "temperature",
-    "clock": "clock",
-    "swapping": "swapping",
-    "out_of_memory": "out of memory",
-    "other_load": "other load",
-    "date": "date was set",
-}
 
 TICKS_PER_SECOND = 100  # Linux's USER_HZ, whatever the kernel's own tick
 OTHER_LOAD_SHARE = 0.05
@@ -37,14 +26,14 @@ STICKY_SHIFT = 16
 
 @dataclass(frozen=True)
 class Health:
-    verdict: str  # ok, unknown, or "tainted: " and the causes
-    checks: dict[str, str]
+    checks: dict[str, str]  # by the code of their cause
+    otherwise: str  # the verdict where nothing taints the run: ok, or unknown if readings are missing
     celsius: float | None  # the hottest reading
     host_cpu: float | None  # percent of the board's CPU time that was busy
 
     @property
     def causes(self) -> list[str]:
-        return [CAUSES[name] for name, state in self.checks.items() if state == TAINTED]
+        return [code for code, state in self.checks.items() if state == TAINTED]
 
 
 class _Zone(NamedTuple):
@@ -85,10 +74,11 @@ class _Snapshot:
         return zones
 
 
-def with_causes(verdict: str, causes: list[str]) -> str:
-    """Add what the controller knows against a run."""
-    known = [verdict.removeprefix(f"{TAINTED}: ")] if verdict.startswith(TAINTED) else []
-    return f"{TAINTED}: {', '.join(known + causes)}" if causes else verdict
+def conclude(causes: list[str], elsewhere: list[tuple[str, str]], otherwise: str) -> tuple[str, str]:
+    """A run's verdict in words, and its code. `elsewhere` are causes on other nodes, with their names."""
+    words = [CAUSES[cause] for cause in causes] + [f"{CAUSES[cause]} on {node}" for cause, node in elsewhere]
+    codes = dict.fromkeys([*causes, *(cause for cause, _ in elsewhere)])
+    return (f"{TAINTED}: {', '.join(words)}", " ".join(codes)) if codes else (otherwise, otherwise)
 
 
 def assess(before: str, after: str, cores: int, own_steal: bool = False) -> Health:
@@ -114,12 +104,10 @@ def assess(before: str, after: str, cores: int, own_steal: bool = False) -> Heal
         needed += [throttling, checks["under_voltage"]]
     elif OK not in (throttling, checks["temperature"], checks["clock"]):
         needed.append(UNKNOWN)
-    causes = [CAUSES[name] for name, state in checks.items() if state == TAINTED]
-    verdict = f"{TAINTED}: {', '.join(causes)}" if causes else _worst(needed)
     hottest = max((zone.celsius for zone in first.zones() + last.zones()), default=None)
     spent = _cpu_ticks(first, last)
     busy = round(100 * (1 - (spent["idle"] + spent["iowait"]) / sum(spent.values())), 1) if spent else None
-    return Health(verdict, checks, hottest, busy)
+    return Health(checks, UNKNOWN if UNKNOWN in needed else OK, hottest, busy)
 
 
 def temperature(snapshot: str) -> float | None:

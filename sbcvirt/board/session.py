@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 from sbcvirt.board.board import Board
 from sbcvirt.board.link import Reply
 from sbcvirt.support import shell
+from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import LinkLost, SbcvirtError
 from sbcvirt.support.interrupts import ignoring_interrupts
 
@@ -33,6 +34,8 @@ _KILLED_WITH_LOGIN = (
 
 class Rebooted(SbcvirtError):
     """The board is back, but its jobs and guests are gone."""
+
+    code = Gap.CRASHED
 
 
 class StepFailed(SbcvirtError):
@@ -66,6 +69,7 @@ class Session:
         self.drops = 0  # of the link
         self.found_leftovers = False
         self.gone = False  # it rebooted, or never came back
+        self.snapshot = ""  # of the board's health after the last run, which spares a look before the next
         self._owner = f"for-{_digest(serving)}" if serving else "self"
         self._token = secrets.token_hex(6)
         # With the name, or one board under two names could be measured twice at once.

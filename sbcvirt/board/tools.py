@@ -20,6 +20,7 @@ from sbcvirt.board.entry import BoardEntry
 from sbcvirt.board.secrets import without_secrets
 from sbcvirt.board.session import Session
 from sbcvirt.support import shell
+from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import SbcvirtError, Unavailable
 
 INSTALL_COMMANDS = {"apt": "apt-get install", "opkg": "opkg install", "apk": "apk add"}
@@ -28,6 +29,8 @@ _MARK = "sbcvirt-checksum "
 
 
 class MissingTool(Unavailable):
+    code = Gap.MISSING_TOOL
+
     def __init__(self, board: Board, tool: Tool) -> None:
         self.board, self.program, self.note = board.name, tool.program, tool.note
         self.packages = packages_of(board, COMPILER if tool.source else tool)

@@ -3,26 +3,29 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
 
-from sbcvirt.campaign.records import Record, configuration_key, standing
+from sbcvirt.campaign.index import configuration_key, standing
+from sbcvirt.campaign.lines import Json
+from sbcvirt.campaign.records import Kind, RunRecord
 from sbcvirt.campaign.store import Campaign, in_bulk
 from sbcvirt.columns import CORE, POWER, RESERVED, WORD_AND_PAGE, factors
 from sbcvirt.meters import energy
+from sbcvirt.support.codes import Gap, gap_code_of
 
-_NO_FACTS: Record = {}
-_OF_A_RUN = ("repetition", "run_id", "boot", "guest_start", "origin", "health", "host_cpu")
+_OF_A_RUN = ("repetition", "run_id", "boot", "guest_start", "origin", "health", "health_code", "host_cpu")
+_of_a_run = attrgetter(*_OF_A_RUN)
 _OF_A_VALUE = ("instance", "sample", "value")
 _COUNTS = ("repetition", "instance", "sample")
-_OF_A_CONFIGURATION = ("study", "experiment", "board", "platform", "factors")
 
 
-def from_campaign(campaign: Campaign, runs: list[Record] | None = None) -> pd.DataFrame:
+def from_campaign(campaign: Campaign, runs: list[RunRecord] | None = None) -> pd.DataFrame:
     """The rows of `runs`, or of all, gaps included."""
     runs = campaign.runs if runs is None else runs
-    table = _Table(campaign, campaign.power() if any("power" in run for run in runs) else {})
+    table = _Table(campaign, campaign.power() if any(run.power for run in runs) else {})
     with in_bulk():
         for group in _in_order(runs):
             table.add(group)
@@ -36,51 +39,51 @@ def from_campaign(campaign: Campaign, runs: list[Record] | None = None) -> pd.Da
     return rows.astype({"value": float})
 
 
-def _in_order(runs: list[Record]) -> Iterator[list[Record]]:
+def _in_order(runs: list[RunRecord]) -> Iterator[list[RunRecord]]:
     """Those that count, by repetition, for one configuration after another."""
-    by_configuration: dict[tuple[str, ...], list[Record]] = defaultdict(list)
+    by_configuration: dict[tuple[str, ...], list[RunRecord]] = defaultdict(list)
     for run in runs:
-        key = configuration_key(run["platform"], run["factors"])
+        key = configuration_key(run.platform, run.factors)
         # Imported runs have no study, and a merged campaign's repetitions never replace another's.
-        if "source" in run:
-            order, whence = f"{run['repetition'] or 0:09}", run["run_id"]
+        if run.kind is Kind.IMPORTED:
+            order, whence = f"{run.repetition or 0:09}", run.run_id
         else:
-            order, whence = "", str(run["columns"].get("campaign", "")) if "columns" in run else ""
-        by_configuration[
-            run["study"] or "", run["experiment"] or "", run["board"], key, order, whence
-        ].append(run)
+            order, whence = "", str((run.columns or {}).get("campaign", ""))
+        by_configuration[run.study or "", run.experiment or "", run.board, key, order, whence].append(run)
     return filter(None, (standing(by_configuration[group]) for group in sorted(by_configuration)))
 
 
 class _Table:
     """Most columns are alike in many rows, so each such pattern is worked out and kept once."""
 
-    def __init__(self, campaign: Campaign, power: dict[str, Record]) -> None:
+    def __init__(self, campaign: Campaign, power: dict[str, Json]) -> None:
         self._campaign, self._power = campaign, power
         self._kinds: dict[Any, dict[Any, dict[Any, int]]] = defaultdict(lambda: defaultdict(dict))
-        self._patterns: list[Record] = []
+        self._patterns: list[Json] = []
         self._rows: list[tuple[Any, ...]] = []  # a pattern's number, _OF_A_RUN and _OF_A_VALUE
 
-    def add(self, runs: list[Record]) -> None:
+    def add(self, runs: list[RunRecord]) -> None:
         """They are of one configuration."""
-        kinds = self._kinds[repr([runs[0][name] for name in _OF_A_CONFIGURATION])]
+        first = runs[0]
+        kinds = self._kinds[first.study, first.experiment, first.board, first.platform, repr(first.factors)]
         for run in runs:
-            columns = run.get("columns")  # what a run that was imported or merged says for itself
-            own = tuple(map((run | columns if columns else run).get, _OF_A_RUN))
-            said = repr({name: v for name, v in columns.items() if name not in _OF_A_RUN}) if columns else ""
-            self._add(run, own, kinds[said, run["protocol"], run.get("board_facts"), run.get("setup")])
+            own, said = _of_a_run(run), ""
+            if run.columns:  # what a run that was imported or merged says for itself
+                own = tuple(map(run.columns.get, _OF_A_RUN, own))
+                said = repr({name: cell for name, cell in run.columns.items() if name not in _OF_A_RUN})
+            self._add(run, own, kinds[said, run.protocol, run.board_facts, run.setup])
 
-    def _add(self, run: Record, own: tuple[Any, ...], known: dict[Any, int]) -> None:
-        for benchmark, metric, variant, instance, sample, value in run.get("values", ()):
+    def _add(self, run: RunRecord, own: tuple[Any, ...], known: dict[Any, int]) -> None:
+        for benchmark, metric, variant, instance, sample, value in run.values:
             if (key := (benchmark, metric, variant)) not in known:
                 known[key] = self._pattern(run, self._metric(run, benchmark, metric) | _variant(variant))
             self._rows.append((known[key], *own, instance, sample, value))
-        if run["status"] == "ok" and not run.get("left_out") and "power" not in run:
+        if run.status == "ok" and not run.left_out and not run.power:
             return
-        for particular, value in (*self._gaps(run), *_power_values(self._power.get(run.get("power", "")))):
+        for particular, reading in (*self._gaps(run), *_power_values(self._power.get(run.power or ""))):
             if (text := repr(particular)) not in known:
                 known[text] = self._pattern(run, particular)
-            self._rows.append((known[text], *own, None if value is None else 1, None, value))
+            self._rows.append((known[text], *own, None if reading is None else 1, None, reading))
 
     def frame(self) -> pd.DataFrame:
         if not self._rows:
@@ -90,13 +93,13 @@ class _Table:
         alike = pd.DataFrame(self._patterns).take(own.pop("pattern")).reset_index(drop=True)
         return pd.concat([alike.drop(columns=own.columns, errors="ignore"), own], axis=1)
 
-    def _pattern(self, run: Record, particular: Record) -> int:
+    def _pattern(self, run: RunRecord, particular: Json) -> int:
         facts = self._campaign.facts
-        protocol = facts[run["protocol"]]
-        board, setup = (facts[run[kind]] if kind in run else _NO_FACTS for kind in ("board_facts", "setup"))
+        protocol = facts[run.protocol]
+        board, setup = facts.get(run.board_facts, {}), facts.get(run.setup, {})
         shared = {
-            **run["factors"],
-            **{name: run[name] for name in ("board", "platform", "study", "experiment")},
+            **run.factors,
+            **{name: getattr(run, name) for name in ("board", "platform", "study", "experiment")},
             **{name: setup.get(name) for name in ("core", "governor", "tool_version", "link", "link_mbit")},
             "oversubscribed": setup.get("oversubscribed"),
             **{name: board.get(name) for name in ("model", "cores", *WORD_AND_PAGE)},
@@ -104,27 +107,28 @@ class _Table:
             "campaign": self._campaign.manifest["id"],
             "sizes": ", ".join(f"{name}={value}" for name, value in protocol["settings"].items()),
         }
-        if "cpu_governor" in run["factors"]:
+        if "cpu_governor" in run.factors:
             shared["governor"] = None  # varied on purpose, so it must not void comparisons
-        self._patterns.append(shared | run.get("columns", {}) | particular)
+        self._patterns.append(shared | (run.columns or {}) | particular)
         return len(self._patterns) - 1
 
-    def _metric(self, run: Record, benchmark: str, metric: str) -> Record:
-        protocol = self._campaign.facts[run["protocol"]]
+    def _metric(self, run: RunRecord, benchmark: str, metric: str) -> Json:
+        protocol = self._campaign.facts[run.protocol]
         declared = protocol["metrics"][benchmark]
         unit, better = declared.get(metric) or declared["*"]
         ran_beside = {"tool_version": None, "combine": "mean"} if benchmark != protocol["benchmark"] else {}
         return {"benchmark": benchmark, "metric": metric, "unit": unit, "better": better, **ran_beside}
 
-    def _gaps(self, run: Record) -> Iterator[tuple[Record, None]]:
-        protocol = self._campaign.facts[run["protocol"]]
-        missing = run.get("left_out", {}) if run["status"] == "ok" else {protocol["benchmark"]: run["reason"]}
+    def _gaps(self, run: RunRecord) -> Iterator[tuple[Json, None]]:
+        protocol = self._campaign.facts[run.protocol]
+        missing = run.left_out if run.status == "ok" else {protocol["benchmark"]: run.reason}
         for benchmark, reason in missing.items():
             for metric in protocol["metrics"][benchmark]:
-                yield self._metric(run, benchmark, metric) | {"gap": reason}, None
+                gap = {"gap": reason, "gap_code": str(run.gap_code or gap_code_of(reason))}
+                yield self._metric(run, benchmark, metric) | gap, None
 
 
-def _power_values(entry: Record | None) -> Iterator[tuple[Record, float | None]]:
+def _power_values(entry: Json | None) -> Iterator[tuple[Json, float | None]]:
     if not entry:
         return
     # Watts at the wall and of a CPU differ, so what is measured is a factor. Kinds of meter must agree too.
@@ -134,9 +138,9 @@ def _power_values(entry: Record | None) -> Iterator[tuple[Record, float | None]]
         if metric in entry["values"]:
             yield row, entry["values"][metric]
         elif metric in entry["gaps"]:
-            yield row | {"gap": entry["gaps"][metric]}, None
+            yield row | {"gap": entry["gaps"][metric], "gap_code": Gap.NO_POWER.value}, None
 
 
-def _variant(text: str) -> Record:
+def _variant(text: str) -> Json:
     pairs = [part.partition("=") for part in text.split(";") if part]
     return {name: int(v) if re.fullmatch("0|[1-9][0-9]{0,17}", v) else v for name, _, v in pairs}

@@ -11,10 +11,10 @@ from typing import IO, Any, NamedTuple
 
 from pydantic_core import from_json
 
-from sbcvirt.campaign.records import Record
 from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.support.text import tell
 
+Json = dict[str, Any]
 MOST_BYTES = 250 * 10**6
 MOST_LEVELS = 200  # as in from_json
 _BLOCK = 1 << 20
@@ -43,7 +43,7 @@ def files(folder: Path, name: str) -> list[Path]:
     return [path for path in (folder / f"{name}.jsonl.gz", folder / f"{name}.jsonl") if path.is_file()]
 
 
-def read(path: Path, report: Callable[[Damage], None]) -> Iterator[tuple[int, Record]]:
+def read(path: Path, report: Callable[[Damage], None]) -> Iterator[tuple[int, Json]]:
     """Each object with the number of its line. What cannot be read is reported."""
     opener: Callable[..., Any] = gzip.open if path.suffix == ".gz" else open
     number = 0
@@ -73,7 +73,7 @@ def read_errors(path: Path) -> Iterator[None]:
         raise SbcvirtError(f"Cannot read {path}: {error.strerror}. Check its permissions and disk.") from None
 
 
-def decoded(line: bytes) -> Record:
+def decoded(line: bytes) -> Json:
     """The message of a ValueError is a Damage's `problem`."""
     if len(line) > MOST_BYTES:
         raise ValueError(f"is over the limit of {MOST_BYTES / 1e6:g} MB")
@@ -106,7 +106,7 @@ def _decoded_slowly(line: bytes) -> Any:
     return entry
 
 
-def encoded(entry: Record) -> bytes:
+def encoded(entry: Json) -> bytes:
     line = json.dumps(entry, separators=(",", ":")).encode() + b"\n"
     if len(line) > MOST_BYTES:
         raise TooLong(

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 import pandas as pd
 
 from sbcvirt.board.facts import Facts
-from sbcvirt.campaign.records import Record, configuration_key, standing
-from sbcvirt.campaign.schema import STATUSES
+from sbcvirt.campaign.index import configuration_key, standing
+from sbcvirt.campaign.lines import Json
+from sbcvirt.campaign.records import STATUSES, RunRecord
 from sbcvirt.campaign.store import Campaign
 
 _COLUMNS = [
@@ -27,14 +28,14 @@ _COLUMNS += ["last_cache_mib", "link_mbit", "os", "kernel"]
 
 def hardware_table(campaign: Campaign, study: str, live: Mapping[str, Facts] | None = None) -> pd.DataFrame:
     """`live` are boards that have answered, and may have no runs yet."""
-    boards: dict[str, Record] = {}
+    boards: dict[str, Json] = {}
     for run in campaign.runs:
-        if run["study"] == study and "board_facts" in run:
-            facts = campaign.facts[run["board_facts"]]
-            line = boards.setdefault(run["board"], {"board": run["board"], "origin": run.get("origin")})
+        if run.study == study and run.board_facts:
+            facts = campaign.facts[run.board_facts]
+            line = boards.setdefault(run.board, {"board": run.board, "origin": run.origin})
             if not facts.get("xen") or "cpu" not in line:  # Dom0 sees only its share
                 line |= _with_cpu(facts)
-            if speed := campaign.facts.get(run.get("setup"), {}).get("link_mbit"):
+            if speed := campaign.facts.get(run.setup, {}).get("link_mbit"):
                 line["link_mbit"] = speed
     for name, seen in (live or {}).items():
         origin = "emulated" if seen.emulated else "measured"
@@ -44,17 +45,17 @@ def hardware_table(campaign: Campaign, study: str, live: Mapping[str, Facts] | N
 
 def runs_table(campaign: Campaign, study: str) -> pd.DataFrame:
     """How the runs that count have ended. A skipped configuration is one."""
-    by_configuration: dict[tuple[str, ...], list[Record]] = defaultdict(list)
+    by_configuration: dict[tuple[str, ...], list[RunRecord]] = defaultdict(list)
     for run in campaign.runs:
-        if run["study"] == study:
-            key = configuration_key(run["platform"], run["factors"])
-            by_configuration[run["experiment"] or "", run["board"], run["platform"], key].append(run)
+        if run.study == study:
+            key = configuration_key(run.platform, run.factors)
+            by_configuration[run.experiment or "", run.board, run.platform, key].append(run)
     counts: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     for where, runs in by_configuration.items():
-        counts[where[:3]].update(run["status"] for run in standing(runs))
+        counts[where[:3]].update(run.status for run in standing(runs))
     lines = [[*where, *(own[status] or "" for status in STATUSES)] for where, own in sorted(counts.items())]
     return pd.DataFrame(lines, columns=["experiment", "board", "platform", *STATUSES])
 
 
-def _with_cpu(facts: Record) -> Record:
+def _with_cpu(facts: Json) -> Json:
     return facts | {"cpu": " + ".join(facts.get("kinds_of_core", ()))}

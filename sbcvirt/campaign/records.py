@@ -1,72 +1,123 @@
-"""Which of a log's records belong to one configuration, and which of those count."""
+"""The record of one run, as a line of runs.jsonl holds it. docs/data.md explains each key."""
 
-import json
-from collections.abc import Iterable, Mapping
-from typing import Any
+import secrets
+from dataclasses import dataclass, field, fields, replace
+from enum import Enum, auto
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-Record = dict[str, Any]
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, TypeAdapter
 
-# A log repeats a few configurations many times, and repr is several times faster than JSON.
-_keys: dict[tuple[str, str], str] = {}
+from sbcvirt.support.codes import Gap, gap_code_of, health_code_of
 
-
-def configuration_key(platform: str, factors: Mapping[str, Any]) -> str:
-    if (spelling := (platform, repr(factors))) not in _keys:
-        _keys[spelling] = json.dumps([platform, factors], sort_keys=True)
-    return _keys[spelling]
-
-
-def revised(runs: Iterable[Record]) -> list[Record]:
-    """One record for each run: its last revision, in the place of its first record."""
-    runs = list(runs)
-    if not any("revises" in run for run in runs):
-        return runs
-    return list({run.get("revises", run["run_id"]): run for run in runs}.values())
+Status = Literal["ok", "failed", "timed out", "board lost", "skipped"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+Cell = StrictStr | StrictBool | StrictInt | StrictFloat | None
+Whole = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
 
 
-def standing(runs: Iterable[Record]) -> list[Record]:
-    """Of one configuration's records, those that count: for each repetition its last good run, or
-    else its last failure; and a skip, if nothing came after it."""
-    by_repetition: dict[int, Record] = {}
-    run = None
-    for run in revised(runs):
-        if not (number := run["repetition"]):
-            continue
-        if run["status"] == "ok" or by_repetition.get(number, run)["status"] != "ok":
-            by_repetition[number] = run
-    skip = [run] if run and run["status"] == "skipped" else []
-    return [by_repetition[number] for number in sorted(by_repetition)] + skip
+class Value(NamedTuple):
+    benchmark: StrictStr
+    metric: StrictStr
+    variant: StrictStr
+    instance: Whole | None
+    sample: Whole | None
+    value: Annotated[StrictFloat, Field(allow_inf_nan=False)]
 
 
-class Index:
-    """Measured runs, found without going through all of them."""
+class Kind(Enum):
+    NOT_RUN = auto()  # it was skipped, or failed before its benchmark had ended
+    RUN = auto()
+    IMPORTED = auto()  # from a log or a table
 
-    def __init__(self) -> None:
-        self._log: list[Record] = []
-        self._runs: dict[tuple[str, ...], list[Record]] = {}
-        self._kinds: dict[tuple[str, ...], Record] = {}
 
-    @property
-    def length(self) -> int:
-        return len(self._log)
+@dataclass(slots=True, kw_only=True)
+class RunRecord:
+    kind: Kind = Kind.NOT_RUN
+    run_id: StrictStr = field(default_factory=lambda: secrets.token_hex(6))
+    study: StrictStr | None
+    experiment: StrictStr | None
+    board: StrictStr
+    platform: StrictStr
+    factors: dict[str, Cell]
+    repetition: Annotated[Whole, Field(gt=0)] | None
+    revises: StrictStr | None = None
 
-    def extend(self, runs: list[Record]) -> None:
-        self._log += runs
-        if any("revises" in run for run in runs):
-            self._runs, self._kinds, runs = {}, {}, revised(self._log)
-        for run in runs:
-            where = (run["study"], run["experiment"], run["board"])
-            if "columns" not in run:  # or it was imported or merged
-                key = configuration_key(run["platform"], run["factors"])
-                self._runs.setdefault((*where, key), []).append(run)
-            if run["status"] == "ok" and "board_facts" in run:
-                kind = (*where, run["board_facts"], run["protocol"])
-                self._kinds.pop(kind, None)
-                self._kinds[kind] = run
+    status: Status
+    reason: StrictStr = ""
+    gap_code: StrictStr | None = None
+    values: list[Value] = field(default_factory=list)
+    left_out: dict[str, StrictStr] = field(default_factory=dict)
 
-    def of(self, study: str, experiment: str, board: str, key: str) -> list[Record]:
-        return self._runs.get((study, experiment, board, key), [])
+    started: StrictStr | None = None
+    seconds: StrictFloat = 0
+    exit: StrictInt | None = None
+    skew: StrictFloat | None = None
+    boot: StrictStr | None = None
+    origin: StrictStr | None = None
+    health: StrictStr | None = None
+    health_code: StrictStr | None = None
+    celsius: StrictFloat | None = None
+    host_cpu: StrictFloat | None = None
+    guest_start: StrictStr | None = None
+    guest_seconds: StrictFloat | None = None
+    guest_memory: StrictInt | None = None
+    guest_image: StrictInt | None = None
 
-    def kinds(self) -> list[Record]:
-        """The last good run with each board's facts and each protocol, oldest first."""
-        return list(self._kinds.values())
+    imported: StrictStr | None = None
+    columns: dict[str, Cell] | None = None  # only if it was imported or merged
+
+    # Ids in facts.jsonl, which the store gives, and in power.jsonl.
+    protocol: StrictStr = ""
+    board_facts: StrictStr | None = None
+    setup: StrictStr | None = None
+    source: StrictStr | None = None
+    power: StrictStr | None = None
+
+    other: dict[str, Any] = field(default_factory=dict)  # keys that we do not know, which a copy keeps
+
+    @classmethod
+    def from_json(cls, line: dict[str, Any]) -> "RunRecord":
+        """Raises ValidationError, or KeyError with a key that the line lacks."""
+        kind = Kind.RUN if "exit" in line else Kind.NOT_RUN
+        if "source" in line or "imported" in line:
+            kind = Kind.IMPORTED
+        if not line.keys() >= _NEEDED[kind]:
+            raise KeyError(min(_NEEDED[kind] - line.keys()))
+        other = {key: line[key] for key in line.keys() - _KEYS}
+        run = _VALIDATOR.validate_python(line | {"kind": kind, "other": other})
+        if run.status == "ok" and not (run.repetition and "values" in line):
+            raise KeyError("values" if run.repetition else "repetition")
+        if run.status != "ok" and not run.gap_code:
+            run.gap_code = gap_code_of(run.reason, run.status)
+        if run.health and not run.health_code:
+            run.health_code = health_code_of(run.health)
+        return run
+
+    def withdrawn(self, reason: str, code: Gap) -> "RunRecord":
+        """The same run as a failure, with none of its values."""
+        return replace(
+            self, status="failed", reason=reason, gap_code=code, values=[], left_out={}, power=None
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        always = _NEEDED[self.kind] | _WRITTEN[self.kind] | ({"values"} if self.status == "ok" else set())
+        cells = ((name, getattr(self, name)) for name in _KEYS)
+        return self.other | {
+            name: cell for name, cell in cells if name in always or cell != getattr(_BLANK, name)
+        }
+
+
+_VALIDATOR = TypeAdapter(RunRecord)
+_KEYS = dict.fromkeys(each.name for each in fields(RunRecord) if each.name not in ("kind", "other")).keys()
+_BLANK = RunRecord(
+    study=None, experiment=None, board="", platform="", factors={}, repetition=None, status="ok"
+)
+_OF_ALL = {"run_id", "study", "experiment", "board", "platform", "factors", "repetition", "status", "reason"}
+_OF_ALL |= {"protocol"}
+_OF_A_RUN = {"boot", "origin", "seconds", "guest_start", "health", "host_cpu", "left_out"}
+_NEEDED = {
+    Kind.NOT_RUN: _OF_ALL,
+    Kind.RUN: _OF_ALL | _OF_A_RUN | {"board_facts", "setup"},
+    Kind.IMPORTED: _OF_ALL | {"source", "origin", "columns"},
+}
+_WRITTEN = {Kind.NOT_RUN: set(), Kind.RUN: {"exit", "skew", "celsius", "values"}, Kind.IMPORTED: {"values"}}

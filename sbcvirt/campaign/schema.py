@@ -1,25 +1,21 @@
-"""What each line of a campaign must hold, so that no other code has to doubt it. Further keys are free.
-
-Each check gives the rest of a sentence that begins with "it", or nothing if all is well.
-"""
+"""What each line of a campaign must hold, so that no other code has to doubt it. Further keys are free."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from pydantic_core import CoreSchema, SchemaValidator, ValidationError
 from pydantic_core import core_schema as cs
 
-from sbcvirt.campaign.records import Record
+from sbcvirt.campaign.lines import Json
+from sbcvirt.campaign.records import Kind, RunRecord
 from sbcvirt.columns import DIRECTIONS
 
-STATUSES = ("ok", "failed", "timed out", "board lost", "skipped")
 KINDS_OF_FACTS = ("protocol", "board_facts", "setup", "source")  # the keys of a run that name one
 
 _TEXT, _NUMBER, _TRUTH = cs.str_schema(strict=True), cs.float_schema(strict=True), cs.bool_schema(strict=True)
 _WHOLE = cs.int_schema(strict=True, gt=-(2**63), lt=2**63)
 _VALUE = cs.float_schema(strict=True, allow_inf_nan=False)
 _CELL = cs.nullable_schema(cs.union_schema([_TEXT, _NUMBER, _TRUTH], mode="left_to_right"))
-_TEXT_OR_NULL, _NUMBER_OR_NULL, _WHOLE_OR_NULL = map(cs.nullable_schema, (_TEXT, _NUMBER, _WHOLE))
+_TEXT_OR_NULL, _NUMBER_OR_NULL = cs.nullable_schema(_TEXT), cs.nullable_schema(_NUMBER)
 
 
 def _object(needed: Mapping[str, CoreSchema], optional: Mapping[str, CoreSchema] | None = None) -> CoreSchema:
@@ -35,26 +31,6 @@ def _by_name(kind: CoreSchema) -> CoreSchema:
 
 _SCHEMAS = {
     "manifest": _object({"format": _WHOLE, "id": _TEXT}),
-    "runs": _object(
-        {
-            **dict.fromkeys(("run_id", "board", "platform", "reason", "protocol"), _TEXT),
-            **dict.fromkeys(("study", "experiment"), _TEXT_OR_NULL),
-            "factors": _by_name(_CELL),
-            "repetition": cs.nullable_schema(cs.int_schema(strict=True, gt=0, lt=2**63)),
-            "status": cs.literal_schema(list(STATUSES)),
-        },
-        {
-            **dict.fromkeys(("board_facts", "setup", "source", "power", "revises"), _TEXT),
-            **dict.fromkeys(("started", "boot", "guest_start", "origin", "health"), _TEXT),
-            "seconds": _NUMBER,
-            "host_cpu": _NUMBER_OR_NULL,
-            "values": cs.list_schema(
-                cs.tuple_schema([_TEXT, _TEXT, _TEXT, _WHOLE_OR_NULL, _WHOLE_OR_NULL, _VALUE])
-            ),
-            "left_out": _by_name(_TEXT),
-            "columns": _by_name(_CELL),
-        },
-    ),
     "facts": _object({"id": _TEXT, "facts": cs.dict_schema()}),
     "raw": _object(
         {
@@ -110,73 +86,73 @@ _SCHEMAS = {
 }
 _VALIDATORS = {kind: SchemaValidator(schema) for kind, schema in _SCHEMAS.items()}
 
-# A run that never began has only the keys known by then. One with an `exit` has run on a board.
-_OF_AN_ENDED_RUN = frozenset(
-    ("boot", "origin", "seconds", "guest_start", "health", "host_cpu", "left_out", "board_facts", "setup")
-)
-_IN_ITS_FACTS = {
+# What the facts of a run on a board have besides.
+_OF_A_RUN = {
     "protocol": {"command"},
     "board_facts": {"model", "architecture", "cores", "kinds_of_core", "memory_mib", "xen", "emulated"},
     "setup": {"core", "governor", "tool_version"},
 }
-_OF_A_PROCESS = frozenset(("role", "benchmark", "instance", "command", "stderr", "exit"))
-# Where a line of a log has the first key, it needs the others.
-_TOGETHER = {
-    "runs": (
-        ("exit", _OF_AN_ENDED_RUN),
-        ("imported", frozenset(("source", "origin"))),
-        ("source", frozenset(("columns",))),
-    ),
-    "power": (
-        (
-            "readings",
-            frozenset(("began", "seconds", "settle_seconds", "frames", "interval", "idle", "problem")),
-        ),
-    ),
-}
+_OF_A_PROCESS = {"role", "benchmark", "instance", "command", "stderr", "exit"}
+_WITH_READINGS = {"began", "seconds", "settle_seconds", "frames", "interval", "idle", "problem"}
 
 
-def problem(kind: str, content: Any) -> str:
-    """Of the manifest, a line of one of the logs, or one kind of facts, taken alone."""
+class Invalid(ValueError):
+    """Its message is the rest of a sentence that begins with "it"."""
+
+
+def read_run(line: Json) -> RunRecord:
+    try:
+        return RunRecord.from_json(line)
+    except KeyError as error:
+        raise Invalid(f"has no `{error.args[0]}`") from None
+    except ValidationError as error:
+        raise _invalid(error) from None
+
+
+def checked(kind: str, content: Json) -> Json:
+    """Of the manifest, a line of another log than the runs', or one kind of facts."""
     try:
         _VALIDATORS[kind].validate_python(content)
     except ValidationError as error:
-        first = error.errors()[0]
-        key = first["loc"][0]
-        if first["type"] == "missing" and len(first["loc"]) == 1:
-            return f"has no `{key}`"
-        shown = ascii(first["input"])
-        return f"has a wrong `{key}` (at {shown if len(shown) <= 40 else shown[:37] + '...'})"
-    for key, others in _TOGETHER.get(kind, ()):
-        if key in content and not content.keys() >= others:
-            return f"has no `{min(others - content.keys())}`"
+        raise _invalid(error) from None
+    if kind == "power" and "readings" in content:
+        _require(content, _WITH_READINGS)
     for output in content["outputs"] if kind == "raw" else ():
-        if output.keys() & {"command", "exit"} and (lacking := _OF_A_PROCESS - output.keys()):
-            return f"has no `{min(lacking)}` in one of its `outputs`"
-    return ""
+        if output.keys() & {"command", "exit"}:
+            _require(output, _OF_A_PROCESS, " in one of its `outputs`")
+    return content
 
 
-def problem_of_facts(kind: str, facts: Record, ended: bool) -> str:
-    """As a run takes them, which has `ended` on a board or not."""
-    if found := problem(kind, facts):
-        return found
-    if ended and (lacking := _IN_ITS_FACTS.get(kind, set()) - facts.keys()):
-        return f"has no `{min(lacking)}`"
+def check_facts(kind: str, facts: Json, run: RunRecord) -> None:
+    checked(kind, facts)
+    if run.kind is Kind.RUN:
+        _require(facts, _OF_A_RUN.get(kind, set()))
     if kind == "protocol" and not facts["metrics"].get(facts["benchmark"]):
-        return "has no `metrics` of its benchmark"
-    return ""
+        raise Invalid("has no `metrics` of its benchmark")
 
 
-def problem_of_results(run: Record, protocol: Record) -> str:
-    """Of a run and a protocol that are each sound."""
-    if run["status"] == "ok" and not (run["repetition"] and "values" in run):
-        return f"is ok, but has no `{'values' if run['repetition'] else 'repetition'}`"
+def check_results(run: RunRecord, protocol: Json) -> None:
     metrics = protocol["metrics"]
-    for value in run.get("values", ()):
-        declared = metrics.get(value[0], ())
-        if value[1] not in declared and "*" not in declared:
-            return f"has a value of {value[0]!a:.40} {value[1]!a:.40}, which its `protocol` does not declare"
-    for benchmark in run.get("left_out", ()):
+    for benchmark, metric, *_ in run.values:
+        declared = metrics.get(benchmark, ())
+        if metric not in declared and "*" not in declared:
+            raise Invalid(
+                f"has a value of {benchmark!a:.40} {metric!a:.40}, which its `protocol` does not declare"
+            )
+    for benchmark in run.left_out:
         if benchmark not in metrics:
-            return f"has {benchmark!a:.40} in `left_out`, which its `protocol` does not declare"
-    return ""
+            raise Invalid(f"has {benchmark!a:.40} in `left_out`, which its `protocol` does not declare")
+
+
+def _require(content: Json, keys: set[str], where: str = "") -> None:
+    if lacking := keys - content.keys():
+        raise Invalid(f"has no `{min(lacking)}`{where}")
+
+
+def _invalid(error: ValidationError) -> Invalid:
+    first = error.errors()[0]
+    key = first["loc"][0]
+    if first["type"] == "missing" and len(first["loc"]) == 1:
+        return Invalid(f"has no `{key}`")
+    shown = ascii(first["input"])
+    return Invalid(f"has a wrong `{key}` (at {shown if len(shown) <= 40 else shown[:37] + '...'})")

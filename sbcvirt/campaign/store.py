@@ -10,6 +10,7 @@ import shlex
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -18,8 +19,9 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from sbcvirt.campaign import lines, schema
-from sbcvirt.campaign.lines import Damage
-from sbcvirt.campaign.records import Index, Record
+from sbcvirt.campaign.index import Index
+from sbcvirt.campaign.lines import Damage, Json
+from sbcvirt.campaign.records import RunRecord
 from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.support.text import tell
 
@@ -32,9 +34,9 @@ _READ_AT_OPENING = (MANIFEST, "runs.jsonl", "runs.jsonl.gz", "facts.jsonl", "fac
 class Entry(NamedTuple):
     """A run apart from any campaign."""
 
-    record: Record
+    record: RunRecord
     facts: dict[str, Any]  # by their key in the record
-    raw: Record | None
+    raw: Json | None
 
 
 def now() -> str:
@@ -71,6 +73,14 @@ def exclusive(folder: Path, name: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+class Refused(SbcvirtError):
+    """A run is not stored, since it could not be read again."""
+
+    def __init__(self, run: RunRecord, problem: str) -> None:
+        super().__init__(f"A run of {run.experiment} on {run.board} cannot be stored: it {problem}.")
+        self.run, self.problem = run, problem
 
 
 class CannotWrite(SbcvirtError):
@@ -127,7 +137,7 @@ class Campaign:
         self._seen = self._state()
         self.manifest = self._read_manifest() if is_campaign(folder) else {}
         self.facts: dict[Any, Any] = {}
-        self._metered: list[tuple[Path, int, Record]] = []
+        self._metered: list[tuple[Path, int, RunRecord]] = []
         with in_bulk():
             self.runs = list(self._read_runs())
         self._reserve = folder / ".reserve"
@@ -158,7 +168,7 @@ class Campaign:
             finally:
                 campaign._reserve.unlink(missing_ok=True)
 
-    def raw(self) -> Iterator[Record]:
+    def raw(self) -> Iterator[Json]:
         """Each run's commands and exact output."""
         return (raw for _, _, raw in self._read("raw"))
 
@@ -166,40 +176,34 @@ class Campaign:
         """Each run with its facts and raw output."""
         raws = {raw.pop("run_id"): raw for raw in self.raw()}
         for run in self.runs:
-            facts = {kind: self.facts[key] for kind, key in run.items() if str(key) in self.facts}
-            yield Entry(dict(run), facts, raws.get(run["run_id"]))
+            facts = {kind: self.facts[key] for kind, key in _ids_of_facts(run).items()}
+            yield Entry(replace(run), facts, raws.get(run.run_id))
 
-    def power(self) -> dict[str, Record]:
+    def power(self) -> dict[str, Json]:
         """A meter's readings and values, by the id that their run has as `power`. The last entry counts."""
         with self._lock:
             entries = {entry["id"]: entry for _, _, entry in self._read("power")}
             for path, number, run in self._metered:
-                if "power" in run and run["power"] not in entries:
-                    self._report(self._lacking("power", "its `power` readings", path, number))
-                    del run["power"]  # the run's own values stand
+                if run.power and run.power not in entries:
+                    self._report(Damage(path, number, self._lacking("power", "its `power` readings")))
+                    run.power = None  # the run's own values stand
         return entries
 
-    def add_power(self, entry: Record) -> None:
+    def add_power(self, entry: Json) -> None:
         with self._lock, disk_errors(self.folder):
             self._append("power", lines.encoded(entry))
 
-    def add(self, record: Record, facts: dict[str, Any], raw: Record | None = None) -> None:
-        """Log a run. Each entry of `facts` is stored once, and the record names it by its id."""
+    def add(self, record: RunRecord, facts: dict[str, Any], raw: Json | None = None) -> None:
         self.add_all([Entry(record, facts, raw)])
 
     def add_all(self, entries: Sequence[Entry]) -> None:
-        """Log several runs, with one flush for each log."""
-        records, raws, new = [], [], {}
-        for record, facts, raw in entries:
-            records.append(record := {"run_id": secrets.token_hex(6), **record})
-            raws += [{"run_id": record["run_id"], **raw}] if raw else []
-            for kind, content in facts.items():
-                text = json.dumps(content, sort_keys=True)
-                record[kind] = key = hashlib.sha256(text.encode()).hexdigest()[:12]
-                if key not in self.facts and key not in new:
-                    new[key] = json.loads(json.dumps(content))
-        # Ahead of the first write, since a line may be refused.
-        raw_lines, run_lines = (b"".join(map(lines.encoded, log)) for log in (raws, records))
+        """Log runs, with one flush for each log. Equal facts are stored once, and records name their ids."""
+        new: dict[str, Json] = {}
+        # All ahead of the first write, since a run may be refused.
+        records = [self._admit(record, facts, new) for record, facts, _ in entries]
+        raws = [{"run_id": record.run_id, **raw} for record, _, raw in entries if raw]
+        raw_lines = b"".join(map(lines.encoded, raws))
+        run_lines = b"".join(lines.encoded(record.to_json()) for record in records)
         with self._lock, disk_errors(self.folder):
             new = {key: content for key, content in new.items() if key not in self.facts}
             self._append("facts", b"".join(lines.encoded({"id": key, "facts": new[key]}) for key in new))
@@ -210,6 +214,22 @@ class Campaign:
             self._seen = self._state()
         if not self._reserve.exists():
             raise _full(self.folder)
+
+    def _admit(self, record: RunRecord, facts: dict[str, Any], new: dict[str, Json]) -> RunRecord:
+        """The record as a reader will find it. Facts that the campaign lacks go into `new`."""
+        line = record.to_json()
+        try:
+            for kind, content in facts.items():
+                text = json.dumps(content, sort_keys=True)
+                line[kind] = key = hashlib.sha256(text.encode()).hexdigest()[:12]
+                if key not in self.facts and key not in new:
+                    new[key] = json.loads(json.dumps(content))
+                    schema.check_facts(kind, new[key], record)
+            run = schema.read_run(line)
+            schema.check_results(run, new.get(run.protocol) or self.facts[run.protocol])
+        except schema.Invalid as problem:
+            raise Refused(record, str(problem)) from None
+        return run
 
     def _state(self) -> dict[str, tuple[int, int]]:
         found = {}
@@ -250,25 +270,23 @@ class Campaign:
             (self.folder / "runs.jsonl").touch()
         lines.append(path, data)
 
-    def _read_manifest(self) -> Record:
+    def _read_manifest(self) -> Json:
         path = self.folder / MANIFEST
         try:
             with lines.read_errors(path), path.open("rb") as file:
                 manifest = lines.decoded(file.read(lines.MOST_BYTES + 1))
-        except ValueError as error:
-            problem = str(error)
-        else:
             if isinstance(number := manifest.get("format"), int) and number > FORMAT:
                 raise SbcvirtError(f"{self.folder} has campaign format {number}. Upgrade sbcvirt to read it.")
-            if not (problem := schema.problem("manifest", manifest)):
-                return manifest
+            return schema.checked("manifest", manifest)
+        except ValueError as error:
+            problem = str(error)
         fresh = {"format": FORMAT, "id": secrets.token_hex(6)}
         raise SbcvirtError(
             f"{path} is damaged, or is not sbcvirt's: it {problem}. Restore it from a copy. It holds no "
             f"results, so you can also write it anew: {json.dumps(fresh)}"
         )
 
-    def _read_runs(self) -> Iterator[Record]:
+    def _read_runs(self) -> Iterator[RunRecord]:
         others = [path for name in ("facts", "raw") for path in lines.files(self.folder, name)]
         if self.manifest and others and not lines.files(self.folder, "runs"):
             raise SbcvirtError(
@@ -282,55 +300,51 @@ class Campaign:
                 f"{self.folder / 'facts.jsonl'} is missing, and it holds the units and settings of all runs. "
                 "Restore it from a copy, or measure again with another --out."
             )
-        if (
-            self.manifest and others and not runs and not self._on_damage
-        ):  # as after a crash in the first write
+        # As after a crash in the first write.
+        if self.manifest and others and not runs and not self._on_damage:
             tell(f"{self.folder / 'runs.jsonl'} is empty. If it had runs, restore it from a copy.")
         places = {}
         for path, number, fact in self._read("facts"):
             self.facts[fact["id"]], places[fact["id"]] = fact["facts"], (path, number)
         sound = set()  # many runs have the same facts
         for path, number, run in runs:
-            named = (
-                "exit" in run,
-                run["protocol"],
-                run.get("board_facts"),
-                run.get("setup"),
-                run.get("source"),
-            )
-            if named not in sound:
-                if damage := self._damage_in_facts(run, path, number, places):
-                    self._report(damage)
-                    continue
-                sound.add(named)
-            if problem := schema.problem_of_results(run, self.facts[run["protocol"]]):
-                self._report(Damage(path, number, problem))
+            try:
+                if (named := (run.kind, run.protocol, run.board_facts, run.setup, run.source)) not in sound:
+                    self._check_facts(run, places)
+                    sound.add(named)
+                schema.check_results(run, self.facts[run.protocol])
+            except schema.Invalid as problem:
+                self._report(Damage(path, number, str(problem)))
                 continue
-            if "power" in run:
+            if run.power:
                 self._metered.append((path, number, run))
             yield run
 
-    def _damage_in_facts(
-        self, run: Record, path: Path, number: int, places: dict[str, tuple[Path, int]]
-    ) -> Damage | None:
-        for kind in (kind for kind in schema.KINDS_OF_FACTS if kind in run):
-            if run[kind] not in self.facts:
-                return self._lacking("facts", f"its `{kind}`, {run[kind]!a:.40}", path, number)
-            if problem := schema.problem_of_facts(kind, self.facts[run[kind]], "exit" in run):
-                source, line = places[run[kind]]
-                return Damage(path, number, f"needs {source}, line {line}, whose `{kind}` {problem}")
-        return None
+    def _check_facts(self, run: RunRecord, places: dict[str, tuple[Path, int]]) -> None:
+        for kind, key in _ids_of_facts(run).items():
+            if key not in self.facts:
+                raise schema.Invalid(self._lacking("facts", f"its `{kind}`, {key!a:.40}"))
+            try:
+                schema.check_facts(kind, self.facts[key], run)
+            except schema.Invalid as problem:
+                source, line = places[key]
+                raise schema.Invalid(f"needs {source}, line {line}, whose `{kind}` {problem}") from None
 
-    def _lacking(self, name: str, what: str, path: Path, number: int) -> Damage:
-        return Damage(path, number, f"needs {what}, which {self.folder / name}.jsonl lacks")
+    def _lacking(self, name: str, what: str) -> str:
+        return f"needs {what}, which {self.folder / name}.jsonl lacks"
 
-    def _read(self, name: str) -> Iterator[tuple[Path, int, Record]]:
+    def _read(self, name: str) -> Iterator[tuple[Path, int, Any]]:
+        """The sound lines of a log, each with its place. Those of `runs` are RunRecords."""
         for path in lines.files(self.folder, name):
-            for number, entry in lines.read(path, self._report):
-                if problem := schema.problem(name, entry):
-                    self._report(Damage(path, number, problem))
-                else:
-                    yield path, number, entry
+            for number, line in lines.read(path, self._report):
+                try:
+                    yield (
+                        path,
+                        number,
+                        schema.read_run(line) if name == "runs" else schema.checked(name, line),
+                    )
+                except schema.Invalid as problem:
+                    self._report(Damage(path, number, str(problem)))
 
     def _report(self, damage: Damage) -> None:
         if not self._on_damage:
@@ -339,3 +353,8 @@ class Campaign:
                 f"new campaign, with: sbcvirt import {shlex.quote(str(self.folder))} --out NEW"
             ) from None
         self._on_damage(damage)
+
+
+def _ids_of_facts(run: RunRecord) -> dict[str, str]:
+    ids = {kind: getattr(run, kind) for kind in schema.KINDS_OF_FACTS}
+    return {kind: key for kind, key in ids.items() if key is not None}

@@ -107,7 +107,7 @@ def _cgroups(board: Board) -> str:
 
 def _peer(site: Survey) -> str:
     try:
-        link = site.lan
+        link = site.link_to(site.peer)
     except Unavailable as reason:
         return str(reason)
     return f"{site.peer.name} {_link(link)}"
@@ -116,7 +116,7 @@ def _peer(site: Survey) -> str:
 def _member(site: Survey, name: str) -> str:
     try:
         facts = (member := site.member(name).board).facts
-        link = lan.between(site.board, member)
+        link = site.link_to(member)
     except Unavailable as reason:
         return str(reason)
     return f"{facts.model}, {facts.cores} cores, {facts.memory_mib} MiB, {_link(link)}"

@@ -8,7 +8,10 @@ from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board import lan, tools
 from sbcvirt.board.board import Board
 from sbcvirt.experiment.experiment import Configuration, Experiment
-from sbcvirt.measure.site import Layout, Site
+from sbcvirt.measure import checks
+from sbcvirt.measure.layout import Layout
+from sbcvirt.measure.placement import lay_out, needs
+from sbcvirt.measure.site import Site
 from sbcvirt.notebook import catalogue
 from sbcvirt.platforms.base import Guest, MissingController
 from sbcvirt.support.errors import Unavailable
@@ -40,7 +43,7 @@ class Survey(Site):
         for site in sites:
             site._as_if_installed = True
         try:
-            found += _raised([partial(self.lay_out, configuration)])
+            found += _raised([partial(lay_out, self, configuration)])
         finally:
             for site in sites:
                 site._as_if_installed = False
@@ -48,15 +51,15 @@ class Survey(Site):
 
     def _own_obstacles(self, configuration: Configuration) -> list[Unavailable]:
         board, platform = self.board, self.platform(configuration)
-        if wrong_boot := _raised([partial(self.check_boot, platform)]):
+        if wrong_boot := _raised([partial(checks.check_boot, platform)]):
             return wrong_boot
         values = configuration.values(board.facts)
-        for_guests, for_host, for_peer = self.needs(configuration)
+        for_guests, for_host, for_peer = needs(self, configuration)
         if platform.brings_own_tools:
             for_guests = []
         found = self._missing(board, for_guests + for_host)
         guest = Guest(1, options=platform.with_defaults(values))
-        found += _raised([partial(platform.check, [guest]), partial(self._check_tuning, values)])
+        found += _raised([partial(platform.check, [guest]), partial(checks.check_tuning, self, values)])
         for controller, option in (("cpuset", "cpus"), ("memory", "memory_mib")):
             if (
                 values.get(option)
@@ -67,9 +70,9 @@ class Survey(Site):
         if configuration.experiment.benchmark.server:
             found += _raised([lambda: self.peer]) or self._missing(self.peer, for_peer)
             own_address = guest.options.get("network") not in (None, *lan.ON_BOARDS_ADDRESS)
-            if own_address and not board.entry.guest_addresses and _raised([lambda: self.lan]):
-                mend = 'Give free ones on its network in the inventory, as guest_addresses = "FIRST-LAST".'
-                found.append(Unavailable(f"{board.name} lacks spare addresses for its guests. {mend}"))
+            if own_address and not board.entry.guest_addresses and _raised([lambda: self.link_to(self.peer)]):
+                fix = 'Give free ones on its network in the inventory, as guest_addresses = "FIRST-LAST".'
+                found.append(Unavailable(f"{board.name} lacks spare addresses for its guests. {fix}"))
         return found
 
     def missing_beside(self, experiment: Experiment) -> list[Unavailable]:
@@ -86,7 +89,7 @@ class Survey(Site):
         found = []
         for configuration in (c for experiment in experiments for c in experiment.configurations()):
             with suppress(Unavailable):
-                found.append(self.lay_out(configuration))
+                found.append(lay_out(self, configuration))
         return found
 
     def _missing(self, host: Board, needed: Iterable[Tool]) -> list[Unavailable]:
@@ -94,7 +97,7 @@ class Survey(Site):
 
 
 def _distinct(lacks: Iterable[Unavailable]) -> list[Unavailable]:
-    """One for each mend: programs that come in the same package share theirs."""
+    """One for each fix: programs that come in the same package share theirs."""
     first: dict[object, Unavailable] = {}
     for lack in lacks:
         if isinstance(lack, tools.MissingTool) and lack.packages:
@@ -104,11 +107,11 @@ def _distinct(lacks: Iterable[Unavailable]) -> list[Unavailable]:
     return list(first.values())
 
 
-def _raised(checks: Iterable[Callable[[], object]]) -> list[Unavailable]:
+def _raised(steps: Iterable[Callable[[], object]]) -> list[Unavailable]:
     found = []
-    for check in checks:
+    for step in steps:
         try:
-            check()
+            step()
         except Unavailable as obstacle:
             found.append(obstacle)
     return found

@@ -12,7 +12,7 @@ from typing import Any
 from sbcvirt import platforms
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.board.facts import Facts
-from sbcvirt.campaign.records import configuration_key
+from sbcvirt.campaign.index import configuration_key
 from sbcvirt.columns import RESERVED
 from sbcvirt.experiment import split
 from sbcvirt.experiment.stopping import Auto

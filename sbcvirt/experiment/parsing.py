@@ -3,6 +3,7 @@
 from typing import Any
 
 from sbcvirt.benchmarks.base import Benchmark
+from sbcvirt.campaign.records import Value
 from sbcvirt.experiment.commands import check_programs_were_found
 from sbcvirt.support.errors import ParseError
 
@@ -14,7 +15,7 @@ def text_of(output: dict[str, Any]) -> str:
     return joined.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def values_of(benchmark: Benchmark, output: dict[str, Any]) -> list[list[Any]]:
+def values_of(benchmark: Benchmark, output: dict[str, Any]) -> list[Value]:
     check_programs_were_found(benchmark, text := text_of(output))
     try:
         found = benchmark.parse(text)
@@ -24,6 +25,8 @@ def values_of(benchmark: Benchmark, output: dict[str, Any]) -> list[list[Any]]:
         raise ParseError(f"The parser of {benchmark.name} failed. Fix it: {error!r}") from None
     instance = output["instance"]
     return [
-        [benchmark.name, metric, variant, instance, None if sample is None else int(sample), float(value)]
+        Value(
+            benchmark.name, metric, variant, instance, None if sample is None else int(sample), float(value)
+        )
         for metric, value, variant, sample in found
     ]

@@ -13,15 +13,13 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, NamedTuple
 
-from sbcvirt.campaign import schema
-from sbcvirt.campaign.lines import TooLong
-from sbcvirt.campaign.records import Record
-from sbcvirt.campaign.store import Campaign, Entry, now
+from sbcvirt.campaign.lines import Json, TooLong
+from sbcvirt.campaign.records import Kind, RunRecord
+from sbcvirt.campaign.store import Campaign, Entry, Refused, now
 from sbcvirt.columns import RESERVED
 from sbcvirt.importing.runs import Run, Source
 from sbcvirt.support.errors import SbcvirtError
 
-_IN_THE_RECORD = ("study", "experiment", "board", "platform")
 _BEYOND_CHANCE = 5  # different values that two files share
 _BRIEF = 8  # a log with no more numbers than this may come out the same twice
 
@@ -44,16 +42,16 @@ class Earlier:
         self.is_brief = self.text is not None and len(set(re.findall(r"\d[\d.]{2,}", self.text))) <= _BRIEF
 
 
-class Ledger:
+class Duplicates:
     def __init__(self, campaign: Campaign) -> None:
         self._campaign = campaign
-        self._ids = {run["run_id"] for run in campaign.runs}
-        self._measured = {run["run_id"] for run in campaign.runs if "source" not in run}
+        self._ids = {run.run_id for run in campaign.runs}
+        self._measured = {run.run_id for run in campaign.runs if run.kind is not Kind.IMPORTED}
         self._holding: dict[Key, list[Earlier]] = defaultdict(list)
         self._repetitions: dict[str, set[int]] = defaultdict(set)
-        self._files: dict[str, Earlier] = {}
-        imported = [run for run in campaign.runs if "source" in run]
-        sources = {run["run_id"]: run["source"] for run in imported}
+        self._files: dict[str | None, Earlier] = {}
+        imported = [run for run in campaign.runs if run.kind is Kind.IMPORTED]
+        sources = {run.run_id: run.source for run in imported}
         raw = campaign.raw() if imported else ()
         logs = {
             sources[log["run_id"]]: output["stdout"]
@@ -62,13 +60,13 @@ class Ledger:
             for output in log["outputs"]
         }
         for run in imported:
-            fact = campaign.facts[run["source"]]
-            if run["source"] not in self._files:
-                self._files[run["source"]] = Earlier(
-                    fact["file"], fact["digest"], _even(logs.get(run["source"])), fact["runs"]
+            fact = campaign.facts[run.source]
+            if run.source not in self._files:
+                self._files[run.source] = Earlier(
+                    fact["file"], fact["digest"], _even(logs.get(run.source)), fact["runs"]
                 )
-            key = _key(run, campaign.facts[run["protocol"]])
-            self._note(self._files[run["source"]], key, run["repetition"])
+            key = _key(run, campaign.facts[run.protocol])
+            self._note(self._files[run.source], key, run)
 
     def add(self, source: Source) -> tuple[list[Run], str]:
         """The runs that were new, and a warning or nothing."""
@@ -83,26 +81,24 @@ class Ledger:
         new = [(key, *draft) for key, draft, wanted in zip(keys, drafts, is_new, strict=True) if wanted]
         twin = next((old for old in self._files.values() if old.digest == file.digest), None)
         entries: list[Entry] = []
-        for (key, run, record, protocol), number in zip(new, self._numbered(new), strict=True):
-            ids = (_digest([key, file.digest, record.get("columns"), turn]) for turn in count(number))
-            record |= {"run_id": next(one for one in ids if one not in self._ids), "repetition": number}
-            self._ids.add(record["run_id"])
+        for (key, _, record, protocol), number in zip(new, self._numbered(new), strict=True):
+            ids = (_digest([key, file.digest, record.columns, turn]) for turn in count(number))
+            record.run_id, record.repetition = next(one for one in ids if one not in self._ids), number
+            self._ids.add(record.run_id)
             facts = {
                 "protocol": protocol,
                 "source": {"file": source.name, "digest": file.digest, "runs": file.size},
             }
-            # What a reader would refuse must not get in. The ids of the facts are given later.
-            if problem := schema.problem("runs", record | dict.fromkeys(facts, "")) or schema.problem(
-                "protocol", protocol
-            ):
-                raise SbcvirtError(f"{source.path}, line {run.line}: this run {problem}. Correct it.")
             entries.append(Entry(record, facts, None if entries else _raw(source)))
         try:
             self._campaign.add_all(entries)
+        except Refused as error:
+            line = next(run.line for _, run, record, _ in new if record is error.run)
+            raise SbcvirtError(f"{source.path}, line {line}: this run {error.problem}. Correct it.") from None
         except TooLong as error:
             raise SbcvirtError(f"{source.path}: {error}") from None
         for (key, *_), entry in zip(new, entries, strict=True):
-            self._note(file, key, entry.record["repetition"])
+            self._note(file, key, entry.record)
         file.matched = file.runs.copy()
         if entries:
             self._files[f"{len(self._files)}"] = file
@@ -113,11 +109,11 @@ class Ledger:
             )
         return [run for _, run, *_ in new], warning
 
-    def _note(self, file: Earlier, key: Key, repetition: int) -> None:
+    def _note(self, file: Earlier, key: Key, run: RunRecord) -> None:
         if key not in file.runs:
             self._holding[key].append(file)
         file.runs[key] += 1
-        self._repetitions[key.series].add(repetition)
+        self._repetitions[key.series].add(run.repetition or 0)
 
     def _match(self, source: Source, file: Earlier, keys: list[Key]) -> list[bool]:
         """For each run, whether it is new."""
@@ -138,8 +134,9 @@ class Ledger:
                 )
                 raise SbcvirtError(
                     f"{source.path}, line {line}: this differs from {old.name}, which was imported "
-                    "before and is otherwise much the same. A campaign takes nothing back, so import a "
-                    "corrected file into a new --out. If these are other runs, add --set campaign=NAME."
+                    "before and is otherwise much the same. Imported results cannot be changed later, "
+                    "so import a corrected file into a new --out. If these are other runs, add "
+                    "--set campaign=NAME."
                 )
         # Of equal runs, the last are the new ones.
         is_new = []
@@ -148,7 +145,7 @@ class Ledger:
             left[key] -= 1
         return is_new[::-1]
 
-    def _numbered(self, new: list[tuple[Key, Run, Record, Record]]) -> Iterator[int]:
+    def _numbered(self, new: list[tuple[Key, Run, RunRecord, Json]]) -> Iterator[int]:
         """A table's own numbers where they are free, or else the next ones, in the same order."""
         places: dict[str, list[int]] = defaultdict(list)
         for place, (key, *_) in enumerate(new):
@@ -179,40 +176,41 @@ def _is_same_file(old: Earlier, new: Earlier, runs: Counter[Key], known: int) ->
     return within or len(values) >= _BEYOND_CHANCE or (most and old.name == new.name)
 
 
-def _draft(run: Run) -> tuple[Record, Record]:
+def _draft(run: Run) -> tuple[RunRecord, Json]:
     """Its record and its protocol."""
     labels = dict(run.labels)
-    record: Record = {name: labels.pop(name, None) for name in _IN_THE_RECORD}
-    protocol: Record = {
-        "benchmark": labels.pop("benchmark"),
-        "settings": {},
-        "combine": None,
-        "profile": None,
-    }
-    protocol["metrics"] = {protocol["benchmark"]: run.metrics}
-    record |= {
-        "factors": {name: level for name, level in labels.items() if name not in RESERVED},
-        "status": "ok" if run.values else "failed",
-        "reason": labels.pop("gap", ""),
-        "imported": now(),
-        "origin": labels.pop("origin", "imported"),
-        "values": run.values,
-    }
-    record["columns"] = {"sizes": None} | {name: cell for name, cell in labels.items() if name in RESERVED}
-    return record, protocol
+    benchmark, gap_code = labels.pop("benchmark"), labels.pop("gap_code", None)
+    record = RunRecord(
+        kind=Kind.IMPORTED,
+        study=labels.pop("study", None),
+        experiment=labels.pop("experiment", None),
+        board=labels.pop("board", None),
+        platform=labels.pop("platform", None),
+        factors={name: level for name, level in labels.items() if name not in RESERVED},
+        repetition=None,
+        status="ok" if run.values else "failed",
+        reason=labels.pop("gap", ""),
+        gap_code=None if run.values else gap_code,
+        imported=now(),
+        origin=labels.pop("origin", "imported"),
+        values=run.values,
+        columns={"sizes": None} | {name: cell for name, cell in labels.items() if name in RESERVED},
+    )
+    protocol: Json = {"benchmark": benchmark, "settings": {}, "combine": None, "profile": None}
+    return record, protocol | {"metrics": {benchmark: run.metrics}}
 
 
-def _key(record: Record, protocol: Record) -> Key:
-    what = [record[name] for name in (*_IN_THE_RECORD, "factors")]
+def _key(run: RunRecord, protocol: Json) -> Key:
+    what, columns = [run.study, run.experiment, run.board, run.platform, run.factors], run.columns or {}
     # A run of sysbench gives a time or none, so a log's series is not told by its metrics.
-    spans = sorted({variant for _, _, variant, *_ in record["values"]})
-    metrics = protocol["metrics"] if "run_id" in record["columns"] else protocol["benchmark"]
-    series = json.dumps([*what, record["columns"].get("campaign"), metrics, spans], sort_keys=True)
+    spans = sorted({value.variant for value in run.values})
+    metrics = protocol["metrics"] if "run_id" in columns else protocol["benchmark"]
+    series = json.dumps([*what, columns.get("campaign"), metrics, spans], sort_keys=True)
     # A spreadsheet keeps 15 digits.
-    return Key(series, tuple(sorted(f"{value[-1]:.12g}" for value in record["values"])))
+    return Key(series, tuple(sorted(f"{each.value:.12g}" for each in run.values)))
 
 
-def _raw(source: Source) -> Record | None:
+def _raw(source: Source) -> Json | None:
     return None if source.log is None else {"outputs": [{"role": "log", "stdout": source.log, "stderr": ""}]}
 
 

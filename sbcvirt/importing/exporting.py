@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sbcvirt.campaign.records import RunRecord
 from sbcvirt.campaign.store import MANIFEST, Campaign, Entry, disk_errors, is_campaign
 from sbcvirt.importing import free_text
 from sbcvirt.importing.anonymity import Scrubber, is_name, names_in
@@ -20,7 +21,7 @@ from sbcvirt.support.errors import SbcvirtError
 
 _OUR_OWN = {
     *("run_id", "status", "origin", "profile", "combine", "board_is", "started", "imported"),
-    *("role", "digest", "power", "id", "measures", "kind", "revises", "reading"),
+    *("role", "digest", "power", "id", "measures", "kind", "revises", "reading", "gap_code", "health_code"),
 }
 # A user may be called `time`, and a metric is. Only a word that is asked for goes from these.
 _RESULTS = ("study", "experiment", "benchmark", "metrics", "values", "campaign", "needs")
@@ -53,7 +54,8 @@ def export(
         raise SbcvirtError(f"{out} is not empty, and what it holds would be shared too. Choose a new --out.")
     if not (campaign := Campaign(folder)).runs:
         raise SbcvirtError(f"{folder} has no runs to export. Run its study again with the same --out.")
-    entries, readings = list(campaign.entries()), list(campaign.power().values())
+    entries = [(record.to_json(), facts, output) for record, facts, output in campaign.entries()]
+    readings = list(campaign.power().values())
     boards, names = _replacements(campaign, [entries, readings], inventory, remove, keep)
     if not raw:
         entries, readings = free_text.out_of_runs(entries), list(map(free_text.out_of_power, readings))
@@ -70,7 +72,10 @@ def export(
             with Campaign.writing(Path(draft)) as copy:
                 for reading in readings:
                     copy.add_power(copier.copy(reading))
-                copy.add_all([Entry(*(copier.copy(part) for part in entry)) for entry in entries])
+                copies = (map(copier.copy, entry) for entry in entries)
+                copy.add_all(
+                    [Entry(RunRecord.from_json(run), facts, output) for run, facts, output in copies]
+                )
             # The manifest comes last: without it, the folder is no campaign.
             for file in [*Path(draft).glob("*.jsonl"), Path(draft, MANIFEST)]:
                 file.replace(out / file.name)
@@ -81,7 +86,7 @@ def _replacements(
     campaign: Campaign, content: Any, inventory: Inventory, remove: Sequence[str], keep: Collection[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """New names for the boards, and for every name wherever it stands."""
-    own = dict.fromkeys(run["board"] for run in campaign.runs)
+    own = dict.fromkeys(run.board for run in campaign.runs)
     # Not board-1, or two people's exports would be pooled when they are merged.
     boards = {name: f"board-{_token(campaign, n)[:4]}" for n, name in enumerate(own) if name not in keep}
     kinds = {
@@ -171,7 +176,7 @@ class _Copier:
     def _result(self, content: Any) -> Any:
         if isinstance(content, dict):
             return {self._result(name): self._result(part) for name, part in content.items()}
-        if isinstance(content, list):
+        if isinstance(content, list | tuple):
             return [self._result(part) for part in content]
         return self._asked.words(content) if isinstance(content, str) else content
 

@@ -8,16 +8,18 @@ from typing import Any
 
 from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.benchmarks.base import Benchmark
-from sbcvirt.campaign.records import Record
+from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.schema import KINDS_OF_FACTS
-from sbcvirt.campaign.store import Entry
 from sbcvirt.experiment.experiment import RUN_OPTIONS
 from sbcvirt.platforms import PLATFORMS
+
+Line = tuple[Json, Json, Json | None]  # a run as the logs have it: its record, facts and raw output
 
 _GONE = "(not exported)"
 _OF_A_RUN = {
     *("run_id", "revises", "study", "experiment", "board", "platform", "factors", "status", "values"),
     *("columns", "started", "imported", "boot", "guest_start", "origin", "health", "power", *KINDS_OF_FACTS),
+    *("gap_code", "health_code"),
 }
 _OF_A_PROTOCOL = {
     *("benchmark", "board_is", "combine", "profile", "metrics", "needs"),
@@ -27,9 +29,9 @@ _OPTIONS = {*RUN_OPTIONS, *(option for kind in PLATFORMS.values() for option in 
 _OF_POWER = {"id", "kind", "measures"}
 
 
-def out_of_runs(entries: list[Entry]) -> list[Entry]:
+def out_of_runs(entries: list[Line]) -> list[Line]:
     settings: dict[str, str] = {}
-    copies = []
+    copies: list[Line] = []
     for record, facts, _ in entries:
         run = _only(record, _OF_A_RUN)
         if run["reason"]:
@@ -41,15 +43,15 @@ def out_of_runs(entries: list[Entry]) -> list[Entry]:
             known["setup"] = known["setup"] | {
                 "tool_version": _number(known["setup"]["tool_version"], settings)
             }
-        copies.append(Entry(run, known | {"protocol": _protocol(facts["protocol"], settings)}, None))
+        copies.append((run, known | {"protocol": _protocol(facts["protocol"], settings)}, None))
     return copies
 
 
-def out_of_power(entry: Record) -> Record:
+def out_of_power(entry: Json) -> Json:
     return _only(entry, _OF_POWER)
 
 
-def _protocol(protocol: Record, numbered: dict[str, str]) -> Record:
+def _protocol(protocol: Json, numbered: dict[str, str]) -> Json:
     """A built-in benchmark's scripts are public. The settings of one's own are words of its command."""
     ours = _built_in(protocol)
     public = {
@@ -64,7 +66,7 @@ def _protocol(protocol: Record, numbered: dict[str, str]) -> Record:
     return _only(protocol, _OF_A_PROTOCOL | public) | {"settings": settings}
 
 
-def _built_in(protocol: Record) -> Benchmark | None:
+def _built_in(protocol: Json) -> Benchmark | None:
     """A benchmark of one's own may have the name of one of ours. An imported log has no command."""
     ours = BENCHMARKS.get(protocol["benchmark"])
     return ours if ours and protocol.get("command") in (None, ours.command) else None
@@ -75,7 +77,7 @@ def _number(text: str, numbered: dict[str, str]) -> str:
     return numbered.setdefault(text, f"text-{len(numbered) + 1}")
 
 
-def _only(record: Record, kept: Collection[str]) -> Record:
+def _only(record: Json, kept: Collection[str]) -> Json:
     return {key: part if key in kept else _without_text(part) for key, part in record.items()}
 
 

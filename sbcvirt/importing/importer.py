@@ -13,7 +13,7 @@ from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.campaign.store import Campaign, CannotWrite, is_campaign
 from sbcvirt.columns import factors
 from sbcvirt.importing import logs, table_runs
-from sbcvirt.importing.duplicates import Ledger
+from sbcvirt.importing.duplicates import Duplicates
 from sbcvirt.importing.labels import FromPath, from_path, telling_parts, title
 from sbcvirt.importing.merging import Incoming, merge
 from sbcvirt.importing.runs import Labels, Source
@@ -64,8 +64,8 @@ class Import:
         return self._writing.enter_context(Campaign.writing(self._out))
 
     @cached_property
-    def _ledger(self) -> Ledger:
-        return Ledger(self._campaign)
+    def _duplicates(self) -> Duplicates:
+        return Duplicates(self._campaign)
 
     def _files(self, path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         if not path.is_dir() or is_campaign(path):
@@ -171,7 +171,7 @@ class Import:
                     )
             labels = said.labels | run.labels | self._flags | {"benchmark": name}
             run.labels = {key: level for key, level in labels.items() if key not in _OF_A_TABLE}
-            run.values = [[name, *value[1:]] for value in run.values]
+            run.values = [value._replace(benchmark=name) for value in run.values]
             _require_labels(found.path, run.labels, said)
         return True
 
@@ -190,10 +190,10 @@ class Import:
                 raise SbcvirtError(f"{where} {error.line}: {error}") from None
 
     def _add(self, source: Source) -> None:
-        new, warning = self._ledger.add(source)
+        new, warning = self._duplicates.add(source)
         is_new = set(map(id, new))
         for run in source.runs:
-            system = _described(run.labels, run.labels["benchmark"], run.labels)
+            system = _described(run.labels)
             self._counts[source.path, *system][id(run) not in is_new] += len(run.values)
             if id(run) in is_new:
                 self._hints[*system, *run.metrics].setdefault((source.hint, run.hint), source.path)
@@ -202,12 +202,12 @@ class Import:
 
     def _merge(self, incoming: Incoming, target: Campaign) -> None:
         source = incoming.campaign
-        new = {run["run_id"] for run in merge(incoming, target, self._flags, tell)}
-        self.__dict__.pop("_ledger", None)  # it has not seen these
-        stored = {run["run_id"]: run for run in target.runs}
-        for run in (stored[run["run_id"]] for run in source.runs):
-            system = _described(run, target.facts[run["protocol"]]["benchmark"], {})
-            self._counts[str(source.folder), *system][run["run_id"] not in new] += len(run.get("values", []))
+        new = {run.run_id for run in merge(incoming, target, self._flags, tell)}
+        self.__dict__.pop("_duplicates", None)  # it has not seen these
+        stored = {run.run_id: run for run in target.runs}
+        for run in (stored[run.run_id] for run in source.runs):
+            system = run.board, run.platform, target.facts[run.protocol]["benchmark"], ""
+            self._counts[str(source.folder), *system][run.run_id not in new] += len(run.values)
 
     def _warn_of_pooling(self) -> None:
         said = set()
@@ -233,6 +233,6 @@ def _require_labels(path: str, labels: Labels, said: FromPath) -> None:
         )
 
 
-def _described(run: Labels, benchmark: str, labels: Labels) -> tuple[str, ...]:
+def _described(labels: Labels) -> tuple[str, ...]:
     levels = ";".join(f"{name}={labels[name]}" for name in factors(labels))
-    return run["board"], run["platform"], benchmark, levels
+    return labels["board"], labels["platform"], labels["benchmark"], levels

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.benchmarks.base import Benchmark, Measurement
 from sbcvirt.benchmarks.checks import saved_output
+from sbcvirt.campaign.records import Value
 from sbcvirt.importing.runs import Labels, Run
 from sbcvirt.importing.tools import TOOLS, Signs, authors, signs_in
 from sbcvirt.support.errors import ParseError
@@ -86,7 +87,7 @@ def _runs(piece: Piece, tool: Benchmark, signs: Signs) -> Iterator[Run]:
         yield Run(
             labels={"benchmark": tool.name, **own},
             metrics={m.metric: [tool.metric(m.metric).unit, tool.metric(m.metric).better] for m in run},
-            values=[[tool.name, m.metric, m.variant, 1, m.sample, float(m.value)] for m in run],
+            values=[Value(tool.name, m.metric, m.variant, 1, m.sample, float(m.value)) for m in run],
             line=piece.line,
             hint=piece.command,
         )

@@ -3,15 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count, groupby
 from pathlib import Path
 
 from sbcvirt.campaign import lines
-from sbcvirt.campaign.lines import Damage
-from sbcvirt.campaign.records import Record
+from sbcvirt.campaign.lines import Damage, Json
+from sbcvirt.campaign.records import Kind, RunRecord
 from sbcvirt.campaign.store import Campaign, Entry
 from sbcvirt.columns import WORD_AND_PAGE, factors
 from sbcvirt.importing.runs import Labels
+from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import SbcvirtError
 
 _HARDWARE = ("model", "architecture", "identity", "emulated", "cpu_quota", "kinds_of_core")
@@ -35,30 +37,30 @@ class Incoming:
         if not damaged:
             return
         readable = {
-            (place, number): record
+            (place, number): keys
             for place, path in enumerate(paths)
-            for number, record in lines.read(path, lambda _: None)
+            for number, keys in lines.read(path, lambda _: None)
         }
-        sound = {entry.record["run_id"]: entry for entry in self.entries}
+        sound = {entry.record.run_id: entry for entry in self.entries}
         last = {  # the line of each run's last sound record
-            record.get("revises", record["run_id"]): line
-            for line, record in readable.items()
-            if line not in damaged and str(record.get("run_id")) in sound
+            keys.get("revises") or keys["run_id"]: line
+            for line, keys in readable.items()
+            if line not in damaged and str(keys.get("run_id")) in sound
         }
-        revised = {entry.record.get("revises") for entry in self.entries}
-        corrected = {sound[key].record["protocol"] for key in revised & sound.keys()}
+        revised = {entry.record.revises for entry in self.entries if entry.record.revises}
+        corrected = {sound[key].record.protocol for key in revised & sound.keys()}
         lost = set()
         for line in damaged:
             if line in readable:
                 suspects = [str(readable[line].get("revises"))]
             else:  # runs with one protocol are corrected together
-                suspects = [key for key, entry in sound.items() if entry.record["protocol"] in corrected]
+                suspects = [key for key, entry in sound.items() if entry.record.protocol in corrected]
                 suspects = [key for key in suspects if key not in revised]
             lost |= {key for key in suspects if key in sound and last.get(key, line) < line}
         for key in sorted(lost):
             record, facts, _ = sound[key]
-            gap = {"run_id": f"{key}-gap", "revises": key, "status": "failed", "reason": _LOST, "values": []}
-            yield Entry({k: v for k, v in record.items() if k != "power"} | gap, facts, None)
+            gap = replace(record.withdrawn(_LOST, Gap.OUTDATED), run_id=f"{key}-gap", revises=key)
+            yield Entry(gap, facts, None)
 
     def damage(self) -> Iterator[str]:
         """A sentence for each cause, with all the lines that have it."""
@@ -77,7 +79,7 @@ def _ranges(numbers: list[int]) -> str:
     return ", ".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
 
 
-def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[str], None]) -> list[Record]:
+def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[str], None]) -> list[RunRecord]:
     """Returns the runs that were new. `flags` may rename its one board, and add factors."""
     source = incoming.campaign
     added = {name: flags[name] for name in factors(flags)}
@@ -85,14 +87,14 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
         raise SbcvirtError(
             f"{source.folder} is a campaign, which knows its own {others[0]}. Leave that flag out."
         )
-    boards = list(dict.fromkeys(run["board"] for run in source.runs))
+    boards = list(dict.fromkeys(run.board for run in source.runs))
     if "board" in flags and len(boards) > 1:
         raise SbcvirtError(f"{source.folder} has several boards, which --board would pool. Leave it out.")
-    known = {run["run_id"]: run for run in target.runs}
-    needless = {f"{run['revises']}-gap" for run in target.runs if "revises" in run}.union(known)
-    entries = [entry for entry in incoming.entries if entry.record["run_id"] not in needless]
+    known = {run.run_id: run for run in target.runs}
+    needless = {f"{run.revises}-gap" for run in target.runs if run.revises}.union(known)
+    entries = [entry for entry in incoming.entries if entry.record.run_id not in needless]
     names = {}
-    for board in dict.fromkeys(entry.record["board"] for entry in entries):
+    for board in dict.fromkeys(entry.record.board for entry in entries):
         # A factor of the user's may be what tells two kernels apart.
         names[board] = flags.get("board") or _free_name(board, source, target, by_kernel=not added)
         if names[board] != board and "board" not in flags:
@@ -102,24 +104,24 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
             )
     readings, label = incoming.readings, source.manifest["id"]
     # Two people may each have gone on from a copy, and their repetitions then have the same numbers.
-    firsts = (run for run in target.runs if "revises" not in run)
-    theirs = {run["run_id"] for run in firsts if run.get("columns", {}).get("campaign") == label}
-    if entries and theirs - {run["run_id"] for run in source.runs}:
-        label += "-" + entries[0].record["run_id"][:4]
+    firsts = (run for run in target.runs if not run.revises)
+    theirs = {run.run_id for run in firsts if (run.columns or {}).get("campaign") == label}
+    if entries and theirs - {run.run_id for run in source.runs}:
+        label += "-" + entries[0].record.run_id[:4]
     for record, *_ in entries:
-        if any(record["factors"].get(name, level) != level for name, level in added.items()):
+        if any(record.factors.get(name, level) != level for name, level in added.items()):
             raise SbcvirtError(f"{source.folder} has other levels of a factor that --set gives. Rename it.")
-        whence = {} if "source" in record else {"campaign": label}
-        record["columns"] = whence | record.get("columns", {})
-        record |= {"board": names[record["board"]], "factors": record["factors"] | added}
-        if first := known.get(record.get("revises")):  # it takes that one's place, wherever that is
-            del record["columns"]
-            record |= {key: first[key] for key in ("board", "factors", "columns") if key in first}
+        if record.kind is not Kind.IMPORTED:
+            record.columns = {"campaign": label, **(record.columns or {})}
+        record.board, record.factors = names[record.board], record.factors | added
+        if record.revises in known:  # it takes that one's place, wherever that is
+            first = known[record.revises]
+            record.board, record.factors, record.columns = first.board, first.factors, first.columns
     for record, *_ in entries:
-        if record.get("power") in readings:
-            target.add_power(readings[record["power"]])
+        if record.power in readings:
+            target.add_power(readings[record.power])
     target.add_all(entries)
-    if bare := sum("exit" in record and "revises" not in record and not raw for record, _, raw in entries):
+    if bare := sum(run.kind is Kind.RUN and not run.revises and not raw for run, _, raw in entries):
         say(
             f"{source.folder} has no raw output for {bare} of its runs. Their values are imported without it."
         )
@@ -128,12 +130,12 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
 
 def _free_name(board: str, source: Campaign, target: Campaign, by_kernel: bool) -> str:
     """Two people's `pi` are two boards."""
-    ids = {run["run_id"] for run in source.runs if run["board"] == board}
+    ids = {run.run_id for run in source.runs if run.board == board}
     for run in target.runs:
-        if run["run_id"] in ids:
-            return str(run["board"])
+        if run.run_id in ids:
+            return run.board
     ours = _facts(source, board)
-    taken = {run["board"] for run in source.runs} - {board}
+    taken = {run.board for run in source.runs} - {board}
     for name in (f"{board}-{number}" if number > 1 else board for number in count(1)):
         theirs = _facts(target, name)
         if name not in taken and (not ours or not theirs or _alike(ours, theirs, by_kernel)):
@@ -141,12 +143,12 @@ def _free_name(board: str, source: Campaign, target: Campaign, by_kernel: bool) 
     return name
 
 
-def _facts(campaign: Campaign, board: str) -> list[Record]:
-    keys = {run["board_facts"] for run in campaign.runs if run["board"] == board and "board_facts" in run}
+def _facts(campaign: Campaign, board: str) -> list[Json]:
+    keys = {run.board_facts for run in campaign.runs if run.board == board and run.board_facts}
     return [campaign.facts[key] for key in keys]
 
 
-def _alike(ours: list[Record], theirs: list[Record], by_kernel: bool) -> bool:
+def _alike(ours: list[Json], theirs: list[Json], by_kernel: bool) -> bool:
     for name in WORD_AND_PAGE if by_kernel else ():
         one, other = ({facts.get(name) for facts in side} - {None} for side in (ours, theirs))
         if one and other and one.isdisjoint(other):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from sbcvirt.campaign.records import Value
+
 Labels = dict[str, Any]  # by column: what a run was
 
 
@@ -10,7 +12,7 @@ Labels = dict[str, Any]  # by column: what a run was
 class Run:
     labels: Labels
     metrics: dict[str, list[str]]  # unit, and which way is better
-    values: list[list[Any]]  # as in runs.jsonl
+    values: list[Value]
     line: int
     repetition: float | None = None
     hint: str = ""  # what sets it apart from its file's other runs, but is no label

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from sbcvirt.benchmarks import BENCHMARKS
+from sbcvirt.campaign.records import Value
 from sbcvirt.columns import DIRECTIONS, better_by_unit, plain_name
 from sbcvirt.importing.labels import benchmark_named
 from sbcvirt.importing.runs import Labels, Run
@@ -90,7 +91,8 @@ def read_runs(rows: pd.DataFrame) -> list[Run]:
             metrics = {row["metric"]: [row["unit"], row["better"] or "neither"]}
             run = runs[key] = Run(labels, metrics, [], line, repetition)
         if row["value"] is not None:
-            run.values.append([labels["benchmark"], row["metric"], "", *parts, row["value"]])
+            instance, sample = parts
+            run.values.append(Value(labels["benchmark"], row["metric"], "", instance, sample, row["value"]))
     return list(runs.values())
 
 

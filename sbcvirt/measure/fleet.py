@@ -18,15 +18,18 @@ from sbcvirt.measure import locks, revision
 from sbcvirt.measure.history import CannotJoin, History
 from sbcvirt.measure.plan import Choices, Plan, make_plan
 from sbcvirt.measure.progress import Progress, duration
-from sbcvirt.measure.runner import Runner
+from sbcvirt.measure.run_log import RunLog
+from sbcvirt.measure.runner import run_with_restarts
 from sbcvirt.measure.site import Site
 from sbcvirt.support import jupyter, threads
+from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import LinkLost, SbcvirtError
 from sbcvirt.support.interrupts import ignoring_repeated_ctrl_c, stopping_cleanly
 from sbcvirt.support.progress_display import Screen
 
 _PLANS_AT_ONCE = 8  # a shared peer's sshd turns away logins beyond ten at a time
 _INTERRUPTED = "Interrupted: {} has only its runs so far. To go on measuring, run this cell again."
+_NOT_BEGUN = "Interrupted before its first run."
 
 
 class Fleet:
@@ -89,13 +92,16 @@ class Fleet:
         with Campaign.writing(self.out, self._campaign) as campaign, self._screen.visible():
             self._campaign = campaign
             revision.revise(campaign, experiment, self.boards)
-            histories = {name: History(campaign, experiment, name) for name in self.boards}
-            self._refuse_if_all_unlike(histories)
+            logs = {
+                name: RunLog(History(campaign, experiment, name), self._progress[name])
+                for name in self.boards
+            }
+            self._refuse_if_all_unlike(logs)
             try:
                 if not self._stopped:
                     self.interrupted.pop(experiment.name, None)
                     with ignoring_repeated_ctrl_c():
-                        threads.each(lambda name: self._measure_board(histories[name]), self.boards)
+                        threads.each(partial(self._measure_board, logs), self.boards)
             except KeyboardInterrupt:
                 if not self._screen.is_open_notebook:
                     raise
@@ -104,33 +110,31 @@ class Fleet:
                 if any((experiment, name) not in self._complete for name in self.boards):
                     self.interrupted[experiment.name] = None
                 print(_INTERRUPTED.format(experiment.name), file=sys.stderr)
-                for name, history in histories.items():
-                    runner = Runner(history, self.choices, self._progress[name])
-                    runner.mark_unreached(SbcvirtError("Interrupted before its first run."))
+                for log in logs.values():
+                    log.unreached(self.choices.among(experiment), _NOT_BEGUN, Gap.INTERRUPTED)
 
-    def _refuse_if_all_unlike(self, histories: dict[str, History]) -> None:
+    def _refuse_if_all_unlike(self, logs: dict[str, RunLog]) -> None:
         """An experiment that was changed after the plan must not be answered with its old runs."""
         refusals = []
         for name in self.facts:
-            self.unlike.discard(key := (histories[name].experiment.name, name))
+            self.unlike.discard(key := (logs[name].history.experiment.name, name))
             try:
-                histories[name].check_method(self.facts[name])
+                logs[name].history.check_method(self.facts[name])
             except CannotJoin as refusal:
                 refusals.append(str(refusal))
                 self.unlike.add(key)
         if len(refusals) == len(self.boards):
             raise SbcvirtError("\n".join(refusals))
 
-    def _measure_board(self, history: History) -> None:
-        experiment, name = history.experiment, history.board
-        board, progress = self.boards[name], self._progress[name]
-        runner = Runner(history, self.choices, progress)
+    def _measure_board(self, logs: dict[str, RunLog], name: str) -> None:
+        board, log = self.boards[name], logs[name]
+        experiment, progress = log.history.experiment, log.progress
         self.failures.pop((experiment.name, name), None)
         progress.begin(experiment.name)
         try:
             needs = locks.needs_of(self.inventory, board, experiment)
             with locks.turn(needs, lambda label: progress.show(f"waits for its turn at {label}")):
-                runner.measure(self.inventory, board, self._patience(name))
+                run_with_restarts(self.inventory, board, self._patience(name), log, self.choices)
             self._answering.add(name)
         except CannotWrite:
             raise
@@ -139,7 +143,7 @@ class Fleet:
                 self._answering.discard(name)
             self.failures[experiment.name, name] = str(error)
             progress.say(str(error))
-            runner.mark_unreached(error)
+            log.unreached(self.choices.among(experiment), str(error), error.code)
         progress.expect(experiment.name, 0, 0)
 
     def _patience(self, name: str) -> float:
@@ -152,8 +156,7 @@ class Fleet:
         with Site(self.inventory, board, patience=0) as site:
             self.facts[site.board.name] = site.board.facts
             plans = {
-                e: make_plan(site, e, History(campaign, e, site.board.name), self.choices)
-                for e in experiments
+                e: make_plan(site, History(campaign, e, site.board.name), self.choices) for e in experiments
             }
             return [self._line(site, experiment, plan) for experiment, plan in plans.items()]
 
@@ -161,9 +164,8 @@ class Fleet:
         self._progress[site.board.name].expect(experiment.name, plan.runs, plan.seconds)
         if not plan.runs:
             self._complete.add((experiment, site.board.name))
-        writes = experiment.benchmark.writes or (lambda _: 0)
-        per_run = [(writes(b.layout.values) * b.layout.instances, len(b.repetitions)) for b in plan.batches]
-        kept = max((site.space(batch.layout) for batch in plan.batches), default=0)
+        per_run = [(b.layout.writes, len(b.repetitions)) for b in plan.batches]
+        kept = max((batch.layout.space() for batch in plan.batches), default=0)
         return {
             "board": site.board.name,
             "experiment": experiment.name,

@@ -1,13 +1,14 @@
 """Bring up a configuration's guests and settings, and check that they are what was asked for."""
 
+import secrets
 from typing import Any
 
 from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.board import facts, media, tools
 from sbcvirt.board.session import MEDIUM_FOLDER, Outcome, Session
 from sbcvirt.experiment.protocol import digest
+from sbcvirt.measure.layout import Layout
 from sbcvirt.measure.mpi import job as mpi
-from sbcvirt.measure.site import Layout
 from sbcvirt.platforms import network
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.image import users_root
@@ -20,9 +21,10 @@ class Guests:
 
     def __init__(self, session: Session, layout: Layout) -> None:
         self.session, self.layout = session, layout
+        self.id = secrets.token_hex(4)
         self.variables = ""  # for each job that uses these guests
         self.setup: dict[str, Any] = {}
-        self.cost: dict[str, float] = {}
+        self.cost: dict[str, Any] = {}
         self._seconds = (120 + 60 * layout.platform.seconds_per_guest) * len(layout.guests)
 
     def start(self) -> None:
@@ -69,7 +71,7 @@ class Guests:
         if layout.values.get("layout"):
             self.setup["share"] = "cpus={cpus}, memory_mib={memory_mib}".format_map(layout.values)
         if layout.values.get("layout") or layout.benchmark.mpi:
-            self.setup["oversubscribed"] = mpi.crowding(layout.nodes)
+            self.setup["oversubscribed"] = layout.crowding()
         if (link := layout.lan) and link.interface == mpi.BRIDGE:
             self.setup["wiring"] = network.wiring(layout.guests[0].network, link)
         elif link:

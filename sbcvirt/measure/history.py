@@ -7,7 +7,9 @@ from typing import Any
 from sbcvirt.board import tools
 from sbcvirt.board.entry import BoardEntry
 from sbcvirt.board.facts import Facts
-from sbcvirt.campaign.records import Record, standing
+from sbcvirt.campaign.index import standing
+from sbcvirt.campaign.lines import Json
+from sbcvirt.campaign.records import RunRecord
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.columns import WORD_AND_PAGE
 from sbcvirt.experiment.experiment import Configuration, Experiment
@@ -34,7 +36,7 @@ _LISTS = {"programs": "the checksum of", "defaults": "the default", "meter": "wh
 _OF_A_MEMBER = ("core", "governor", "wiring", "programs", "root_checksum")
 
 
-def _comparable(setup: Record) -> Record:
+def _comparable(setup: Json) -> Json:
     found = {name: value for name, value in setup.items() if name not in _UNSTEADY}
     for guest in setup.get("guests", [])[:1]:
         found |= {f"the guest's {name}": guest[name] for name in _OF_A_GUEST if name in guest}
@@ -45,7 +47,7 @@ def _comparable(setup: Record) -> Record:
     return found
 
 
-def _regrouped(old: Record, facts: Facts) -> bool:
+def _regrouped(old: Json, facts: Facts) -> bool:
     """Whether the same cores were stored as more kinds, as release 0.1.0 did for any difference in speed."""
     was, now = (
         {cpu: kind.partition(" (")[0] for kind, cpus in kinds.items() for cpu in cpus}
@@ -64,32 +66,35 @@ class History:
     def __init__(self, campaign: Campaign, experiment: Experiment, board: str) -> None:
         self.campaign, self.experiment, self.board = campaign, experiment, board
 
-    def of(self, configuration: Configuration) -> list[Record]:
+    def __str__(self) -> str:
+        return f"{self.board}, {self.experiment.name}"
+
+    def of(self, configuration: Configuration) -> list[RunRecord]:
         experiment = self.experiment
         return self.campaign.index().of(experiment.study, experiment.name, self.board, configuration.key)
 
-    def good(self, configuration: Configuration) -> list[Record]:
-        return [run for run in standing(self.of(configuration)) if run["status"] == "ok"]
+    def good(self, configuration: Configuration) -> list[RunRecord]:
+        return [run for run in standing(self.of(configuration)) if run.status == "ok"]
 
     def tried(self, configuration: Configuration) -> set[int]:
-        return {run["repetition"] for run in self.of(configuration) if run["repetition"]}
+        return {run.repetition for run in self.of(configuration) if run.repetition}
 
     def crashes(self, configuration: Configuration, boot: str) -> int:
         """A board that is still in the same boot only lost its link."""
-        return len({run["boot"] for run in self.of(configuration) if run["status"] == "board lost"} - {boot})
+        return len({run.boot for run in self.of(configuration) if run.status == "board lost"} - {boot})
 
     def check_board(self, facts: Facts, adding: bool) -> None:
         """Refuse other hardware under this name, and other settings for this experiment."""
         stored = self.campaign.facts
         good = self.campaign.index().kinds()
-        on_board = [run for run in good if run["board"] == self.board]
+        on_board = [run for run in good if run.board == self.board]
         # Under Xen, the board's system sees only its own share of the cores and memory.
-        same_boot = [run for run in on_board if stored[run["board_facts"]]["xen"] == facts.xen]
-        for key in {run["board_facts"] for run in on_board}:
+        same_boot = [run for run in on_board if stored[run.board_facts]["xen"] == facts.xen]
+        for key in {run.board_facts for run in on_board}:
             self._refuse_changes("other hardware", stored[key], facts.stored(), ("architecture", "emulated"))
             known = [name for name in WORD_AND_PAGE if stored[key].get(name) and getattr(facts, name)]
             self._refuse_changes("another system", stored[key], facts.stored(), known)
-        for key in {run["board_facts"] for run in same_boot}:
+        for key in {run.board_facts for run in same_boot}:
             # The kernel keeps a little more or less memory for itself from one boot to the next.
             same_memory = math.isclose(stored[key]["memory_mib"], facts.memory_mib, rel_tol=0.05)
             names = [*_HARDWARE] if same_memory else ["memory_mib", *_HARDWARE]
@@ -105,18 +110,18 @@ class History:
                 )
         self.check_method(facts)
         for run in [run for run in same_boot if adding and self._is_this_experiment(run)][-1:]:
-            self._refuse_changes("another system", stored[run["board_facts"]], facts.stored(), _SYSTEM)
+            self._refuse_changes("another system", stored[run.board_facts], facts.stored(), _SYSTEM)
 
     def check_method(self, facts: Facts) -> None:
         stored, good = self.campaign.facts, self.campaign.index().kinds()
-        on_board = [run for run in good if run["board"] == self.board]
+        on_board = [run for run in good if run.board == self.board]
         wanted = protocol(self.experiment, facts)
         # An emulated board's numbers are never set against another's, so its sizes are its own.
-        alike = [run for run in good if stored[run["board_facts"]]["emulated"] == facts.emulated]
-        for key in {run["protocol"] for run in alike if self._is_this_experiment(run)}:
+        alike = [run for run in good if stored[run.board_facts]["emulated"] == facts.emulated]
+        for key in {run.protocol for run in alike if self._is_this_experiment(run)}:
             self._refuse_changes("other settings", stored[key], wanted, ("profile", "benchmark"))
         for run in [run for run in on_board if self._is_this_experiment(run)][-1:]:
-            old = stored[run["protocol"]]
+            old = stored[run.protocol]
             self._refuse_changes("other settings", old["settings"], wanted["settings"])
             self._refuse_changes("other settings", old, wanted, METHOD)
             was, now = ({"benchmarks": sorted(side["metrics"])} for side in (old, wanted))
@@ -149,18 +154,16 @@ class History:
 
     def _has_power(self, configuration: Configuration) -> bool:
         power = self.campaign.power()
-        return any(power.get(run.get("power", ""), {}).get("values") for run in self.good(configuration))
+        return any(power.get(run.power or "", {}).get("values") for run in self.good(configuration))
 
-    def _last_setup(self, configuration: Configuration) -> Record:
-        run = next((run for run in reversed(self.of(configuration)) if run["status"] == "ok"), {})
-        return dict(self.campaign.facts.get(run.get("setup"), {}))
+    def _last_setup(self, configuration: Configuration) -> Json:
+        setups = (run.setup for run in reversed(self.of(configuration)) if run.status == "ok")
+        return dict(self.campaign.facts.get(next(setups, None), {}))
 
-    def _is_this_experiment(self, run: Record) -> bool:
-        return (run["study"], run["experiment"]) == (self.experiment.study, self.experiment.name)
+    def _is_this_experiment(self, run: RunRecord) -> bool:
+        return (run.study, run.experiment) == (self.experiment.study, self.experiment.name)
 
-    def _refuse_changes(
-        self, what: str, old: Record, new: Record, names: Iterable[str] | None = None
-    ) -> None:
+    def _refuse_changes(self, what: str, old: Json, new: Json, names: Iterable[str] | None = None) -> None:
         changes = [
             f"{name} was {old.get(name)!r}, is {new.get(name)!r}" if len(str(old.get(name))) < 80 else name
             # A named fact that the old runs did not record cannot have changed.

@@ -3,14 +3,16 @@
 import secrets
 import time
 from collections import Counter
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sbcvirt.board.session import Session
-from sbcvirt.campaign.records import Record
+from sbcvirt.campaign.lines import Json
+from sbcvirt.campaign.records import Value
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.measure.guests import Guests
 from sbcvirt.measure.progress import Progress
-from sbcvirt.measure.trial import Result, Trial
+from sbcvirt.measure.trial import Trial
 from sbcvirt.meters import energy
 from sbcvirt.meters.base import Bench, Meter, NoReading, Reading, Recorder, Window
 from sbcvirt.meters.clock import Clock
@@ -33,10 +35,13 @@ class Metering:
         if self._meter:
             self._meter.log_in(self._board)
 
-    def run(self, trial: Trial, guests: Guests) -> tuple[Result, dict[str, str]]:
-        """The trial's result, and the key by which its record names its readings."""
+    @contextmanager
+    def around(self, trial: Trial) -> Iterator[None]:
+        """Record while the trial runs, store the readings, and name them in its result."""
         if not (meter := self._meter):
-            return self._run(trial, guests), {}
+            yield
+            return
+        guests, result = trial.guests, trial.result
         board_clock = Clock(self._session)
         run_clock = board_clock if trial.client is self._session else Clock(trial.client)
         longest = meter.idle_wait + trial.seconds + _SPARE_SECONDS
@@ -47,10 +52,10 @@ class Metering:
             recorder, problem = Recorder(), str(error)
         try:
             idle = None if guests is self._idled or problem else self._idle(meter, recorder)
-            result = self._run(trial, guests)
+            yield
             for clock in {board_clock, run_clock}:
                 clock.compare_again()
-                problem = problem or _JUMPED * clock.jumped
+                problem = problem or (_JUMPED if clock.jumped else "")
             timed = result.status == "ok" and result.began is not None and result.span < float("inf")
             began, seconds = (run_clock.ours(result.began or 0), result.span) if timed else (0, 0)
             steady = seconds >= energy.shortest_run(meter.settle_seconds, meter.interval)
@@ -58,10 +63,10 @@ class Metering:
         finally:
             recorder.abandon()
         if not timed:
-            return result, {}
+            return
         if not result.disturbed:  # or it is done again
             self._idled = guests
-        entry = {
+        entry: Json = {
             "id": secrets.token_hex(6),
             **{key: getattr(meter, key) for key in ("kind", "measures", "interval", "settle_seconds")},
             "began": round(began, 3),
@@ -74,18 +79,14 @@ class Metering:
             self._campaign.add_power(_evaluated(entry | {"problem": problem or NOT_LOGGED}, []))
         else:
             self._keep(_evaluated(entry, readings))
-        return result, {"power": str(entry["id"])}
-
-    def _run(self, trial: Trial, guests: Guests) -> Result:
-        with self._progress.running(guests.layout.seconds, trial.seconds):
-            return trial.run()
+        result.power = entry["id"]
 
     def read_log(self) -> None:
         """Give this board's runs what the meter's file has of them now. No value is ever taken away."""
         if not isinstance(meter := self._meter, Logged):
             return
         stored = self._campaign.power()
-        entries = [stored.get(r.get("power", "")) for r in self._campaign.runs if r["board"] == self._board]
+        entries = [stored.get(run.power or "") for run in self._campaign.runs if run.board == self._board]
         entries = [
             e for e in entries if e and e["kind"] == meter.kind and e["problem"] not in (_JUMPED, _PARTIAL)
         ]
@@ -96,7 +97,7 @@ class Metering:
         for old in filter(None, entries):
             window = (old["began"] + min(old["idle"] or [0]), old["began"] + old["seconds"])
             readings = log.during(window) if log else []
-            facts: Record = {"problem": problem or ("" if readings else NOT_LOGGED)}
+            facts: Json = {"problem": problem or ("" if readings else NOT_LOGGED)}
             facts |= {"interval": log.interval} if log and log.interval else {}
             new = _evaluated(old | facts, readings)
             if new["values"].keys() >= old["values"].keys():
@@ -111,7 +112,7 @@ class Metering:
         recorder.idled(window)
         return window
 
-    def _keep(self, entry: Record, earlier: Record | None = None) -> None:
+    def _keep(self, entry: Json, earlier: Json | None = None) -> None:
         if entry != earlier:
             self._campaign.add_power(entry)
         for reason in entry["gaps"].values():
@@ -124,13 +125,13 @@ def check_covers(meter: Meter, of_other_nodes: list[Meter | None]) -> None:
         raise NoReading(_PARTIAL)
 
 
-def _evaluated(entry: Record, readings: list[Reading]) -> Record:
+def _evaluated(entry: Json, readings: list[Reading]) -> Json:
     entry = entry | {"readings": [[round(time - entry["began"], 3), value] for time, value in readings]}
     values, gaps = energy.evaluate(entry)
     return entry | {"values": values, "gaps": gaps}
 
 
-def _frames(values: list[list[Any]], benchmark: str) -> int:
+def _frames(values: list[Value], benchmark: str) -> int:
     """Of all instances. A frame may have several metrics, and is counted once."""
-    metrics = Counter(row[1] for row in values if row[0] == benchmark and row[4] is not None)
+    metrics = Counter(v.metric for v in values if v.benchmark == benchmark and v.sample is not None)
     return max(metrics.values(), default=0)

@@ -9,15 +9,23 @@ from itertools import compress
 from sbcvirt.analysis.spoiling import causes_of, counting, state_of
 from sbcvirt.analysis.trimming import parse_rule
 from sbcvirt.benchmarks.startup import costs_read_by
+from sbcvirt.board.tools import as_tools
 from sbcvirt.campaign.flatten import from_campaign
-from sbcvirt.campaign.records import Record
+from sbcvirt.campaign.records import RunRecord
 from sbcvirt.experiment.experiment import Configuration, Experiment
 from sbcvirt.experiment.stopping import FEWEST_RUNS, half_width, results_of
 from sbcvirt.measure.history import History
-from sbcvirt.measure.site import Layout, Site
+from sbcvirt.measure.layout import Layout
+from sbcvirt.measure.placement import lay_out
+from sbcvirt.measure.site import Site
+from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import Unavailable
 
 MOST_CRASHES = 2
+
+
+class _GivenUp(Unavailable):
+    code = Gap.CRASHED
 
 
 @dataclass(frozen=True)
@@ -57,19 +65,19 @@ class Plan:
         return sum(batch.seconds_each * len(batch.repetitions) for batch in self.batches)
 
 
-def make_plan(site: Site, experiment: Experiment, history: History, choices: Choices) -> Plan:
-    plan = Plan()
-    if site.has_original(experiment):
+def make_plan(site: Site, history: History, choices: Choices) -> Plan:
+    plan, experiment = Plan(), history.experiment
+    if (original := experiment.stands_in_for) and all(map(site.has, as_tools(original.benchmark.needs))):
         return plan
     for configuration in choices.among(experiment):
         good = history.good(configuration)
-        kept = {run["repetition"] for run in good}
+        kept = {run.repetition for run in good}
         wanted: Sequence[int] = range(1, experiment.repetitions + 1)
         if why_enough(configuration, history, choices):
             wanted = sorted(history.tried(configuration))
         missing = [number for number in wanted if number not in kept]
         if choices.tainted == "redo":
-            tainted = [run["repetition"] for run in good if _is_tainted(run)]
+            tainted = [run.repetition for run in good if run.repetition and _is_tainted(run)]
             lacking = len(wanted) - len(missing) - (len(good) - len(tainted))
             missing = sorted(missing + tainted[: max(lacking, 0)])
         plan.done += len(wanted) - len(missing)
@@ -77,16 +85,16 @@ def make_plan(site: Site, experiment: Experiment, history: History, choices: Cho
             continue
         try:
             if history.crashes(configuration, site.board.facts.boot) >= MOST_CRASHES:
-                raise Unavailable(
+                raise _GivenUp(
                     "The board went down twice, so this is given up. Use another --out to try it again."
                 )
-            layout = site.lay_out(configuration)
+            layout = lay_out(site, configuration)
         except Unavailable as reason:
             plan.skips[configuration] = reason
             continue
         starting = layout.platform.seconds_per_guest * len(layout.guests)
         idle = site.meter.idle_wait if site.meter else 0
-        seconds = statistics.median(run["seconds"] for run in good) if good else layout.seconds + idle
+        seconds = statistics.median(run.seconds for run in good) if good else layout.seconds + idle
         plan.batches.append(Batch(layout, missing, seconds + starting))
     history.check_board(site.board.facts, adding=bool(plan.batches))
     history.check_entry(site.board.entry, choices.among(experiment))
@@ -101,7 +109,7 @@ def replacement(configuration: Configuration, history: History, choices: Choices
     if choices.tainted != "auto" or experiment.auto:  # which goes on by itself until enough runs count
         return []
     asked = experiment.repetitions
-    spoiled = {run["repetition"]: bool(state_of(run["health"])) for run in history.good(configuration)}
+    spoiled = {run.repetition or 0: bool(state_of(run.health)) for run in history.good(configuration)}
     extra = [is_spoiled for number, is_spoiled in spoiled.items() if number > asked]
     lacking = sum(spoiled.values()) - len(extra)
     # Each clean run is a reason to try once more. A board that never gave one gets a single extra run.
@@ -132,7 +140,7 @@ class Enough:
 def why_enough(configuration: Configuration, history: History, choices: Choices) -> Enough | None:
     if not (auto := configuration.experiment.auto) or not (good := history.good(configuration)):
         return None
-    spent = auto.is_spent(len(history.tried(configuration)), sum(run["seconds"] for run in good))
+    spent = auto.is_spent(len(history.tried(configuration)), sum(run.seconds for run in good))
     counted = _counted(good, choices.tainted)
     spoiled = choices.tainted == "auto" and len(good) - len(counted) >= max(FEWEST_RUNS, 3 * len(counted))
     spent = spent or spoiled
@@ -147,14 +155,14 @@ def why_enough(configuration: Configuration, history: History, choices: Choices)
     return Enough(kept, narrow, half_width(summary).max(skipna=False), spoiled) if narrow or spent else None
 
 
-def _counted(runs: list[Record], tainted: str) -> list[Record]:
+def _counted(runs: list[RunRecord], tainted: str) -> list[RunRecord]:
     if tainted == "auto":
-        return list(compress(runs, *counting([[state_of(run["health"]) for run in runs]])))
+        return list(compress(runs, *counting([[state_of(run.health) for run in runs]])))
     return [run for run in runs if tainted == "keep" or not _is_tainted(run)]
 
 
-def _is_tainted(run: Record) -> bool:
-    return bool(causes_of(run["health"]))
+def _is_tainted(run: RunRecord) -> bool:
+    return bool(causes_of(run.health))
 
 
 def _joined(batches: list[Batch]) -> list[Batch]:

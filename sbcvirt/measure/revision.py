@@ -3,8 +3,11 @@
 Where the outcome differs, a revision is appended: a whole record that `revises` the first one.
 """
 
+import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
@@ -12,15 +15,19 @@ import pandas as pd
 from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.campaign.flatten import from_campaign
-from sbcvirt.campaign.records import Record, configuration_key
+from sbcvirt.campaign.index import configuration_key
+from sbcvirt.campaign.lines import Json
+from sbcvirt.campaign.records import RunRecord
 from sbcvirt.campaign.store import Campaign, Entry, is_campaign
 from sbcvirt.experiment.experiment import Experiment
 from sbcvirt.experiment.parsing import values_of
 from sbcvirt.experiment.protocol import METHOD, protocol
+from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import ParseError
 from sbcvirt.support.text import tell
 
-_OUTCOME = ("status", "reason", "values", "left_out")
+_outcome = attrgetter("status", "reason", "values", "left_out")
+_NO_OUTPUT = "Its patterns or parser have changed, and its output is gone."
 _READING = ("metrics", "reading", "reader")
 
 
@@ -29,7 +36,7 @@ def revise(campaign: Campaign, experiment: Experiment, boards: Collection[str] =
     if not (entries := _Review(campaign, experiment, boards).revisions()):
         return
     campaign.add_all(entries)
-    reasons = [entry.record["reason"] for entry in entries if entry.record["status"] != "ok"]
+    reasons = [entry.record.reason for entry in entries if entry.record.status != "ok"]
     words = [f"{experiment.name}:"]
     if good := len(entries) - len(reasons):
         words.append(f"Stored output was read again, and changed the values of {_runs(good)}.")
@@ -45,8 +52,8 @@ def preview(campaign: Campaign, experiments: Sequence[Experiment], boards: Colle
         return campaign
     copy = Campaign(campaign.folder)
     for record, facts, _ in entries:
-        copy.facts[key := f"revised {record['revises']}"] = facts["protocol"]
-        copy.runs.append(record | {"run_id": record["revises"], "protocol": key})
+        copy.facts[key := f"revised {record.revises}"] = facts["protocol"]
+        copy.runs.append(replace(record, run_id=str(record.revises), protocol=key))
     return copy
 
 
@@ -59,12 +66,10 @@ def revised_rows(rows: pd.DataFrame, source: Path, experiment: Experiment, store
     if store and seen is not campaign:
         with Campaign.writing(source, campaign) as seen:
             revise(seen, experiment)
-    runs = [
-        run for run in seen.runs if (run["study"], run["experiment"]) == (experiment.study, experiment.name)
-    ]
-    if not any("revises" in run for run in runs):
+    runs = [run for run in seen.runs if (run.study, run.experiment) == (experiment.study, experiment.name)]
+    if not any(run.revises for run in runs):
         return rows
-    return from_campaign(seen, [*runs, *(run for run in seen.runs if not run["experiment"])])
+    return from_campaign(seen, [*runs, *(run for run in seen.runs if not run.experiment)])
 
 
 class _Review:
@@ -72,66 +77,66 @@ class _Review:
         self._campaign, self._experiment, self._boards = campaign, experiment, boards
         self._declared = protocol(experiment, None)
         where = (experiment.study, experiment.name)
-        self._log: list[Record] = []
-        self._records: dict[str, list[Record]] = defaultdict(list)  # each run's first, and its revisions
-        for run in (run for run in campaign.runs if (run["study"], run["experiment"]) == where):
-            key = run.get("revises") or run["run_id"]
-            if "revises" in run and key not in self._records:  # the first was lost, and this stands in
-                run = {name: value for name, value in run.items() if name != "revises"} | {"run_id": key}
+        self._log: list[RunRecord] = []
+        self._records: dict[str, list[RunRecord]] = defaultdict(list)  # each run's first, and its revisions
+        for run in (run for run in campaign.runs if (run.study, run.experiment) == where):
+            key = run.revises or run.run_id
+            if run.revises and key not in self._records:  # the first was lost, and this stands in
+                run = replace(run, run_id=key, revises=None)
             self._log.append(run)
             self._records[key].append(run)
         # A run that failed at the time was never fully checked, so it is measured again instead.
-        self._good = [run for run in self._log if run["status"] == "ok" and "revises" not in run]
-        self._by_configuration: dict[tuple[str, str], list[Record]] = defaultdict(list)
+        self._good = [run for run in self._log if run.status == "ok" and not run.revises]
+        self._by_configuration: dict[tuple[str, str], list[RunRecord]] = defaultdict(list)
         self._needs: dict[str, list[str]] = {}
 
     def revisions(self) -> list[Entry]:
-        used = {run["protocol"] for run in self._log if run["status"] == "ok" or "revises" in run}
-        if all(map(self._is_current, used)) and not any("revises" in run for run in self._log):
+        used = {run.protocol for run in self._log if run.status == "ok" or run.revises}
+        if all(map(self._is_current, used)) and not any(run.revises for run in self._log):
             return []
         for run in self._good:
             self._by_configuration[_configuration(run)].append(run)
             if "needs" in (stored := self._protocol(run)):
-                self._needs.setdefault(run["board"], stored["needs"])
+                self._needs.setdefault(run.board, stored["needs"])
         latest = {key: records[-1] for key, records in self._records.items()}
         judged = dict(self._judge_all())
         self._keep_out_overtaken(judged, latest)
         entries = []
         for run in self._good:
-            if (new := judged.get(run["run_id"])) is None:
+            if (new := judged.get(run.run_id)) is None:
                 continue
-            old = latest[run["run_id"]]
+            old = latest[run.run_id]
             now = self._protocol(run) | {key: self._declared[key] for key in _READING}
             same_units = self._protocol(old)["metrics"] == now["metrics"]
-            if same_units and all((old.get(key) or None) == (new[key] or None) for key in _OUTCOME):
+            if same_units and _outcome(old) == _outcome(new):
                 continue
-            dropped = ("run_id",) if new["status"] == "ok" else ("run_id", "power")
-            record = {key: value for key, value in run.items() if key not in dropped}
-            entries.append(Entry(record | new | {"revises": run["run_id"]}, {"protocol": now}, None))
+            revision = replace(new, run_id=secrets.token_hex(6), revises=run.run_id)
+            entries.append(Entry(revision, {"protocol": now}, None))
         return entries
 
-    def _judge_all(self) -> Iterator[tuple[str, Record]]:
-        waiting = {run["run_id"]: run for run in self._good if self._ran_the_same(self._protocol(run))}
-        unsure = {key for key, run in waiting.items() if not self._is_current(run["protocol"])}
+    def _judge_all(self) -> Iterator[tuple[str, RunRecord]]:
+        """Each run that can be judged, as it would be now."""
+        waiting = {run.run_id: run for run in self._good if self._ran_the_same(self._protocol(run))}
+        unsure = {key for key, run in waiting.items() if not self._is_current(run.protocol)}
         for raw in self._campaign.raw() if unsure else ():
             if raw["run_id"] in unsure and raw.get("outputs") and (run := waiting.pop(raw["run_id"], None)):
-                yield run["run_id"], self._outdated(run) or self._read_again(run, raw["outputs"])
+                yield run.run_id, self._outdated(run) or self._read_again(run, raw["outputs"])
         for run in waiting.values():
-            good = (record for record in self._records[run["run_id"]] if record["status"] == "ok")
+            good = (record for record in self._records[run.run_id] if record.status == "ok")
             by_reading = {self._protocol(record).get("reading"): record for record in good}
             if outcome := self._outdated(run):
-                yield run["run_id"], outcome
+                yield run.run_id, outcome
             elif same := by_reading.get(self._declared["reading"]):
-                yield run["run_id"], {key: same.get(key, {}) for key in _OUTCOME}
+                yield run.run_id, replace(run, values=same.values, left_out=same.left_out)
             elif any(by_reading):
-                yield run["run_id"], _failed("Its patterns or parser have changed, and its output is gone.")
+                yield run.run_id, run.withdrawn(_NO_OUTPUT, Gap.OUTDATED)
 
     def _is_current(self, key: str) -> bool:
         """Whether runs with this protocol surely have the values that they would get now."""
         stored, now = self._campaign.facts[key], self._declared
         return bool(now["reader"]) and all(stored.get(name) == now[name] for name in (*_READING, "needs"))
 
-    def _ran_the_same(self, stored: Record) -> bool:
+    def _ran_the_same(self, stored: Json) -> bool:
         """The output of other commands is not for these parsers to read. `History` refuses such runs."""
         now = self._declared
         return (
@@ -140,22 +145,24 @@ class _Review:
             and stored.get("beside", now["beside"]) == now["beside"]
         )
 
-    def _outdated(self, run: Record) -> Record | None:
+    def _outdated(self, run: RunRecord) -> RunRecord | None:
         stored, now = self._protocol(run), self._declared["needs"]
         # Release 0.1.0 did not record them. Its runs count as having those that they were resumed with.
-        if (was := stored.get("needs", self._needs.get(run["board"], now))) != now:
-            return _failed(f"Measured when `needs` was {was}, and it is now {now}. Measure it again.")
+        if (was := stored.get("needs", self._needs.get(run.board, now))) != now:
+            return run.withdrawn(
+                f"Measured when `needs` was {was}, and it is now {now}. Measure it again.", Gap.OUTDATED
+            )
         if "needs" not in stored and (change := self._change_since_first_release(run)):
             alike = self._by_configuration[_configuration(run)]
             resumed = any("needs" in self._protocol(other) for other in alike)
-            wanted = run["board"] in self._boards and len(alike) < self._experiment.repetitions
+            wanted = run.board in self._boards and len(alike) < self._experiment.repetitions
             if resumed or wanted:
-                return _failed(f"Release 0.1.0 {change}. Measure it again.")
+                return run.withdrawn(f"Release 0.1.0 {change}. Measure it again.", Gap.OUTDATED)
         return None
 
-    def _change_since_first_release(self, run: Record) -> str | None:
-        values, benchmark = self._protocol(run)["settings"] | run["factors"], self._experiment.benchmark
-        host = values.get("inside") or run["platform"]
+    def _change_since_first_release(self, run: RunRecord) -> str | None:
+        values, benchmark = self._protocol(run)["settings"] | run.factors, self._experiment.benchmark
+        host = values.get("inside") or run.platform
         if host in ("docker", "podman") and "guest_image" in costs_read_by(benchmark):
             return "measured the image's size in another way"
         if host == "kvm" and not values.get("disk_cache") and benchmark.bypasses_caches(values):
@@ -165,19 +172,19 @@ class _Review:
         limited = host in ("native", "lxc", "docker", "podman") and values.get("memory_mib")
         return (
             "let the guest swap past its memory limit"
-            if limited and "swapping" in (run.get("health") or "")
+            if limited and "swapping" in (run.health_code or "").split()
             else None
         )
 
-    def _read_again(self, run: Record, outputs: list[Record]) -> Record:
+    def _read_again(self, run: RunRecord, outputs: list[Json]) -> RunRecord:
         benchmark, beside = self._experiment.benchmark, {b.name: b for b in self._experiment.beside}
         try:
             values = [
                 v for output in outputs if output["role"] == "run" for v in values_of(benchmark, output)
             ]
         except ParseError as error:
-            return _failed(str(error))
-        left_out = dict(run.get("left_out", {}))
+            return run.withdrawn(str(error), error.code)
+        left_out = dict(run.left_out)
         for output in (output for output in outputs if output["role"] == "beside" and output["exit"] == 0):
             name = output["benchmark"]
             try:
@@ -185,44 +192,40 @@ class _Review:
                 left_out.pop(name, None)
             except ParseError as error:
                 left_out[name] = str(error)
-        return {"status": "ok", "reason": "", "values": values, "left_out": left_out}
+        return replace(run, values=values, left_out=left_out)
 
-    def _keep_out_overtaken(self, judged: dict[str, Record], latest: dict[str, Record]) -> None:
+    def _keep_out_overtaken(self, judged: dict[str, RunRecord], latest: dict[str, RunRecord]) -> None:
         """While a run did not count, nothing was checked against it. It cannot return beside unlike runs."""
         since: dict[str, int] = {}
         for place, run in enumerate(self._log):
-            if "revises" in run and run["status"] != "ok":
-                since.setdefault(run["revises"], place)
-        places = {run["run_id"]: place for place, run in enumerate(self._log)}
-        later: dict[str, list[Record]] = defaultdict(list)
+            if run.revises and run.status != "ok":
+                since.setdefault(run.revises, place)
+        places = {run.run_id: place for place, run in enumerate(self._log)}
+        later: dict[str, list[RunRecord]] = defaultdict(list)
         for run in reversed(self._good):
-            key = run["run_id"]
-            if key in since and latest[key]["status"] != "ok":
-                meanwhile = (other for other in later[run["board"]] if places[other["run_id"]] > since[key])
+            key = run.run_id
+            if key in since and latest[key].status != "ok":
+                meanwhile = (other for other in later[run.board] if places[other.run_id] > since[key])
                 if any(self._differ(run, other) for other in meanwhile):
                     judged.pop(key, None)
-            if judged.get(key, latest[key])["status"] == "ok":
-                later[run["board"]].append(run)
+            if judged.get(key, latest[key]).status == "ok":
+                later[run.board].append(run)
 
-    def _differ(self, run: Record, other: Record) -> bool:
+    def _differ(self, run: RunRecord, other: RunRecord) -> bool:
         ours, theirs = self._protocol(run), self._protocol(other)
         return (
             any(ours[key] != theirs.get(key) for key in ours.keys() & {*METHOD, "settings", "profile"})
-            or run["board_facts"] != other["board_facts"]
-            or (_configuration(run) == _configuration(other) and run["setup"] != other["setup"])
+            or run.board_facts != other.board_facts
+            or (_configuration(run) == _configuration(other) and run.setup != other.setup)
         )
 
-    def _protocol(self, run: Record) -> Record:
-        stored: Record = self._campaign.facts[run["protocol"]]
+    def _protocol(self, run: RunRecord) -> Json:
+        stored: Json = self._campaign.facts[run.protocol]
         return stored
 
 
-def _configuration(run: Record) -> tuple[str, str]:
-    return run["board"], configuration_key(run["platform"], run["factors"])
-
-
-def _failed(reason: str) -> Record:
-    return {"status": "failed", "reason": reason, "values": [], "left_out": {}}
+def _configuration(run: RunRecord) -> tuple[str, str]:
+    return run.board, configuration_key(run.platform, run.factors)
 
 
 def _runs(count: int) -> str:

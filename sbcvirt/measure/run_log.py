@@ -1,111 +1,147 @@
 """Write one experiment's runs on one board into the campaign, whatever became of them."""
 
+import secrets
+import statistics
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
-from sbcvirt.board.board import Board
+from sbcvirt.board import health
+from sbcvirt.board.facts import Facts
+from sbcvirt.campaign.records import Kind, RunRecord, Status
 from sbcvirt.campaign.store import now
 from sbcvirt.experiment.experiment import Configuration
 from sbcvirt.experiment.protocol import protocol
 from sbcvirt.measure.guests import Guests
 from sbcvirt.measure.history import History
 from sbcvirt.measure.mpi.job import NodeUnreachable
+from sbcvirt.measure.plan import Batch
 from sbcvirt.measure.progress import Progress
 from sbcvirt.measure.trial import Result
-from sbcvirt.support.errors import SbcvirtError, Unavailable
+from sbcvirt.support.codes import Gap
+from sbcvirt.support.errors import Unavailable
 
 _MOST_FAILURES = 2  # in a row; the rest of that configuration waits for the next run
 
 
 class RunLog:
     def __init__(self, history: History, progress: Progress) -> None:
-        self._history, self._progress = history, progress
-        self._experiment, self._name = history.experiment, history.board
+        self.history, self.progress = history, progress
+        self._experiment = history.experiment
         self._failures: Counter[str] = Counter()
-        self.board: Board | None = None  # once it has answered
         self.statuses: Counter[str] = Counter()
+
+    def result(self, guests: Guests, repetition: int, result: Result) -> None:
+        configuration, board = guests.layout.configuration, guests.session.board
+        healths = {
+            node.name: health.assess(*pair, node.facts.cores, own_steal=node.facts.xen)
+            for node, pair in result.snapshots.items()
+        }
+        own = healths.pop(board.name)
+        elsewhere = [(cause, name) for name, its in healths.items() for cause in its.causes]
+        verdict, code = health.conclude([*own.causes, *result.spoilt], elsewhere, own.otherwise)
+        busy = [node.host_cpu for node in (own, *healths.values()) if node.host_cpu is not None]
+        record = replace(
+            self._record(configuration, repetition, result.status, result.reason, result.code),
+            kind=Kind.RUN,
+            values=result.values,
+            left_out=result.left_out,
+            started=result.started,
+            seconds=result.seconds,
+            exit=result.exit,
+            skew=result.skew,
+            health=verdict,
+            health_code=code,
+            celsius=own.celsius,
+            host_cpu=statistics.fmean(busy) if busy else None,
+            # Outside the paper profile, guests are shared only where that is as good as a new start.
+            guest_start=guests.id if self._experiment.profile == "paper" else secrets.token_hex(4),
+            power=result.power,
+            **guests.cost,
+        )
+        before, after = result.snapshots[board]
+        raw = {"outputs": result.outputs, "health": {**own.checks, "before": before, "after": after}}
+        self._add(record, board.facts, guests.setup, raw | ({"ranks": result.ranks} if result.ranks else {}))
+        if result.status == "ok":
+            self._failures[configuration.key] = 0
+        else:
+            self._failures[configuration.key] += 1
+            self.progress.say(f"{self.history}, {configuration}: {result.reason}")
+        for name, reason in result.left_out.items():
+            self.progress.say(f"{self._experiment.name} runs without {name}. {reason}")
+        if "No space left on device" in result.reason:  # the system's words; later runs would fail too
+            raise guests.session.full(guests.layout.values.get("medium") or board.facts.work)
+
+    def fail(self, batch: Batch, status: Status, reason: str, code: Gap) -> None:
+        """The batch's next run, if it has one, did not get as far as a result."""
+        configuration, repetition = batch.layout.configuration, next(iter(batch.repetitions), None)
+        record = self._record(configuration, repetition, status, reason, code)
+        self._fail(record, configuration, batch.layout.platform.board.facts)
+
+    def skip(self, configuration: Configuration, reason: Unavailable, facts: Facts) -> None:
+        if not isinstance(reason, NodeUnreachable):
+            self.progress.say_skipped(self._experiment.name, str(reason))
+            if not any(run.reason == str(reason) for run in self.history.of(configuration)[-1:]):
+                self._add(self._record(configuration, None, "skipped", str(reason), reason.code), facts)
+        elif not self._failures[configuration.key]:  # a run that the node's loss has failed says it already
+            done = {run.repetition for run in self.history.good(configuration)}
+            first = next((n for n in range(1, self._experiment.repetitions + 1) if n not in done), None)
+            record = self._record(configuration, first, "failed", str(reason), reason.code)
+            self._fail(record, configuration, facts)
+
+    def give_up(self, configuration: Configuration, reason: Unavailable, facts: Facts) -> None:
+        self._failures[configuration.key] = _MOST_FAILURES
+        self.skip(configuration, reason, facts)
 
     def gave_up(self, configuration: Configuration) -> bool:
         return self._failures[configuration.key] >= _MOST_FAILURES
 
-    def give_up(self, configuration: Configuration, reason: Unavailable) -> None:
-        self._failures[configuration.key] = _MOST_FAILURES
-        self.skip(configuration, reason)
+    def unreached(self, configurations: list[Configuration], reason: str, code: Gap) -> None:
+        """Leave a gap for each that a board's failure kept from running at all."""
+        for configuration in configurations:
+            if not self.history.of(configuration):
+                self._add(self._record(configuration, None, "skipped", reason, code), None)
 
-    def result(
-        self, guests: Guests, repetition: int, result: Result, details: dict[str, Any], checks: dict[str, str]
-    ) -> None:
-        configuration = guests.layout.configuration
-        raw: dict[str, Any] = {
-            "outputs": result.outputs,
-            "health": {**checks, "before": result.before, "after": result.after},
-        }
-        raw |= {"ranks": result.ranks} if result.ranks else {}
-        facts = self._facts() | {"setup": guests.setup}
-        self._add(configuration, repetition, result.status, result.reason, facts, details, raw)
-        self._failures[configuration.key] = (
-            0 if result.status == "ok" else self._failures[configuration.key] + 1
-        )
-        if result.status != "ok":
-            self._progress.say(f"{self._name}, {self._experiment.name}, {configuration}: {result.reason}")
-        for name, reason in result.left_out.items():
-            self._progress.say(f"{self._experiment.name} runs without {name}. {reason}")
+    def _fail(self, record: RunRecord, configuration: Configuration, facts: Facts) -> None:
+        self._add(record, facts)
+        if record.status == "failed":
+            self._failures[configuration.key] += 1
+            self.progress.say(record.reason)
 
-    def skip(self, configuration: Configuration, reason: Unavailable) -> None:
-        if isinstance(reason, NodeUnreachable):
-            # A run that the node's loss has just failed says it already.
-            if not self._failures[configuration.key]:
-                done = {run["repetition"] for run in self._history.good(configuration)}
-                first = min({*range(1, self._experiment.repetitions + 1)} - done, default=None)
-                self.fail(configuration, first, "failed", str(reason))
-            return
-        self._progress.say_skipped(self._experiment.name, str(reason))
-        if not any(run["reason"] == str(reason) for run in self._history.of(configuration)[-1:]):
-            self._add(configuration, None, "skipped", str(reason), self._facts())
-
-    def fail(self, configuration: Configuration, repetition: int | None, status: str, reason: str) -> None:
-        self._failures[configuration.key] += status == "failed"
-        self._add(configuration, repetition, status, reason, self._facts())
-        if status == "failed":
-            self._progress.say(reason)
-
-    def unreached(self, configuration: Configuration, error: SbcvirtError) -> None:
-        """Leave a gap if a board's failure kept the configuration from running at all."""
-        if not self._history.of(configuration):
-            self._add(configuration, None, "skipped", str(error), {})
-
-    def _facts(self) -> dict[str, Any]:
-        assert self.board
-        return {
-            "board_facts": self.board.facts.stored(),
-            "protocol": protocol(self._experiment, self.board.facts),
-        }
-
-    def _add(
+    def _record(
         self,
         configuration: Configuration,
         repetition: int | None,
-        status: str,
+        status: Status,
         reason: str,
-        facts: dict[str, Any],
-        details: dict[str, Any] | None = None,
+        code: Gap | None,
+    ) -> RunRecord:
+        return RunRecord(
+            study=self._experiment.study,
+            experiment=self._experiment.name,
+            board=self.history.board,
+            platform=configuration.platform,
+            factors=dict(configuration.factors),
+            repetition=repetition,
+            status=status,
+            reason=reason,
+            gap_code=code,
+            started=now(),
+        )
+
+    def _add(
+        self,
+        record: RunRecord,
+        board: Facts | None,
+        setup: dict[str, Any] | None = None,
         raw: dict[str, Any] | None = None,
     ) -> None:
-        record = {
-            "study": self._experiment.study,
-            "experiment": self._experiment.name,
-            "board": self._name,
-            "platform": configuration.platform,
-            "factors": configuration.factors,
-            "repetition": repetition,
-            "status": status,
-            "reason": reason,
-            "started": now(),
-        }
-        if facts and self.board:
-            emulated = self.board.facts.emulated or facts.get("setup", {}).get("emulated")
-            record |= {"boot": self.board.facts.boot, "origin": "emulated" if emulated else "measured"}
-        self._history.campaign.add(
-            record | (details or {}), facts or {"protocol": protocol(self._experiment, None)}, raw
-        )
-        self.statuses[status] += 1
+        facts = {"protocol": protocol(self._experiment, board)}
+        if board:
+            facts["board_facts"] = board.stored()
+            emulated = board.emulated or (setup or {}).get("emulated")
+            record.boot, record.origin = board.boot, "emulated" if emulated else "measured"
+        if setup:
+            facts["setup"] = setup
+        self.history.campaign.add(record, facts, raw)
+        self.statuses[record.status] += 1

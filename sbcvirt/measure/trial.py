@@ -7,12 +7,16 @@ from typing import Any
 from sbcvirt.benchmarks.base import Benchmark, Tool
 from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.board import lan, tools
+from sbcvirt.board.board import Board
 from sbcvirt.board.session import Outcome, Session
+from sbcvirt.campaign.records import Status, Value
+from sbcvirt.campaign.store import now
 from sbcvirt.experiment.commands import check_programs_were_found, guarded
 from sbcvirt.experiment.parsing import text_of, values_of
 from sbcvirt.measure.guests import Guests
-from sbcvirt.measure.site import PORTS_PER_INSTANCE
+from sbcvirt.measure.layout import PORTS_PER_INSTANCE
 from sbcvirt.support import shell
+from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import ParseError
 
 SERVER_GRACE = 120
@@ -28,35 +32,49 @@ until [ -f "$job/serving" ] || [ -f "$job/complete" ] || [ ! -d "$job" ]; do nap
 RELEASE = '[ ! -p "$job/.release" ] || echo 1<>"$job/.release"\n'
 
 
+class _TimedOut(ParseError):
+    code = Gap.TIMED_OUT
+
+
+class _Killed(ParseError):
+    code = Gap.KILLED
+
+
 @dataclass
 class Result:
-    status: str = "ok"
+    status: Status = "ok"
     reason: str = ""
+    code: Gap | None = None
+    started: str = field(default_factory=now)
+    seconds: float = 0  # with all that its meter needed
     exit: int | None = None
     skew: float | None = None
-    values: list[list[Any]] = field(
-        default_factory=list
-    )  # benchmark, metric, variant, instance, sample, value
+    values: list[Value] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # benchmarks beside it that gave nothing
     outputs: list[dict[str, Any]] = field(default_factory=list)
-    before: str = ""
-    after: str = ""
+    snapshots: dict[Board, tuple[str, str]] = field(default_factory=dict)  # of health, before and after
+    power: str | None = None  # the id of the meter's readings
     disturbed: bool = False  # our own absence or a dropped link may have spoilt a network run
     began: float | None = None  # the first instance's start, by the clock of the trial's client
     span: float = 0  # seconds from the first instance's start to the last one's end
     ranks: list[dict[str, Any]] = field(default_factory=list)  # where each of an MPI job's ran
-    members: dict[str, tuple[str, str]] = field(default_factory=dict)  # the other nodes' before and after
     broken: bool = False  # its guests cannot be used again
 
     @property
     def spoilt(self) -> list[str]:
+        """The codes of what the controller knows against the run."""
         apart = (self.skew or 0) > max(_LEAST_SKEW, _MOST_SKEW_SHARE * self.span)
-        return ["link dropped"] * self.disturbed + ["instances started apart"] * apart
+        return [code for code, holds in (("link_dropped", self.disturbed), ("started_apart", apart)) if holds]
+
+    def fail(self, reason: str, code: Gap) -> None:
+        self.status = "timed out" if code is Gap.TIMED_OUT else "failed"
+        self.reason, self.code, self.values = reason, code, []
 
 
 class Trial:
     def __init__(self, guests: Guests, peer: Session | None) -> None:
-        self._guests, self._board, self._peer = guests, guests.session, peer
+        self.guests, self._board, self._peer = guests, guests.session, peer
+        self.result = Result()
         self._layout = layout = guests.layout
         self._experiment = layout.configuration.experiment
         self._instances = range(1, layout.instances + 1)
@@ -71,11 +89,16 @@ class Trial:
             + "open_gates\n"
         )
 
-    def run(self) -> Result:
+    def run(self) -> None:
         board, peer = self._board, self._peer
         if peer is None:
             outcome = board.job(self._script(board, self._clients(board), "release\n"), self.seconds)
-            return self._judge(outcome, outcome, None)
+            self._judge(outcome, outcome, None)
+        else:
+            self._run_with(peer)
+
+    def _run_with(self, peer: Session) -> None:
+        board, result = self._board, self.result
         server, client = (board, peer) if self._experiment.board_is == "server" else (peer, board)
         drops, lifetime = board.drops + peer.drops, self.seconds + SERVER_GRACE
         addresses = {self._address(instance) for instance in self._instances}
@@ -87,12 +110,11 @@ class Trial:
         if state.strip() == "serving":  # or the load would go to whoever has the port
             ran = client.job(self._script(client, self._clients(client), "release\n"), self.seconds)
         served = server.collect(serving, lifetime, RELEASE)
-        result = self._judge(ran, served if server is board else ran, served)
+        self._judge(ran, served if server is board else ran, served)
         if port := _UNANSWERED.search("".join(output["stderr"] for output in result.outputs)):
             result.reason = self._why_unanswered(int(port[1]))
         outwaited = served.late and "serving" in served.files and not ran.late
         result.disturbed = outwaited or drops != board.drops + peer.drops
-        return result
 
     def _why_unanswered(self, port: int) -> str:
         assert self._peer
@@ -123,7 +145,7 @@ class Trial:
                 )
                 beside += shell.call("start", name, 0, ".stop", text)
         return (
-            f"{self._guests.variables}{shell.library('board/health')}{self._opening}"
+            f"{self.guests.variables}{shell.library('board/health')}{self._opening}"
             f"{processes}{beside}await .ready\nsnapshot before\n{middle}stop_beside\nsnapshot after\nfinish\n"
         )
 
@@ -195,15 +217,15 @@ class Trial:
     def _variables(self, instance: int) -> dict[str, Any]:
         variables = {name: self._layout.values[name] for name in self._layout.benchmark.settings}
         variables["instance"] = instance
-        variables |= {name: self._guests.cost[name] for name in costs_read_by(self._layout.benchmark)}
+        variables |= {name: self.guests.cost[name] for name in costs_read_by(self._layout.benchmark)}
         if self._peer:
             variables["address"] = self._address(instance)
             variables["port"] = self._board.board.entry.first_port + PORTS_PER_INSTANCE * (instance - 1)
         return variables
 
-    def _judge(self, ran: Outcome, on_board: Outcome, served: Outcome | None) -> Result:
-        benchmark = self._layout.benchmark
-        result = Result(before=on_board.text("before"), after=on_board.text("after"))
+    def _judge(self, ran: Outcome, on_board: Outcome, served: Outcome | None) -> None:
+        benchmark, result = self._layout.benchmark, self.result
+        self._keep_snapshots(self._board, on_board)
         names = {instance: f"run.{instance}" for instance in self._instances}
         exits = [ran.status(f"{name}.exit") for name in names.values()]
         result.exit = next((status for status in exits if status != 0), 0)
@@ -221,16 +243,13 @@ class Trial:
                     f"The {benchmark.name} server failed. {shell.last_words(served.text('err'))}"
                 )
             if ran.late:
-                result.status = "timed out"
-                raise ParseError(
-                    f"Timed out after {self.seconds:g} s. Raise timeout, or shrink the workload."
-                )
+                raise _TimedOut(f"Timed out after {self.seconds:g} s. Raise timeout, or shrink the workload.")
             result.values = [value for output in result.outputs for value in _read(benchmark, output, ran)]
         except ParseError as error:
-            result.status, result.reason = "failed" if result.status == "ok" else result.status, str(error)
+            result.fail(str(error), error.code)
             if served:  # what a server printed matters only when something went wrong
                 result.outputs += [self._output(served, f"server.{i}", benchmark, i) for i in self._instances]
-            return result
+            return
         for number, other in enumerate(self._experiment.beside):
             try:
                 if isinstance(why_not := self._layout.beside[other.name], str):
@@ -239,7 +258,10 @@ class Trial:
                 result.values += _read(other, result.outputs[-1], on_board)
             except ParseError as error:
                 result.left_out[other.name] = str(error)
-        return result
+
+    def _keep_snapshots(self, session: Session, outcome: Outcome) -> None:
+        session.snapshot = outcome.text("after")
+        self.result.snapshots[session.board] = outcome.text("before"), session.snapshot
 
     def _check_servers(self, served: Outcome | None) -> None:
         if served:
@@ -270,15 +292,13 @@ class Trial:
         }
 
 
-def _read(benchmark: Benchmark, output: dict[str, Any], job: Outcome) -> list[list[Any]]:
+def _read(benchmark: Benchmark, output: dict[str, Any], job: Outcome) -> list[Value]:
     if (status := output["exit"]) is None and (complaint := shell.last_words(job.text("err"))):
         raise ParseError(complaint)
     if status != 0:
         check_programs_were_found(benchmark, text := text_of(output))
-        how = (
-            "was killed, perhaps for lack of memory"
-            if status in (137, None)
-            else f"ended with status {status}"
-        )
-        raise ParseError(f"{benchmark.name} {how}. {shell.last_words(text)}".strip())
+        said = shell.last_words(text)
+        if status in (137, None):
+            raise _Killed(f"{benchmark.name} was killed, perhaps for lack of memory. {said}".strip())
+        raise ParseError(f"{benchmark.name} ended with status {status}. {said}".strip())
     return values_of(benchmark, output)

@@ -48,6 +48,7 @@ class Platform:
 
     # Its own options, each with the values that it takes: the first is the default. Empty: any text.
     choices: ClassVar[Mapping[str, tuple[Any, ...]]] = {}
+    uncached: ClassVar[dict[str, Any]] = {}  # the choices by which the board does not cache a guest's disk
     under_xen: ClassVar[bool] = False
     container: ClassVar[str] = ""  # what proof.sh must find
     memory_per_guest: ClassVar[int] = 0
@@ -82,8 +83,10 @@ class Platform:
         """The programs on the board itself. `setup` installs them, so name none that would be of no use."""
         return ()
 
-    def with_defaults(self, values: Mapping[str, Any]) -> dict[str, Any]:
+    def with_defaults(self, values: Mapping[str, Any], uncached: bool = False) -> dict[str, Any]:
+        """`uncached` is for a benchmark that must reach the disk."""
         defaults = {name: next(iter(levels), None) for name, levels in self.choices.items()}
+        defaults |= self.uncached if uncached else {}
         return defaults | {name: value for name, value in values.items() if value is not None}
 
     def default_size(self) -> tuple[int, int]:

@@ -79,6 +79,7 @@ class Kvm(Machine):
         "accelerator": ("kvm", "tcg"),
         "device": (),
     }
+    uncached = {"disk_cache": "none"}
     spare_modules = ("pci_host_generic", "virtio_rng", *EMULATED_DRIVERS)
 
     def usable(self) -> bool:

@@ -32,9 +32,9 @@ class Nested(Platform):
         outer = self._outer.needs()
         return [*outer, *self._inner.needs()] if outer and not self.brings_own_tools else outer
 
-    def with_defaults(self, values: Mapping[str, Any]) -> dict[str, Any]:
+    def with_defaults(self, values: Mapping[str, Any], uncached: bool = False) -> dict[str, Any]:
         shared = values.get("network") == "host"
-        return self._outer.with_defaults({**values, "network": None} if shared else values)
+        return self._outer.with_defaults({**values, "network": None} if shared else values, uncached)
 
     def default_size(self) -> tuple[int, int]:
         return self._outer.default_size()

@@ -12,7 +12,7 @@ from sbcvirt.board.lan import Lan
 from sbcvirt.board.session import Session, StepFailed
 from sbcvirt.platforms.base import Guest, Platform
 from sbcvirt.support import shell
-from sbcvirt.support.errors import SbcvirtError, Unavailable
+from sbcvirt.support.errors import DoesNotFit, SbcvirtError, Unavailable
 from sbcvirt.support.threads import cached_property
 
 _PROOF = shell.library("board/limits", "platforms/proof") + "print_proof\n"
@@ -80,7 +80,7 @@ class SshGuest(Platform):
 
     def memory(self, guests: Sequence[Guest], workload: float) -> float:
         if workload > (free := self._found.facts.memory_available):
-            raise Unavailable(
+            raise DoesNotFit(
                 f"Does not fit the guest's memory. It needs {workload / MIB:.0f} MiB and {self.label} has "
                 f"{free / MIB:.0f} free: give it more, or use a smaller workload."
             )

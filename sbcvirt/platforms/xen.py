@@ -7,7 +7,7 @@ from sbcvirt.board.facts import MIB
 from sbcvirt.platforms.base import Guest, require_root
 from sbcvirt.platforms.machine import Machine
 from sbcvirt.support import shell
-from sbcvirt.support.errors import Unavailable
+from sbcvirt.support.errors import DoesNotFit, Unavailable
 from sbcvirt.support.threads import cached_property
 
 _OVERHEAD_MIB = 8  # the hypervisor's own, for each guest
@@ -34,7 +34,7 @@ class Xen(Machine):
         needed = sum((guest.memory or 0) // MIB + _OVERHEAD_MIB for guest in guests)
         # Ballooning would leave Dom0 smaller than it was in its own runs.
         if needed > (free := int(self._info["free_memory"])):
-            raise Unavailable(
+            raise DoesNotFit(
                 f"Does not fit Xen's free memory. It needs {needed} MiB and {name} has {free}: boot Xen "
                 "with a lower dom0_mem, or use smaller guests."
             )

@@ -7,7 +7,7 @@ import pandas as pd
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.diagnosis import TOO_FEW, diagnose
 from sbcvirt.analysis.display import describe
-from sbcvirt.campaign.records import Record
+from sbcvirt.campaign.records import RunRecord
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.columns import RESERVED
 from sbcvirt.figures.style import platform_name
@@ -24,10 +24,10 @@ def versions(rows: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
     tools = rows.reindex(columns=["board", "benchmark", "tool_version"]).dropna().drop_duplicates()
     lines = dict.fromkeys(tools.itertuples(index=False, name=None))
     for run in _runs(rows, campaign):
-        for name, version in campaign.facts.get(run.get("setup"), {}).items():
+        for name, version in campaign.facts.get(run.setup, {}).items():
             if version and name != "tool_version" and name.endswith(("_version", "_kernel")):
                 part = name.removesuffix("_version").replace("_", " ")
-                lines[run["board"], f"{platform_name(run['platform'])}: {part}", version] = None
+                lines[run.board, f"{platform_name(run.platform)}: {part}", version] = None
     return pd.DataFrame(list(lines), columns=["board", "software", "version"]).astype(str)
 
 
@@ -35,7 +35,7 @@ def commands(rows: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
     """One row for each experiment and protocol, with the boards that followed it."""
     boards: dict[tuple[str, str], set[str]] = {}
     for run in _runs(rows, campaign):
-        boards.setdefault((run["experiment"], run["protocol"]), set()).add(run["board"])
+        boards.setdefault((str(run.experiment), run.protocol), set()).add(run.board)
     return pd.DataFrame(
         {
             "experiment": experiment,
@@ -51,7 +51,7 @@ def commands(rows: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
 def health(measured: Iterable[pd.DataFrame], campaign: Campaign) -> pd.DataFrame:
     """How many of each board's runs that count had which verdict, and how many more were left out."""
     rows = pd.concat([pd.DataFrame(columns=RESERVED), *measured], ignore_index=True).dropna(subset="health")
-    started = [(run["board"], run["started"][:10]) for run in _runs(rows, campaign) if run.get("started")]
+    started = [(run.board, run.started[:10]) for run in _runs(rows, campaign) if run.started]
     lines = []
     for board, own in rows.groupby("board"):
         kept, gone = spoiling.verdicts(own)
@@ -81,6 +81,6 @@ def warnings(rows: pd.DataFrame, trim: str) -> pd.DataFrame:
     return found.assign(result=where)[["board", "result", "warning", "detail"]].drop_duplicates()
 
 
-def _runs(rows: pd.DataFrame, campaign: Campaign) -> list[Record]:
+def _runs(rows: pd.DataFrame, campaign: Campaign) -> list[RunRecord]:
     used = set(rows["run_id"].dropna())
-    return [run for run in campaign.runs if run["run_id"] in used]
+    return [run for run in campaign.runs if run.run_id in used]

@@ -76,10 +76,8 @@ class SideBySide:
             for board in distinct(rows, "board") or [""]:
                 own = rows[rows["board"].astype(str) == board] if board else rows
                 said = {name: distinct(own, name) for name in ("model", "origin", "study", "platform")}
-                runs = [run for run in campaign.runs if run["board"] == board] if campaign else []
-                facts = [
-                    campaign.facts[run["board_facts"]] for run in runs if campaign and "board_facts" in run
-                ]
+                runs = [run for run in campaign.runs if run.board == board] if campaign else []
+                facts = [campaign.facts[run.board_facts] for run in runs if campaign and run.board_facts]
                 for name in ("os", "kernel"):
                     said[name] = list(dict.fromkeys(str(each[name]) for each in facts if each.get(name)))
                 said |= {name: distinct(own, name) for name in WORD_AND_PAGE}

@@ -22,8 +22,8 @@ from sbcvirt.analysis.trimming import parse_rule
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.campaign import rows, store
 from sbcvirt.campaign.flatten import from_campaign
+from sbcvirt.campaign.index import configuration_key
 from sbcvirt.campaign.overview import hardware_table, runs_table
-from sbcvirt.campaign.records import configuration_key
 from sbcvirt.columns import RESERVED
 from sbcvirt.experiment.experiment import Experiment, System, in_place
 from sbcvirt.experiment.stopping import Auto
@@ -411,11 +411,11 @@ class Study:
         runs = [
             run
             for run in campaign.runs
-            if (run["study"], run["experiment"]) == (self.name, experiment.name)
-            and (configuration_key(run["platform"], run["factors"]) in declared or run["platform"] not in own)
-            and (experiment.name, run["board"]) not in unlike
+            if (run.study, run.experiment) == (self.name, experiment.name)
+            and (configuration_key(run.platform, run.factors) in declared or run.platform not in own)
+            and (experiment.name, run.board) not in unlike
             # A board that never answered, perhaps a typing slip, shows only while it is asked for.
-            and ("board_facts" in run or run["board"] in boards)
+            and (run.board_facts or run.board in boards)
         ]
         return from_campaign(campaign, runs)
 
@@ -440,8 +440,8 @@ class Study:
 
     def _warn_if_command_differs(self, experiment: Experiment) -> None:
         campaign, where = self._campaign(), (self.name, experiment.name)
-        runs = [run for run in campaign.index().kinds() if (run["study"], run["experiment"]) == where]
-        if any(campaign.facts[run["protocol"]]["command"] != experiment.benchmark.command for run in runs):
+        runs = [run for run in campaign.index().kinds() if (run.study, run.experiment) == where]
+        if any(campaign.facts[run.protocol]["command"] != experiment.benchmark.command for run in runs):
             print(
                 f"These results of {experiment.name} were recorded with another command. To measure yours, "
                 "name a board in `boards`.",

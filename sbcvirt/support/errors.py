@@ -3,9 +3,13 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from sbcvirt.support.codes import Gap
+
 
 class SbcvirtError(Exception):
-    """A failure that the user can mend. It is shown as its message, with no traceback."""
+    """A failure that the user can fix. It is shown as its message, with no traceback."""
+
+    code = Gap.FAILED  # of the gap, where this keeps a run from giving a result
 
     def _render_traceback_(self) -> list[str]:
         # IPython's hook: a notebook shows these lines in place of the stack.
@@ -19,9 +23,19 @@ class ParseError(SbcvirtError):
 class Unavailable(SbcvirtError):
     """The board lacks something. What needs it is skipped, and the rest runs."""
 
+    code = Gap.UNAVAILABLE
+
+
+class DoesNotFit(Unavailable):
+    """The board or the guest has too little memory."""
+
+    code = Gap.DOES_NOT_FIT
+
 
 class LinkLost(SbcvirtError):
     """The connection broke or fell silent. Trying again may work."""
+
+    code = Gap.UNREACHABLE
 
 
 class BoardGone(LinkLost):

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -127,8 +128,8 @@ def large_campaign(folder):
         seconds_for(lab, BOARD, out, VERSIONED)
         with Campaign.writing(out) as campaign:
             (first,) = campaign.entries()
-            del first.record["run_id"]
-            copies = [first._replace(record=first.record | {"repetition": n}) for n in range(2, count + 1)]
+            runs = (replace(first.record, run_id=f"{n:012x}", repetition=n) for n in range(2, count + 1))
+            copies = [first._replace(record=run) for run in runs]
             campaign.add_all(copies)
         del campaign, copies
         rows, loading = map(float, subprocess.check_output([sys.executable, "-c", LOAD, out]).split())

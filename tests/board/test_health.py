@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from sbcvirt.board.health import assess, temperature, too_hot
+from sbcvirt.board.health import assess, conclude, temperature, too_hot
+from sbcvirt.support.codes import health_code_of
 from sbcvirt.support.shell import call, library, pairs
 
 ZONE = "sys/class/thermal/thermal_zone"
@@ -18,6 +19,12 @@ FIRMWARE = "sys/devices/platform/soc/soc:firmware/get_throttled"
 ALARM = "sys/class/hwmon/hwmon1/in0_lcrit_alarm"
 THROTTLES = "sys/devices/system/cpu/cpu0/thermal_throttle/core_throttle_count"
 JOB = 500
+
+
+def verdict_of(health):
+    words, code = conclude(health.causes, [], health.otherwise)
+    assert code == health_code_of(words), "records without a code must get the same one"
+    return words
 
 
 def process(pid, parent, ticks, name="sh", flags=4194560, reaped=0, pages=0):
@@ -161,7 +168,7 @@ def board(request, tmp_path):
 
 def test_a_quiet_pi_passes_every_check(board):
     health = board.health(PI4, {f"{ZONE}0/temp": 61300})
-    assert (health.verdict, health.celsius, health.host_cpu) == ("ok", 61.3, 25.0)
+    assert (verdict_of(health), health.celsius, health.host_cpu) == ("ok", 61.3, 25.0)
     assert list(health.checks.values()) == ["ok"] * 8
 
 
@@ -227,7 +234,7 @@ def test_a_quiet_pi_passes_every_check(board):
     ],
 )
 def test_verdict(board, files, changes, verdict):
-    assert board.health(files, changes).verdict == verdict
+    assert verdict_of(board.health(files, changes)) == verdict
 
 
 def test_vcgencmd_is_preferred_and_the_file_stands_in_when_it_fails(board):
@@ -264,7 +271,7 @@ def test_an_orphan_of_ours_that_ends_is_no_other_load_and_hides_none(board, stra
 @pytest.mark.parametrize("garbage", ["", "uptime=nan\nthrottled=error\ncpu=1 x\npolicy0.max_freq=<unknown>"])
 def test_no_readings_are_unknown(board, garbage):
     health = assess(board.snapshot({}), garbage, 1)
-    assert (health.verdict, health.celsius, health.host_cpu) == ("unknown", None, None)
+    assert (verdict_of(health), health.celsius, health.host_cpu) == ("unknown", None, None)
     assert set(assess(garbage, garbage, 1).checks.values()) == {"unknown"}
 
 
@@ -308,5 +315,5 @@ def test_a_real_busy_process_taints_a_run_unless_it_is_ours(board):
             after, as_ours = board.run(), board.run(os.getpid())
         finally:
             busy.kill()
-    assert "other load" in assess(before, after, cores=1).verdict
+    assert "other_load" in assess(before, after, cores=1).causes
     assert int(pairs(as_ours)["foreign_ticks"]) < int(pairs(after)["foreign_ticks"]) - 40

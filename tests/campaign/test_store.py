@@ -6,6 +6,7 @@ import pytest
 from sbcvirt import SbcvirtError, load
 from sbcvirt.campaign.store import Campaign
 from tests.helpers import log
+from tests.records import as_record
 
 PROTOCOL = {
     "benchmark": "job",
@@ -20,7 +21,7 @@ def add(campaign, repetition, status, value=None, **factors):
     record = {"study": "s", "experiment": "e", "board": "007", "platform": "lxc", "factors": factors}
     record |= {"repetition": repetition, "status": status, "reason": f"It {status}.", "origin": "measured"}
     record["values"] = [["job", "time", "kib=4;mode=n/a", 1, None, value]] if value else []
-    campaign.add(record, {"protocol": PROTOCOL}, {"outputs": []})
+    campaign.add(as_record(record), {"protocol": PROTOCOL}, {"outputs": []})
 
 
 def test_facts_are_stored_once_and_labels_stay_text(tmp_path):
@@ -86,7 +87,7 @@ def test_a_packed_log_is_read_before_the_plain_one(tmp_path):
         if repetition == 1:
             (tmp_path / "raw.jsonl.gz").write_bytes(gzip.compress((tmp_path / "raw.jsonl").read_bytes()))
             (tmp_path / "raw.jsonl").unlink()
-    assert [raw["run_id"] for raw in campaign.raw()] == [run["run_id"] for run in campaign.runs]
+    assert [raw["run_id"] for raw in campaign.raw()] == [run.run_id for run in campaign.runs]
 
 
 def test_an_earlier_reading_is_used_only_while_the_folder_is_unchanged(tmp_path):

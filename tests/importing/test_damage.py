@@ -22,6 +22,7 @@ from sbcvirt.report import method
 from sbcvirt.support import resources
 from tests.command import run
 from tests.helpers import log
+from tests.records import as_record
 
 SAMPLE = resources.SAMPLE / "start_here"
 LOGS = ("runs", "facts", "raw", "power")
@@ -32,16 +33,16 @@ SEEDS = int(os.environ.get("SBCVIRT_DAMAGE_SEEDS", "100"))
 def whole(tmp_path_factory):
     """Measured, metered, skipped and imported runs."""
     folder = tmp_path_factory.mktemp("damage")
-    entries = [entry for entry in Campaign(SAMPLE).entries() if entry.record["status"] == "ok"][::3]
+    entries = [entry for entry in Campaign(SAMPLE).entries() if entry.record.status == "ok"][::3]
     with Campaign.writing(folder / "whole") as campaign:
         for number, (record, *_) in enumerate(entries[:2]):
-            record["power"] = f"meter{number}"
+            record.power = f"meter{number}"
             watts = {"kind": "command", "measures": "wall", "values": {"power": 3 + number}, "gaps": {}}
-            campaign.add_power({"id": record["power"], **watts})
+            campaign.add_power({"id": record.power, **watts})
         campaign.add_all(entries)
-        skip = {name: record[name] for name in ("study", "experiment", "board", "factors")}
+        skip = {name: getattr(record, name) for name in ("study", "experiment", "board", "factors")}
         skip |= {"platform": "xen", "repetition": None, "status": "skipped", "reason": "No Xen."}
-        campaign.add(skip, {"protocol": entries[1].facts["protocol"]})
+        campaign.add(as_record(skip), {"protocol": entries[1].facts["protocol"]})
     (folder / "log.txt").write_text("real 1.50\nreal 2.50\n", encoding="utf-8")
     run("import", folder / "log.txt", "--board", "pi4", "--platform", "lxc", "--out", folder / "whole")
     return folder / "whole"

@@ -10,6 +10,7 @@ from sbcvirt.campaign.store import Campaign
 from sbcvirt.support import resources
 from tests.command import run
 from tests.importing.test_sharing import PROTOCOL, everything_in
+from tests.records import as_record
 
 SESSION = "$ export TOKEN=hunter2\n$ time ./job  # Wi-Fi: hunter3\nreal 1.50\n"
 
@@ -41,7 +42,9 @@ def test_no_command_message_or_unknown_text_is_shared(write):
         for number, end in enumerate((good, {"status": "failed", "reason": "It printed: hunter2"}), 1):
             settings = {"password": f"hunter{number}", "size": 3, "medium": "ssd"}
             facts = {"protocol": protocol | {"settings": settings}}
-            campaign.add(record | end | {"repetition": number}, facts, {"outputs": [{"stdout": "hunter2"}]})
+            campaign.add(
+                as_record(record | end | {"repetition": number}), facts, {"outputs": [{"stdout": "hunter2"}]}
+            )
     table = write("t.csv", "board,platform,unit,value,gap\npi4,lxc,s,,hunter2\npi4,lxc,s,5,\n")
     assert run("import", table, "--out", "mine").status == 0
 
@@ -71,7 +74,7 @@ def test_a_built_in_command_is_shared_and_one_that_only_has_its_name_is_not():
             record = {"study": "s", "experiment": "e", "board": "pi", "platform": "lxc", "factors": {}}
             protocol = PROTOCOL | {"benchmark": "dd", "metrics": {"dd": {"time": ["s", "lower"]}}}
             record |= {"repetition": None, "status": "skipped", "reason": "No disk."}
-            campaign.add(record, {"protocol": protocol | {"command": command}})
+            campaign.add(as_record(record), {"protocol": protocol | {"command": command}})
     run("export", "mine", "--out", "shared")
     commands = [facts["command"] for facts in Campaign(Path("shared")).facts.values()]
     assert commands == [BENCHMARKS["dd"].command, "(not exported)"]
@@ -83,7 +86,9 @@ def test_the_version_and_settings_of_ones_own_benchmark_stay_private_under_a_bui
     record = {"study": "s", "experiment": "e", "board": "pi", "platform": "lxc", "factors": {}}
     record |= {"repetition": 1, "status": "failed", "reason": "It failed."}
     with Campaign.writing(Path("mine")) as campaign:
-        campaign.add(record, {"protocol": protocol, "setup": {"tool_version": "client --token hunter3"}})
+        campaign.add(
+            as_record(record), {"protocol": protocol, "setup": {"tool_version": "client --token hunter3"}}
+        )
     assert run("export", "mine", "--out", "shared").status == 0
     assert "hunter" not in everything_in("shared")
 

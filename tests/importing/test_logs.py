@@ -41,7 +41,7 @@ def test_every_published_output_is_imported_or_refused_as_expected():
     assert {row["file"] for row in expected} == {file.relative_to(PUBLISHED).as_posix() for file in files}
     done = run("import", *files, *LABELS)
     rows, campaign = load("out"), Campaign(Path("out"))
-    names = {one["run_id"]: campaign.facts[one["source"]]["file"].partition("/")[2] for one in campaign.runs}
+    names = {one.run_id: campaign.facts[one.source]["file"].partition("/")[2] for one in campaign.runs}
     rows["file"] = rows.run_id.map(names)
     for row in expected:
         found = rows[rows.file == row["file"]]
@@ -67,11 +67,11 @@ def test_each_recorded_output_is_recognised_and_gives_the_values_of_its_live_run
     tried = set()
     for folder in (path for path in resources.SAMPLE.iterdir() if path.is_dir()):
         for record, _, raw in Campaign(folder).entries():
-            for output in raw["outputs"] if record["status"] == "ok" else []:
-                if (tool := output["benchmark"]) in TOOLS.keys() - tried - record["left_out"].keys():
+            for output in raw["outputs"] if record.status == "ok" else []:
+                if (tool := output["benchmark"]) in TOOLS.keys() - tried - record.left_out.keys():
                     tried.add(tool)
                     found = read_runs(output["stdout"] + output["stderr"], "log", None)
-                    live = [v for v in record["values"] if (v[0], v[3]) == (tool, output["instance"])]
+                    live = [v for v in record.values if (v[0], v[3]) == (tool, output["instance"])]
                     assert sorted((v[0], v[1], v[5]) for one in found for v in one.values) == sorted(
                         (v[0], v[1], v[5]) for v in live
                     )

@@ -18,10 +18,10 @@ def save_as_logs(study, write):
     """Two runs of each experiment on two platforms. The path names no factor, as few people's do."""
     saved = {}
     for record, _, raw in Campaign(resources.SAMPLE / study).entries():
-        if record["status"] == "ok" and record["board"] == "lab-debian" and record["repetition"] <= 2:
+        if record.status == "ok" and record.board == "lab-debian" and record.repetition <= 2:
             output = raw["outputs"][0]
-            if output["benchmark"] != "startup" and record["platform"] in ("native", "lxc", "docker"):
-                name = f"logs/pi4/{record['platform']}/{output['benchmark']}{record['repetition']}.txt"
+            if output["benchmark"] != "startup" and record.platform in ("native", "lxc", "docker"):
+                name = f"logs/pi4/{record.platform}/{output['benchmark']}{record.repetition}.txt"
                 saved.setdefault(name, output["stdout"] + output["stderr"])
     for name, text in saved.items():
         write(name, text)

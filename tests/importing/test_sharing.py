@@ -14,6 +14,7 @@ from sbcvirt.importing.anonymity import Scrubber, names_in
 from sbcvirt.support import resources
 from tests.command import run
 from tests.helpers import measure, probe, study_on
+from tests.records import as_record
 
 PROTOCOL = {"benchmark": "job", "settings": {}, "combine": "mean", "profile": "quick"}
 PROTOCOL["metrics"] = {"job": {"time": ["s", "lower"]}}
@@ -28,7 +29,7 @@ def campaign(name, values, board="pi", raw=None, **facts):
             watts = {"kind": "command", "measures": "wall", "values": {"power": 10 * value}, "gaps": {}}
             new.add_power({"id": record["power"], **watts})
             hardware = {"model": "Pi 4", "identity": "0123456789ab", "kernel": "5.15.90.1"} | facts
-            new.add(record, {"protocol": PROTOCOL, "board_facts": hardware}, raw)
+            new.add(as_record(record), {"protocol": PROTOCOL, "board_facts": hardware}, raw)
     return name
 
 
@@ -121,10 +122,8 @@ def test_the_sample_is_exported_with_its_results_and_without_its_names():
     pd.testing.assert_frame_equal(
         summarize(load("shared"), by), summarize(before.assign(board=before.board.map(new)), by)
     )
-    record, _, raw = next(
-        e for e in Campaign(Path("shared")).entries() if e.record["experiment"] == "network"
-    )
-    assert list(parse("iperf3", raw["outputs"][0]["stdout"]).value) == [record["values"][0][-1]]
+    record, _, raw = next(e for e in Campaign(Path("shared")).entries() if e.record.experiment == "network")
+    assert list(parse("iperf3", raw["outputs"][0]["stdout"]).value) == [record.values[0].value]
     assert "is not empty" in run("export", sample, "--out", "shared").stderr
 
 

@@ -8,6 +8,7 @@ import pytest
 from sbcvirt import Study, System
 from sbcvirt.benchmarks import find
 from sbcvirt.inventory.inventory import Inventory
+from sbcvirt.measure.placement import lay_out
 from sbcvirt.measure.site import Site
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.virtualbox import VirtualBox
@@ -135,7 +136,7 @@ def test_kvm_bypasses_the_boards_cache_for_dd_unless_it_is_told_otherwise(arm_bo
     def disk_cache(name, **options):
         systems = [System("kvm", cpus=1, memory_mib=256, **options)]
         experiment = Study("s").experiment("e", name, systems=systems, settings=sizes[name])
-        return site.lay_out(*experiment.configurations()).guests[0].options["disk_cache"]
+        return lay_out(site, *experiment.configurations()).guests[0].options["disk_cache"]
 
     sizes = {"dd": ONE_BLOCK, "sysbench": {}}
     with Site(Inventory(arm_board.lab.inventory), "lab-arm") as site:

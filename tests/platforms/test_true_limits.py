@@ -8,7 +8,7 @@ import pytest
 from sbcvirt import System, platforms
 from sbcvirt.board import facts
 from sbcvirt.board.facts import MIB
-from sbcvirt.measure.mpi import job as mpi
+from sbcvirt.measure.layout import Layout
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.image import GuestRoot
 from sbcvirt.support import shell
@@ -35,7 +35,7 @@ def crowding(name, cpus, instances, inside=None, own=None, **options):
         instances=instances,
         guest_of=lambda instance: guests[(instance - 1) % len(guests)],
     )
-    return mpi.crowding([node])
+    return Layout.crowding(SimpleNamespace(nodes=[node]))
 
 
 @pytest.mark.parametrize(("name", "inside"), [("kvm", None), ("lxc", "kvm")])

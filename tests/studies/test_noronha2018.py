@@ -82,16 +82,14 @@ def test_each_figure_shows_what_summarize_gives(from_sample, number, where, pane
 def test_the_samples_values_can_be_rebuilt_from_its_raw_output():
     campaign = Campaign(SAMPLE)
     raw = {entry["run_id"]: entry["outputs"] for entry in campaign.raw()}
-    good = [run for run in campaign.runs if run["status"] == "ok"]
+    good = [run for run in campaign.runs if run.status == "ok"]
     assert len(good) > 1000
     for run in good:
         parsers = sbcvirt.benchmarks.BENCHMARKS
         again = [
-            m.value
-            for o in raw[run["run_id"]]
-            for m in parsers[o["benchmark"]].parse(o["stdout"] + o["stderr"])
+            m.value for o in raw[run.run_id] for m in parsers[o["benchmark"]].parse(o["stdout"] + o["stderr"])
         ]
-        assert again == [value[-1] for value in run["values"]]
+        assert again == [each.value for each in run.values]
 
 
 def made_up(path, cost, growth):

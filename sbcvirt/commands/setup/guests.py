@@ -7,7 +7,8 @@ from sbcvirt import platforms
 from sbcvirt.board import tools
 from sbcvirt.board.session import Session, StepFailed
 from sbcvirt.measure.guests import Guests
-from sbcvirt.measure.site import Layout, Site
+from sbcvirt.measure.layout import Layout
+from sbcvirt.measure.site import Site
 from sbcvirt.platforms.machine import Machine
 from sbcvirt.support.errors import Unavailable
 

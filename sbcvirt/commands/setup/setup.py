@@ -87,7 +87,7 @@ def set_up(
 def _look(site: Survey, experiments: Sequence[Experiment]) -> tuple[list[Unavailable], bool, str]:
     """What is lacking, whether anything is to be put in the work folder, and that folder."""
     parts = [part for whole in site.layouts(experiments) for part in whole.nodes]
-    to_send = any(site.space(part) or any(supply.size for supply in part.peer_tools) for part in parts)
+    to_send = any(part.space() or any(supply.size for supply in part.peer_tools) for part in parts)
     return site.all_lacks(experiments), to_send, site.board.facts.work
 
 

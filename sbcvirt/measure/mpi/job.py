@@ -1,19 +1,18 @@
 """What an MPI job needs of its nodes: programs, a network, and ranks dealt to guests. Nothing here runs."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Network
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board.lan import Lan
 from sbcvirt.experiment import split
+from sbcvirt.measure.layout import Layout, count_guests, count_instances
 from sbcvirt.platforms.base import Platform, require_root
+from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import Unavailable
-
-if TYPE_CHECKING:
-    from sbcvirt.measure.site import Layout
 
 BRIDGE = "sbcvirt-mpi"
 # Of the range that RFC 2544 sets aside for benchmarks. The second is the engines' own: see firewall.sh.
@@ -33,13 +32,7 @@ _SERVERS = {
 class NodeUnreachable(Unavailable):
     """The runs that need this member of a cluster fail, and the others go on."""
 
-
-def instances(values: Mapping[str, Any]) -> int:
-    return int(values.get("instances") or values.get("guests") or 1)
-
-
-def guests(values: Mapping[str, Any]) -> int:
-    return int(values.get("guests") or instances(values))
+    code = Gap.UNREACHABLE
 
 
 def is_cooperative(values: Mapping[str, Any]) -> bool:
@@ -47,7 +40,7 @@ def is_cooperative(values: Mapping[str, Any]) -> bool:
 
 
 def spans_guests(values: Mapping[str, Any]) -> bool:
-    return is_cooperative(values) and guests(values) * (values.get("nodes") or 1) > 1
+    return is_cooperative(values) and count_guests(values) * (values.get("nodes") or 1) > 1
 
 
 def server(platform: Platform) -> str:
@@ -66,10 +59,10 @@ def sizes(nodes: Sequence[tuple[Platform, Mapping[str, Any]]]) -> dict[str, int]
 
     def rank_mib(platform: Platform, values: Mapping[str, Any]) -> int:
         if limit := values.get("memory_mib") or platform.default_size()[1]:
-            return int(limit) // math.ceil(instances(values) / guests(values))
-        return split.usable_mib(platform.facts) // instances(values)
+            return int(limit) // math.ceil(count_instances(values) / count_guests(values))
+        return split.usable_mib(platform.facts) // count_instances(values)
 
-    ranks = sum(instances(values) for _, values in nodes) if is_cooperative(nodes[0][1]) else 1
+    ranks = sum(count_instances(values) for _, values in nodes) if is_cooperative(nodes[0][1]) else 1
     return {"ranks": ranks, "rank_mib": min(rank_mib(*node) for node in nodes)}
 
 
@@ -120,7 +113,7 @@ def check_shared_folder(platform: Platform, values: Mapping[str, Any]) -> None:
         )
 
 
-def check_nodes(nodes: Sequence["Layout"]) -> None:
+def check_nodes(nodes: Sequence[Layout]) -> None:
     first = nodes[0].platform
     for other in (node.platform for node in nodes):
         if other.facts.userland != first.facts.userland:
@@ -134,19 +127,3 @@ def check_nodes(nodes: Sequence["Layout"]) -> None:
             f"Two nodes would both have the address {twice[0]}. Name each board once in `cluster`, and give "
             "each its own guest_addresses."
         )
-
-
-def crowding(nodes: Sequence["Layout"]) -> float | None:
-    """Instances per core, if above 1. Boards that are containers on one machine share its cores."""
-    load: dict[tuple[str, int], float] = defaultdict(float)
-    within_guests = []
-    for node in nodes:
-        platform = node.platform
-        held = Counter(node.guest_of(instance).number for instance in range(1, node.instances + 1))
-        for guest in node.guests:
-            # An unpinned VM may use any core, but only as many at once as it has vCPUs.
-            within_guests.append(held[guest.number] / (len(guest.cpus) or platform.facts.cores))
-            for cpu in (cpus := platform.host_cpus(guest)):
-                load[platform.board.facts.boot, cpu] += held[guest.number] / len(cpus)
-    most = round(max(*load.values(), *within_guests), 2)
-    return most if most > 1 else None

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from sbcvirt.board import tools
 from sbcvirt.board.session import Session, StepFailed
 from sbcvirt.measure.guests import Guests
+from sbcvirt.measure.layout import Layout
 from sbcvirt.measure.mpi import job as mpi
-from sbcvirt.measure.site import Layout
 from sbcvirt.platforms.base import Guest
 from sbcvirt.support import shell
 from sbcvirt.support.errors import Unavailable
@@ -51,7 +51,7 @@ class Node(Guests):
         """Whether waiting ranks give their core up. That costs latency, so only where cores are short."""
         boards = [node.platform.board for node in self.layout.nodes]
         crowded = any(b.entry.overcommit or b.facts.emulated or b.facts.cpu_quota for b in boards)
-        return crowded or bool(mpi.crowding(self.layout.nodes))
+        return crowded or bool(self.layout.crowding())
 
     def start(self) -> None:
         for node in (self, *self.members):

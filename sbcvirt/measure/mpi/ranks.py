@@ -1,13 +1,19 @@
 """Read what each guest noted of an MPI job's ranks: where they ran, and why the job failed."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sbcvirt.board.session import Outcome
 from sbcvirt.support import shell
+from sbcvirt.support.codes import Gap
 
 Rank = tuple[int, int]  # the instance, and the rank in its job
 _KILL, _TERM = 128 + 9, 128 + 15
+
+
+class Failure(NamedTuple):
+    reason: str
+    code: Gap = Gap.FAILED
 
 
 class Report:
@@ -44,18 +50,20 @@ def found(reports: Sequence[Report]) -> list[dict[str, Any]]:
     return [dict(zip(("instance", "rank", "guest", "cpus"), one, strict=True)) for one in sorted(seen)]
 
 
-def guest_failure(reports: Sequence[Report]) -> str:
+def guest_failure(reports: Sequence[Report]) -> Failure | None:
     for report in reports:
         if report.was_refused or (report.exit and not report.was_ready):
-            return f"The {report.guest} did not get ready for its ranks. {report.complaint}".strip()
+            return Failure(f"The {report.guest} did not get ready for its ranks. {report.complaint}".strip())
     for report in reports:
         if report.exit or (report.was_awaited and not report.here):
-            how = "fell silent" if report.exit is None else "went down"
-            return f"The {report.guest} {how} during the run. Check that board's memory."
-    return ""
+            how, code = (
+                ("fell silent", Gap.UNREACHABLE) if report.exit is None else ("went down", Gap.CRASHED)
+            )
+            return Failure(f"The {report.guest} {how} during the run. Check that board's memory.", code)
+    return None
 
 
-def rank_failure(reports: Sequence[Report]) -> str:
+def rank_failure(reports: Sequence[Report]) -> Failure | None:
     ends = [(status, rank, r.guest) for r in reports for rank, status in r.ended if status]
     # Once one has failed, mpirun ends the rest, and they may also fail for want of it.
     ends.sort(key=lambda end: (end[0] == _TERM, end[0] <= 128))
@@ -63,18 +71,21 @@ def rank_failure(reports: Sequence[Report]) -> str:
     if lost and (not ends or ends[0][0] == _TERM):
         said = reports[0].lost[lost.alias]
         if "Permission denied" in said:
-            return f"The SSH server in {lost.guest} refused the job's key. It said: {lost.refusal or said}"
-        return (
+            return Failure(
+                f"The SSH server in {lost.guest} refused the job's key. It said: {lost.refusal or said}"
+            )
+        return Failure(
             f"The {lost.guest} cannot be reached from the {reports[0].guest}. Check the network and the "
-            f"firewalls between them: {said}"
+            f"firewalls between them: {said}",
+            Gap.UNREACHABLE,
         )
     if not ends:
-        return ""
+        return None
     status, (_, rank), guest = ends[0]
     if status == _KILL:
-        return f"Rank {rank}, in {guest}, was killed, perhaps for lack of memory."
+        return Failure(f"Rank {rank}, in {guest}, was killed, perhaps for lack of memory.", Gap.KILLED)
     how = f"died of signal {status - 128}" if 128 < status < 160 else f"ended with status {status}"
-    return f"Rank {rank}, in {guest}, {how}."
+    return Failure(f"Rank {rank}, in {guest}, {how}.")
 
 
 def misplacement(reports: Sequence[Report], places: Mapping[Rank, str]) -> str:

@@ -5,12 +5,13 @@ from typing import Any
 
 from sbcvirt.board import tools
 from sbcvirt.board.session import Outcome
+from sbcvirt.measure.layout import PORTS_PER_INSTANCE
 from sbcvirt.measure.mpi import job as mpi
 from sbcvirt.measure.mpi import ranks
 from sbcvirt.measure.mpi.node import Host, Node
-from sbcvirt.measure.site import PORTS_PER_INSTANCE
 from sbcvirt.measure.trial import AWAIT_SERVING, RELEASE, SERVER_GRACE, Result, Trial
 from sbcvirt.support import shell
+from sbcvirt.support.codes import Gap
 
 SILENCE_SECONDS = 60  # after which a guest counts as lost
 # Open MPI's advice, between two rules, would crowd the program's own last words out.
@@ -32,7 +33,7 @@ class MpiTrial(Trial):
         else:
             self._places = {(instance, 0): host for host in self._hosts for instance in host.instances}
 
-    def run(self) -> Result:
+    def run(self) -> None:
         first, lifetime = self._first, self.seconds + SERVER_GRACE * len(self._hosts)
         waiting = {
             node: node.session.launch(self._member_script(node), lifetime, AWAIT_SERVING)
@@ -43,12 +44,10 @@ class MpiTrial(Trial):
         ready = all(state.strip() == "serving" for _, state in waiting.values())
         ran = self._board.job(script, self.seconds) if ready else Outcome({})
         outcomes = {node: node.session.collect(job, lifetime, RELEASE) for node, (job, _) in waiting.items()}
-        result = self._judge(ran, ran, None)
-        result.members = {
-            node.session.board.name: (o.text("before"), o.text("after")) for node, o in outcomes.items()
-        }
-        self._judge_ranks(result, outcomes | {first: ran})
-        return result
+        self._judge(ran, ran, None)
+        for node, outcome in outcomes.items():
+            self._keep_snapshots(node.session, outcome)
+        self._judge_ranks(self.result, outcomes | {first: ran})
 
     def _member_script(self, node: Node) -> str:
         return (
@@ -119,15 +118,14 @@ class MpiTrial(Trial):
         if result.status == "timed out":
             result.broken = True
             return
-        cause = ranks.guest_failure(reports)
-        result.broken = bool(cause)
-        if not cause and (cause := ranks.rank_failure(reports)):
+        if failure := ranks.guest_failure(reports):
+            result.broken = True
+            result.fail(*failure)
+        elif failure := ranks.rank_failure(reports):
             said = "".join(output["stderr"] for output in result.outputs if output["exit"])
-            cause = f"{cause} {shell.last_words(_ADVICE.sub('', said))}".strip()
-        if not cause and result.status == "ok":
-            cause = ranks.misplacement(reports, places)
-        if cause:
-            result.status, result.reason, result.values = "failed", cause, []
+            result.fail(f"{failure.reason} {shell.last_words(_ADVICE.sub('', said))}".strip(), failure.code)
+        elif result.status == "ok" and (reason := ranks.misplacement(reports, places)):
+            result.fail(reason, Gap.FAILED)
 
 
 def _ssh_port(host: Host) -> int:

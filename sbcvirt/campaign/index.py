@@ -1,0 +1,69 @@
+"""Which of a log's records belong to one configuration, and which of those count."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sbcvirt.campaign.records import RunRecord
+
+# A log repeats a few configurations many times, and repr is several times faster than JSON.
+_keys: dict[tuple[str, str], str] = {}
+
+
+def configuration_key(platform: str, factors: Mapping[str, Any]) -> str:
+    if (spelling := (platform, repr(factors))) not in _keys:
+        _keys[spelling] = json.dumps([platform, factors], sort_keys=True)
+    return _keys[spelling]
+
+
+def revised(runs: Iterable[RunRecord]) -> list[RunRecord]:
+    """One record for each run: its last revision, in the place of its first record."""
+    runs = list(runs)
+    if not any(run.revises for run in runs):
+        return runs
+    return list({run.revises or run.run_id: run for run in runs}.values())
+
+
+def standing(runs: Iterable[RunRecord]) -> list[RunRecord]:
+    """Of one configuration's records, those that count: for each repetition its last good run, or
+    else its last failure; and a skip, if nothing came after it."""
+    by_repetition: dict[int, RunRecord] = {}
+    run = None
+    for run in revised(runs):
+        if run.repetition and (run.status == "ok" or by_repetition.get(run.repetition, run).status != "ok"):
+            by_repetition[run.repetition] = run
+    skip = [run] if run and run.status == "skipped" else []
+    return [by_repetition[number] for number in sorted(by_repetition)] + skip
+
+
+class Index:
+    """Measured runs, found without going through all of them."""
+
+    def __init__(self) -> None:
+        self._log: list[RunRecord] = []
+        self._runs: dict[tuple[str | None, ...], list[RunRecord]] = {}
+        self._kinds: dict[tuple[str | None, ...], RunRecord] = {}
+
+    @property
+    def length(self) -> int:
+        return len(self._log)
+
+    def extend(self, runs: list[RunRecord]) -> None:
+        self._log += runs
+        if any(run.revises for run in runs):
+            self._runs, self._kinds, runs = {}, {}, revised(self._log)
+        for run in runs:
+            where = (run.study, run.experiment, run.board)
+            if run.columns is None:
+                self._runs.setdefault((*where, configuration_key(run.platform, run.factors)), []).append(run)
+            if run.status == "ok" and run.board_facts:
+                kind = (*where, run.board_facts, run.protocol)
+                self._kinds.pop(kind, None)
+                self._kinds[kind] = run
+
+    def of(self, study: str, experiment: str, board: str, key: str) -> list[RunRecord]:
+        return self._runs.get((study, experiment, board, key), [])
+
+    def kinds(self) -> list[RunRecord]:
+        """The last good run with each board's facts and each protocol, oldest first."""
+        return list(self._kinds.values())

@@ -1,0 +1,89 @@
+"""Whether a board can run a layout. Each check raises Unavailable with the next step, and changes nothing."""
+
+import math
+from typing import Any
+
+from sbcvirt.board import media
+from sbcvirt.board.board import Board
+from sbcvirt.board.facts import MIB
+from sbcvirt.measure.layout import Layout
+from sbcvirt.measure.site import Site
+from sbcvirt.platforms.base import Platform, require_root
+from sbcvirt.support.errors import DoesNotFit, Unavailable
+
+_SPARE_MEMORY = 8 * MIB  # for our own shells
+_SPARE_DISK = 2 * MIB
+
+
+def check_boot(platform: Platform) -> None:
+    """The host and Dom0 are two boots of one board, and neither may pass for the other."""
+    board = platform.board
+    if board.facts.xen and not platform.under_xen:
+        raise Unavailable(f"{board.name} is booted under Xen. Reboot it without Xen, and run this again.")
+    if platform.under_xen and not board.facts.xen:
+        raise Unavailable(f"{board.name} is not booted under Xen. Reboot it into Xen, and run this again.")
+
+
+def check_tuning(site: Site, values: dict[str, Any]) -> None:
+    board = site.board
+    if values.get("metered") and not site.meter:
+        raise Unavailable(f"{board.name} has no power meter. Name one as `meter` in the inventory.")
+    for option in ("cpu_governor", "huge_pages", "write_cache"):
+        if values.get(option) is not None:
+            require_root(board, f"Setting {option}")
+    if (governor := values.get("cpu_governor")) and governor not in board.facts.governors:
+        offered = ", ".join(board.facts.governors) or "none"
+        raise Unavailable(f"{board.name} has no {governor} governor. Choose among those it has: {offered}.")
+    if medium := values.get("medium"):
+        _disk(board, medium)
+    elif values.get("write_cache") is not None:
+        raise Unavailable("write_cache names no disk. Give the experiment a medium too.")
+
+
+def _disk(board: Board, medium: str) -> media.Disk:
+    return media.confirm(board, medium, board.run(media.script(board, medium)))
+
+
+def check_real_disk(platform: Platform, medium: str | None) -> None:
+    board = platform.board
+    if medium and (disk := _disk(board, medium)).in_memory:
+        raise Unavailable(
+            f"The medium {medium} of {board.name} is on {disk.name}, which is in memory, so a disk "
+            "test would measure memory. Give it a `path` on a disk in the inventory."
+        )
+    if not medium and platform.facts.work_in_memory:
+        raise Unavailable(
+            f"{platform.facts.work} on {platform.label or board.name} is in memory, so a disk test "
+            "would measure memory. Set `workdir` in its inventory entry to a folder on a disk."
+        )
+
+
+def check_fit(layout: Layout) -> None:
+    board = layout.platform.board
+    facts, name = board.facts, board.name
+    space, writes = layout.space(), layout.writes
+    if not (medium := layout.values.get("medium")):
+        space += writes
+    elif writes > _disk(board, medium).free:
+        raise Unavailable(f"Not enough space on {medium}. It needs {writes / MIB:.0f} MiB: free some.")
+    if space + _SPARE_DISK > facts.work_free:
+        raise Unavailable(
+            f"Not enough space on {name}. It needs {(space + _SPARE_DISK) / MIB:.0f} MiB in "
+            f"{facts.work} and has {facts.work_free / MIB:.0f}: free some, or set `workdir` in the "
+            "inventory."
+        )
+    each = layout.benchmark.memory(layout.values) if layout.benchmark.memory else 0
+    in_one_guest = each * math.ceil(layout.instances / len(layout.guests))
+    if (limit := layout.guests[0].memory) and in_one_guest > limit:
+        raise DoesNotFit(
+            f"Does not fit the guest's memory. It needs {in_one_guest / MIB:.0f} MiB: raise memory_mib."
+        )
+    needed = layout.platform.memory(layout.guests, each * layout.instances) + _SPARE_MEMORY
+    needed += space if facts.work_in_memory else 0
+    if needed > facts.memory_available and not board.entry.overcommit:
+        raise DoesNotFit(
+            f"Does not fit the board's memory. It needs {needed / MIB:.0f} MiB and {name} has "
+            f"{facts.memory_available / MIB:.0f} free"
+            + (f", with files in {facts.work} counting as memory" if facts.work_in_memory else "")
+            + ": use fewer or smaller guests or a smaller workload, or set `overcommit` in the inventory."
+        )

@@ -1,0 +1,21 @@
+"""Wait, within a limit, until a board is cool enough for its next run."""
+
+from sbcvirt.board import health
+from sbcvirt.board.session import Session
+from sbcvirt.measure.progress import Progress
+from sbcvirt.support import shell, threads
+
+_STEP_SECONDS = 5
+
+
+def let_cool(session: Session, progress: Progress) -> None:
+    name, entry = session.board.name, session.board.entry
+    look, waited = shell.library("board/health") + "health_snapshot", 0
+    snapshot, session.snapshot = session.snapshot, ""
+    while health.too_hot(snapshot or session.run(look), entry.cool_celsius):
+        if waited >= entry.cool_seconds:
+            progress.say(f"{name} is still hot after {waited} s. Going on; give it a fan.")
+            return
+        progress.show(f"waits for {name} to cool")
+        threads.sleep(_STEP_SECONDS)
+        snapshot, waited = "", waited + _STEP_SECONDS

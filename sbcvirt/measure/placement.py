@@ -1,0 +1,161 @@
+"""Work out a configuration's layout on a site. Nothing here changes a board."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from sbcvirt.benchmarks.base import Benchmark, Tool
+from sbcvirt.benchmarks.startup import costs_read_by
+from sbcvirt.board import lan, tools
+from sbcvirt.board.facts import MIB
+from sbcvirt.board.lan import Lan
+from sbcvirt.board.tools import Supply
+from sbcvirt.experiment.experiment import Configuration
+from sbcvirt.measure import checks
+from sbcvirt.measure.layout import PORTS_PER_INSTANCE, Layout, count_guests, count_instances
+from sbcvirt.measure.mpi import job as mpi
+from sbcvirt.measure.site import Site
+from sbcvirt.platforms.base import Guest, Platform
+from sbcvirt.support.errors import Unavailable
+
+_HDPARM = Tool("hdparm", packages=dict.fromkeys(tools.INSTALL_COMMANDS, "hdparm"))
+_IP = Tool("ip", packages={"apt": "iproute2", "opkg": "ip-full", "apk": "iproute2"})
+
+
+def lay_out(site: Site, configuration: Configuration) -> Layout:
+    """Raise Unavailable, with the next step, if the configuration cannot run here."""
+    if not (benchmark := configuration.experiment.benchmark).mpi:
+        return _on_board(site, configuration, configuration.values(site.board.facts))
+    nodes = site.nodes(configuration)
+    each = [(node.platform(configuration), configuration.values(node.board.facts)) for node in nodes]
+    if benchmark.shared_folder:
+        mpi.check_shared_folder(*each[0])
+    for_all = {name: each[0][1][name] for name in benchmark.settings} | mpi.sizes(each)
+    first, *members = layouts = [
+        _on_board(node, configuration, values | for_all, nodes[-1] if node is site else site)
+        for node, (_, values) in zip(nodes, each, strict=True)
+    ]
+    mpi.check_nodes(layouts)
+    return replace(first, members=tuple(members))
+
+
+def needs(site: Site, configuration: Configuration) -> tuple[list[Tool], list[Tool], list[Tool]]:
+    """The programs for the guests, for the board itself, and for the peer."""
+    experiment, values = configuration.experiment, configuration.values(site.board.facts)
+    benchmark, platform = experiment.benchmark, site.platform(configuration)
+    client, server = tools.as_tools(benchmark.needs), tools.as_tools(benchmark.server_needs)
+    client = [tool for tool in client if tool.when is None or tool.when(values)]
+    client = [tool.prefer if tool.prefer and site.has(tool.prefer) else tool for tool in client]
+    host = [tool for tool in platform.needs() if tool.when is None or tool.when(values)]
+    host += [_HDPARM] if values.get("write_cache") is not None else []
+    if benchmark.mpi:
+        client += mpi.needs(platform, values)
+        host += [_IP] if mpi.spans_guests(values) else []
+    if not benchmark.server:
+        return client, host, []
+    ours, theirs = (server, client) if experiment.board_is == "server" else (client, server)
+    return ours, [*host, _IP], theirs
+
+
+def _on_board(
+    site: Site, configuration: Configuration, values: dict[str, Any], other: Site | None = None
+) -> Layout:
+    """One board's part. `other` is another node of the job, or this one if it has no other."""
+    benchmark, platform = configuration.experiment.benchmark, site.platform(configuration)
+    checks.check_boot(platform)
+    if costs_read_by(benchmark) and not platform.starts_guests:
+        raise Unavailable(f"{platform.label} runs already, so what it costs to start is not measured.")
+    for_guests, for_host, for_peer = needs(site, configuration)
+    supplies = [_guest_supply(site, tool, optional=platform.brings_own_tools) for tool in for_guests]
+    for tool in for_host:
+        site.supply(site.board, tool)
+    link, network = _network(site, platform, benchmark, values, other)
+    guests = _guests(platform, benchmark, values, link, network, for_guests)
+    platform.check(guests)
+    checks.check_tuning(site, values)
+    if benchmark.disk:
+        checks.check_real_disk(platform, values.get("medium"))
+    waves = 1 if benchmark.server else math.ceil(count_instances(values) / site.board.facts.cores)
+    layout = Layout(
+        configuration=configuration,
+        values=values,
+        platform=platform,
+        guests=guests,
+        instances=count_instances(values),
+        lan=link,
+        meter=site.meter,
+        tools=supplies,
+        peer_tools=[site.supply(site.peer, tool) for tool in for_peer],
+        beside={watcher.name: _beside(site, watcher) for watcher in configuration.experiment.beside},
+        seconds=waves * (benchmark.seconds(values) if benchmark.seconds else 60),
+    )
+    checks.check_fit(layout)
+    return layout
+
+
+def _guest_supply(site: Site, tool: Tool, optional: bool) -> Supply:
+    try:
+        return site.supply(site.board, tool)
+    except tools.MissingTool:
+        if optional:
+            return Supply(tool)
+        raise
+
+
+def _beside(site: Site, benchmark: Benchmark) -> list[Supply] | str:
+    try:
+        return [site.supply(site.board, tool) for tool in tools.as_tools(benchmark.needs)]
+    except Unavailable as missing:
+        return str(missing)
+
+
+def _network(
+    site: Site, platform: Platform, benchmark: Benchmark, values: dict[str, Any], other: Site | None
+) -> tuple[Lan | None, str | None]:
+    """The link that the run uses, and how the guests join it."""
+    if benchmark.server:
+        return site.link_to(site.peer), platform.with_defaults(values).get("network")
+    if other is None or not mpi.spans_guests(values):
+        return None, None
+    kind = mpi.network(platform, values)
+    return mpi.private_lan(platform, kind) if other is site else site.link_to(other.board), kind
+
+
+def _guests(
+    platform: Platform,
+    benchmark: Benchmark,
+    values: dict[str, Any],
+    link: Lan | None,
+    network: str | None,
+    programs: list[Tool],
+) -> list[Guest]:
+    board, instances, count = platform.board, count_instances(values), count_guests(values)
+    # Guests with a CPU limit all get the fastest kind of core, so that they can be compared.
+    kind, cores = next(iter(board.facts.kinds_of_core.items()))
+    default_width, default_mib = platform.default_size()
+    width, mib = values.get("cpus") or default_width, values.get("memory_mib") or default_mib
+    if width > len(cores):
+        raise Unavailable(f"{board.name} has {len(cores)} {kind} cores, not {width}. Lower cpus.")
+    if link and link.interface == mpi.BRIDGE:
+        addresses = mpi.private_addresses(link, network, count)
+    else:
+        addresses = lan.guest_addresses(board, link, network, count) if link and network else []
+    ports = range(PORTS_PER_INSTANCE * instances if benchmark.server else 0)
+    writes = int(benchmark.writes(values)) * math.ceil(instances / count) if benchmark.writes else 0
+    return [
+        Guest(
+            number=index + 1,
+            cpus=tuple(sorted(cores[(index * width + offset) % len(cores)] for offset in range(width))),
+            memory=mib * MIB or None,
+            network=network,
+            address=addresses[index] if addresses else None,
+            ports=tuple(
+                board.entry.first_port + n for n in ports if n // PORTS_PER_INSTANCE % count == index
+            ),
+            writes=writes,
+            tests_disk=benchmark.disk,
+            tools=programs,
+            options=platform.with_defaults(values, uncached=benchmark.bypasses_caches(values)),
+        )
+        for index in range(count)
+    ]

@@ -1,0 +1,79 @@
+"""Go through a plan as its runs end: leave out what is no longer needed, and add runs for spoiled ones."""
+
+import math
+from collections.abc import Iterator
+
+from sbcvirt.analysis import spoiling
+from sbcvirt.experiment.experiment import Configuration
+from sbcvirt.measure.plan import Batch, Choices, Plan, replacements, why_enough
+from sbcvirt.measure.run_log import RunLog
+
+
+class Schedule:
+    def __init__(self, plan: Plan, log: RunLog, choices: Choices) -> None:
+        self._batches, self._log, self._choices = plan.batches, log, choices
+        self._history, self._progress = log.history, log.progress
+        self._restart = False  # the batch in hand goes on with new guests
+        self._progress.expect(self._history.experiment.name, plan.runs, plan.seconds)
+
+    def batches(self) -> Iterator[Batch]:
+        """Each needs a start of its guests. Replacements come last, so that the cause has time to pass."""
+        yield from self._planned()
+        if self._add_replacements():
+            self._say_why_replacing()
+        while self._batches:
+            yield from self._planned()
+            self._add_replacements()
+
+    def goes_on(self, batch: Batch) -> bool:
+        """Whether its guests have another run to do."""
+        gave_up = self._log.gave_up(batch.layout.configuration)
+        return bool(batch.repetitions) and not gave_up and not self._restart
+
+    def advance(self, batch: Batch, restart: bool) -> None:
+        """Its first run has been stored."""
+        self._restart = restart
+        del batch.repetitions[0]
+        self._progress.advance(batch.seconds_each)
+        self._stop_if_enough(batch.layout.configuration)
+
+    def _planned(self) -> Iterator[Batch]:
+        for batch in self._batches:
+            while self.goes_on(batch):
+                self._progress.show(f"{self._history.experiment.name}: {batch.layout.configuration}")
+                yield batch
+                if not self._restart:
+                    break
+                self._restart = False
+            self._progress.drop(len(batch.repetitions), batch.seconds_each)
+            batch.repetitions.clear()
+
+    def _add_replacements(self) -> bool:
+        going = (batch for batch in self._batches if not self._log.gave_up(batch.layout.configuration))
+        self._batches = replacements(going, self._history, self._choices)
+        for batch in self._batches:
+            self._progress.drop(-1, batch.seconds_each)
+        return bool(self._batches)
+
+    def _say_why_replacing(self) -> None:
+        runs = (run for batch in self._batches for run in self._history.good(batch.layout.configuration))
+        causes = spoiling.tally(str(run.health) for run in runs if spoiling.state_of(run.health))
+        self._progress.say(f"{self._history}: measuring again for spoiled runs: {causes}.")
+
+    def _stop_if_enough(self, configuration: Configuration) -> None:
+        if not (enough := why_enough(configuration, self._history, self._choices)):
+            return
+        redone = self._history.tried(configuration)  # failed or tainted earlier
+        for batch in (batch for batch in self._batches if batch.layout.configuration is configuration):
+            needed = [number for number in batch.repetitions if number in redone]
+            self._progress.drop(len(batch.repetitions) - len(needed), batch.seconds_each)
+            batch.repetitions[:] = needed
+        if not enough.narrow:
+            width = "no interval" if math.isnan(enough.widest) else f"an interval of ±{enough.widest:.2g}%"
+            why, advice = "at its limit", "Raise max or minutes"
+            if enough.spoiled:
+                why, advice = "as most of its runs were spoiled", "Remove the cause, and use --tainted redo"
+            self._progress.say(
+                f"{self._history}, {configuration}: stopped {why}, with {enough.kept} runs kept and {width}. "
+                f"{advice} to go on."
+            )

@@ -1,0 +1,103 @@
+"""The hosts that an experiment holds: its board, its cluster's nodes, and its peer once that is needed."""
+
+from contextlib import ExitStack, suppress
+from typing import Any, Self
+
+from sbcvirt.board import lan, tools
+from sbcvirt.board.session import Session
+from sbcvirt.measure import locks
+from sbcvirt.measure.layout import Layout
+from sbcvirt.measure.site import Site
+from sbcvirt.support.errors import SbcvirtError, Unavailable
+
+_MEMBER_PATIENCE = 60  # seconds; the job is lost anyway, and what needs no such node can go on
+
+
+class Sessions:
+    """Entering takes the hosts and clears away what a killed run left. Leaving restores and frees them."""
+
+    def __init__(self, site: Site, nodes: int) -> None:
+        self.site, self._nodes = site, nodes
+        self.board = Session(site.board)
+        self.members: dict[str, Session] = {}
+        self.peer: Session | None = None
+        self._open = ExitStack()
+        self._ready: set[object] = set()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._open:
+            # Sweep first: what a killed run left takes memory that the plan would miss.
+            self._open.enter_context(self.board)
+            self.site.board.refresh()
+            for name in self.site.member_names[: self._nodes - 1]:
+                self._take_member(name)
+            if self.board.found_leftovers:
+                self._sweep_the_others()
+            self._open = self._open.pop_all()
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._open.__exit__(*failure)
+
+    @property
+    def gone(self) -> bool:
+        """Whether the board or its peer rebooted, or never came back."""
+        return self.board.gone or bool(self.peer and self.peer.gone)
+
+    def of(self, layout: Layout) -> list[Session]:
+        """One for each node."""
+        return [self.board, *(self.members[member.platform.board.name] for member in layout.members)]
+
+    def provide(self, layout: Layout) -> None:
+        """Put the tools and the guests' root in place on each node, once."""
+        for session, node in zip(self.of(layout), layout.nodes, strict=True):
+            self._deliver(session, node.board_tools)
+            if node.benchmark.server:
+                self._deliver(self._take_peer(), node.peer_tools)
+            if (root := (node.platform, *node.programs)) not in self._ready:
+                if script := node.platform.prepare(node.programs):
+                    session.step("build the guests' root folder", script, 3600)
+                self._ready.add(root)
+            if node.benchmark.server or layout.members:
+                self._check_addresses(session, node)
+
+    def _deliver(self, host: Session, supplies: list[tools.Supply]) -> None:
+        for supply in supplies:
+            if (key := (host.board.name, supply.tool.program)) not in self._ready:
+                tools.deliver(host, supply)
+                self._ready.add(key)
+
+    def _check_addresses(self, session: Session, node: Layout) -> None:
+        addresses = [g.address for g in node.guests if g.address and g.address not in self._ready]
+        if addresses and (taken := session.run(lan.in_use_script(addresses)).split()):
+            raise Unavailable(
+                f"Another host has the address {taken[0]}. Set `guest_addresses` in the inventory to a "
+                "range that is free on the board's network."
+            )
+        self._ready.update(addresses)
+
+    def _take_peer(self) -> Session:
+        if not self.peer:
+            self.peer = Session(self.site.peer, self.site.board.name)
+            self._open.enter_context(self.peer)
+        return self.peer
+
+    def _take_member(self, name: str) -> None:
+        try:
+            board = self.site.member(name).board
+            self.members[name] = self._open.enter_context(Session(board, patience=_MEMBER_PATIENCE))
+            board.refresh()
+        except Unavailable:
+            pass  # the plan gives the reason
+        except SbcvirtError as error:
+            self.site.set_aside(name, error)
+
+    def _sweep_the_others(self) -> None:
+        """The killed run may have left guests on nodes that we do not use, and clients on the peer."""
+        for name in self.site.member_names[self._nodes - 1 :]:
+            with suppress(SbcvirtError), locks.if_free(self.site.inventory.find(name)[1]) as free:
+                if free:  # or it is being measured, and has been swept
+                    with Session(self.site.member(name).board, patience=0):
+                        pass
+        with suppress(Unavailable):
+            self._take_peer()
