@@ -9,7 +9,7 @@ from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.records import Kind, RunRecord
 from sbcvirt.columns import DIRECTIONS
 
-KINDS_OF_FACTS = ("protocol", "board_facts", "setup", "source")  # the keys of a run that name one
+KINDS_OF_FACTS = ("board_facts", "protocol", "setup", "source")  # the keys of a run that name one
 
 _TEXT, _NUMBER, _TRUTH = cs.str_schema(strict=True), cs.float_schema(strict=True), cs.bool_schema(strict=True)
 _WHOLE = cs.int_schema(strict=True, gt=-(2**63), lt=2**63)

@@ -98,4 +98,4 @@ def test_an_earlier_reading_is_used_only_while_the_folder_is_unchanged(tmp_path)
         add(theirs, 2, "failed")
     with Campaign.writing(tmp_path, ours) as again:
         assert again.runs == theirs.runs and len(again.runs) == 2
-        assert again.runs[0]["factors"]["mode"] == "\udcff is no UTF-8"
+        assert again.runs[0].factors["mode"] == "\udcff is no UTF-8"

@@ -97,7 +97,7 @@ def test_a_copy_that_lacks_its_last_fact_leaves_the_target_readable(write):
     [
         ("runs", lambda run: run.pop("board"), "runs.jsonl, line 2, is damaged: it has no `board`"),
         ("runs", lambda run: run.pop("health"), "line 2, is damaged: it has no `health`"),
-        ("runs", lambda run: run.pop("values"), "line 2, is damaged: it is ok, but has no `values`"),
+        ("runs", lambda run: run.pop("values"), "line 2, is damaged: it has no `values`"),
         ("runs", lambda run: run.update(repetition="2"), "it has a wrong `repetition` (at '2')"),
         ("runs", lambda run: run["values"][0].__setitem__(5, float("nan")), "a wrong `values` (at nan)"),
         ("runs", lambda run: run["values"][0].__setitem__(1, "other"), "its `protocol` does not declare"),
