@@ -1,6 +1,6 @@
 """Read text as people save it: from any editor, shell or terminal."""
 
-import codecs
+import logging
 import re
 import sys
 from collections.abc import Callable
@@ -13,18 +13,16 @@ T = TypeVar("T")
 SIZE_LIMIT = 10**9
 MOST_LEVELS = 100  # of lists and tables within each other
 
-# The UTF-32 little-endian mark starts with the UTF-16 one, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Tried in this order, after the one that a byte-order mark names. Latin-1 takes any byte: nothing is guessed.
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 # Colours and cursor moves, window titles, character sets, keypad modes.
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 # A shell's prompt with what was typed at it: user@host:~$, [user@host ~]#, a bare $, BusyBox's, PowerShell's.
 PROMPT = r"^(?:(?:\(\S+\) )?\[?[\w.-]{1,40}@[\w.-]+[^\n$#]{0,120}?[$#%]|\$|[~/]\S* [$#]|PS [^>\n]*>)(?: .*|$)"
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x19\x1c-\x1f]")
+
+# Its one warning, that characters were replaced, comes here only for an empty file.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 class NotText(SbcvirtError):
@@ -53,7 +51,20 @@ def read_nested(what: object, parse: Callable[[], T]) -> T:
 
 
 def read_text(path: str | Path) -> str:
-    """A file's text, with \\n line ends. It may be UTF-8, UTF-16 or Windows-1252, up to 1 GB."""
+    """A file's text, with \\n line ends. It may be UTF-8, Windows-1252, or UTF-16 with a byte-order mark."""
+    from bs4 import UnicodeDammit  # slow to import, and most commands read no file
+
+    text = UnicodeDammit(_read_bytes(path), user_encodings=_ENCODINGS).unicode_markup or ""
+    start = text[:8192]
+    if "\0" in text or len(_CONTROL.findall(start)) > 2 + len(start) / 50:
+        raise NotText(
+            f"{path} is binary, or UTF-16 with no byte-order mark. Unpack it, or save it as UTF-8 text, "
+            "CSV or .xlsx."
+        )
+    return unix_lines(text.lstrip("\ufeff"))
+
+
+def _read_bytes(path: str | Path) -> bytes:
     file = Path(path).expanduser()
     if file.is_dir():
         raise SbcvirtError(f"{path} is a folder. Name a file in it.")
@@ -73,27 +84,7 @@ def read_text(path: str | Path) -> str:
         raise SbcvirtError(
             f"{path} is over the limit of {SIZE_LIMIT / 1e9:g} GB. Split it into smaller files."
         )
-    text = _decode(data)
-    start = text[:8192]
-    if "\0" in text or len(_CONTROL.findall(start)) > 2 + len(start) / 50:
-        raise NotText(f"{path} is binary, not text. Unpack it, or save it as plain text, CSV or .xlsx.")
-    return unix_lines(text.lstrip("\ufeff"))
-
-
-def _decode(data: bytearray) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, "replace")
-    # Without a mark, UTF-16 shows in the zero half of each Latin letter.
-    even, odd = data[0:4096:2], data[1:4096:2]
-    for low, high, encoding in ((even, odd, "utf-16-le"), (odd, even, "utf-16-be")):
-        if high.count(0) > len(high) / 2 and low.count(0) <= len(low) / 10:
-            return data.decode(encoding, "replace")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    return bytes(data)
 
 
 def unix_lines(text: str) -> str:

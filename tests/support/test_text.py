@@ -11,9 +11,7 @@ TEXT = "board,value\ncafé,12 °C €\n"
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_every_encoding_and_line_end_gives_the_same_text(tmp_path, encoding, ending):
     file = tmp_path / "log"
     file.write_bytes(TEXT.replace("\n", ending).encode(encoding))
@@ -22,11 +20,27 @@ def test_every_encoding_and_line_end_gives_the_same_text(tmp_path, encoding, end
 
 @pytest.mark.parametrize(
     ("data", "expected"),
-    [(b"", ""), (codecs.BOM_UTF16_BE + b"\0a", "a"), (codecs.BOM_UTF8 + b"caf\xe9", "café")],
+    [
+        (b"", ""),
+        (codecs.BOM_UTF16_BE + b"\0a", "a"),
+        (codecs.BOM_UTF8 + b"caf\xe9", "café"),
+        (b"12 \xb5s", "12 µs"),
+        (b"f\x81r 12 \xb5s", "f\x81r 12 µs"),  # Windows-1252 has no 0x81
+    ],
 )
-def test_edge_cases(tmp_path, data, expected):
+def test_edge_cases(tmp_path, caplog, data, expected):
     (tmp_path / "log").write_bytes(data)
     assert read_text(tmp_path / "log") == expected
+    assert caplog.messages == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_its_byte_order_mark(tmp_path, encoding):
+    (tmp_path / "log").write_bytes(f"\ufeff{TEXT}".encode(encoding))
+    assert read_text(tmp_path / "log") == TEXT
+    (tmp_path / "log").write_bytes(TEXT.encode(encoding))
+    with pytest.raises(SbcvirtError, match=r"no byte-order mark\..*save it as UTF-8"):
+        read_text(tmp_path / "log")
 
 
 @pytest.mark.parametrize("data", [gzip.compress(TEXT.encode()), bytes(100), bytes(range(1, 256))])
