@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sbcvirt.support import resources
 from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.files import write_atomically
 
 
 def copy_into(folder: Path) -> list[Path]:
@@ -11,13 +12,11 @@ def copy_into(folder: Path) -> list[Path]:
     sources = [*sorted(resources.NOTEBOOKS.glob("*.ipynb")), *sorted(resources.EXAMPLES.glob("*.*"))]
     kept = []
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         for source in sources:
             target = folder / source.name
             if not target.exists() and not target.is_symlink():
                 # Whole or not at all, since a second try keeps what it finds.
-                (draft := folder / f".{source.name}.new").write_bytes(source.read_bytes())
-                draft.replace(target)
+                write_atomically(target, source.read_bytes())
             elif not target.is_file() or target.read_bytes() != source.read_bytes():
                 kept.append(target)
     except OSError as error:

@@ -1,10 +1,9 @@
-"""Boards that work at once take turns for what they share: a peer, a meter, a node, guests' addresses."""
+"""Locks on what boards share while they work at once: a peer, a meter, a node, guests' addresses."""
 
 import hashlib
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
@@ -13,16 +12,17 @@ from sbcvirt.board.ssh import ssh_config
 from sbcvirt.experiment.experiment import Experiment
 from sbcvirt.inventory.inventory import Entry, Inventory
 from sbcvirt.support import threads
+from sbcvirt.support.files import cache_folder
 
 _POLL_SECONDS = 0.1
 _locks: dict[str, threading.Lock] = {}
 
 
-class Need(NamedTuple):
+class Resource(NamedTuple):
     key: str
     label: str
     # A board that another controller measures on is refused, not waited for.
-    among_controllers: bool = True
+    across_processes: bool = True
 
 
 def host_of(entry: Entry) -> str:
@@ -33,31 +33,32 @@ def host_of(entry: Entry) -> str:
     return f"host {target.host.lower()}:{target.port} {entry.jump or target.jump or target.proxy_command}"
 
 
-def needs_of(inventory: Inventory, board: str, experiment: Experiment) -> list[Need]:
+def needs_of(inventory: Inventory, board: str, experiment: Experiment) -> list[Resource]:
     """What a board must have to itself during an experiment."""
     name, entry = inventory.find(board)
     members = [member for member in entry.cluster if member != name][: experiment.most_nodes - 1]
     nodes = {name: entry} | dict(map(inventory.find, members))
-    needs = [Need(host_of(node), label, among_controllers=False) for label, node in nodes.items()]
-    if serves := bool(experiment.benchmark.server and entry.peer):
+    needs = [Resource(host_of(node), label, across_processes=False) for label, node in nodes.items()]
+    uses_peer = bool(experiment.benchmark.server and entry.peer)
+    if uses_peer:
         peer_name, peer = inventory.find(str(entry.peer))
-        needs.append(Need(host_of(peer), peer_name))
+        needs.append(Resource(host_of(peer), peer_name))
     for label, node in nodes.items():
         if node.meter and node.meter.identity:
-            needs.append(Need(f"meter {node.meter.identity}", f"the meter of {label}"))
-        if (serves or members) and (addresses := node.spare_addresses()):
-            needs.append(Need(f"addresses {addresses[0]} {inventory.path.resolve()}", "guest_addresses"))
+            needs.append(Resource(f"meter {node.meter.identity}", f"the meter of {label}"))
+        if (uses_peer or members) and (addresses := node.spare_addresses()):
+            needs.append(Resource(f"addresses {addresses[0]} {inventory.path.resolve()}", "guest_addresses"))
     return needs
 
 
 @contextmanager
-def turn(needs: list[Need], waiting: Callable[[str], None]) -> Iterator[None]:
+def turn(resources: list[Resource], waiting: Callable[[str], None]) -> Iterator[None]:
     """Hold all of them. Everyone takes them in the same order, so that no two wait for each other."""
     with ExitStack() as held:
-        for need in sorted({need.key: need for need in needs}.values()):
-            if not _take(need, held):
-                waiting(need.label)
-                while not _take(need, held):
+        for resource in sorted({resource.key: resource for resource in resources}.values()):
+            if not _try_lock(resource, held):
+                waiting(resource.label)
+                while not _try_lock(resource, held):
                     threads.sleep(_POLL_SECONDS)
         yield
 
@@ -66,21 +67,21 @@ def turn(needs: list[Need], waiting: Callable[[str], None]) -> Iterator[None]:
 def if_free(entry: Entry) -> Iterator[bool]:
     """Hold a board, unless this process is at work on it."""
     with ExitStack() as held:
-        yield _take(Need(host_of(entry), "", among_controllers=False), held)
+        yield _try_lock(Resource(host_of(entry), "", across_processes=False), held)
 
 
-def _take(need: Need, held: ExitStack) -> bool:
-    lock = _locks.setdefault(need.key, threading.Lock())
+def _try_lock(resource: Resource, held: ExitStack) -> bool:
+    lock = _locks.setdefault(resource.key, threading.Lock())
     with ExitStack() as taken:
         if not lock.acquire(blocking=False):
             return False
         taken.callback(lock.release)
-        # With no home to write in, this process's own boards still take turns.
+        # With no home to write in, this process's own boards still wait for each other.
         with suppress(OSError, RuntimeError):
-            if need.among_controllers:
-                folder = Path.home() / ".cache" / "sbcvirt"
+            if resource.across_processes:
+                folder = cache_folder()
                 folder.mkdir(parents=True, exist_ok=True)
-                name = hashlib.sha256(need.key.encode()).hexdigest()[:16]
+                name = hashlib.sha256(resource.key.encode()).hexdigest()[:16]
                 try:
                     taken.enter_context(FileLock(folder / f"{name}.lock", timeout=0))
                 except Timeout:

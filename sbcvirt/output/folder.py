@@ -14,10 +14,10 @@ from filelock import FileLock
 
 from sbcvirt.campaign.store import CannotWrite, disk_errors
 from sbcvirt.output import unlisted
+from sbcvirt.support.files import write_atomically
 
 LIST = ".sbcvirt-files.json"
 REPLACED = "replaced"
-_DRAFT = ".sbcvirt-draft"
 _TORN = "torn"  # the digest of a notebook that cannot be read
 
 
@@ -105,7 +105,7 @@ class OutputFolder:
             entries[name] = _Entry(owner, list({*old.digests, *new[name].digests}))
         self._save(entries)
         for name in new:
-            _replace(self.path / name, files[name])
+            write_atomically(self.path / name, files[name])
         entries |= new
         return list(new)
 
@@ -124,7 +124,7 @@ class OutputFolder:
         target = self.path / REPLACED / name
         while os.path.lexists(target):
             target = target.with_stem(f"{target.stem}_")
-        _replace(target, (self.path / name).read_bytes())
+        write_atomically(target, (self.path / name).read_bytes())
         (self.path / name).unlink()
 
     def _in_the_way(self, name: str, entries: Mapping[str, _Entry]) -> str | None:
@@ -168,21 +168,7 @@ class OutputFolder:
 
     def _save(self, entries: Mapping[str, _Entry]) -> None:
         text = json.dumps({name: entry._asdict() for name, entry in entries.items()}, sort_keys=True)
-        _replace(self.path / LIST, f"{text}\n".encode())
-
-
-def _replace(file: Path, content: bytes) -> None:
-    """Whole or not at all, even at a power cut: half a file would pass for one that the user has edited."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(_DRAFT)
-    try:
-        with draft.open("wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+        write_atomically(self.path / LIST, f"{text}\n".encode())
 
 
 def _digest(name: str, content: bytes) -> str:

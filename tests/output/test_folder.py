@@ -237,14 +237,14 @@ def test_a_folder_with_no_list_resumes_and_loses_nothing(finished, out, capsys):
 @pytest.mark.parametrize("step", range(3))
 def test_a_kill_in_the_middle_of_a_write_disowns_nothing(tmp_path, monkeypatch, step):
     OutputFolder(tmp_path).write("", {"a": b"old"})
-    steps, replace = iter(range(9)), output_folder._replace
+    steps, replace = iter(range(9)), output_folder.write_atomically
 
     def dying(*arguments):
         if next(steps) == step:
             raise KeyboardInterrupt
         replace(*arguments)
 
-    monkeypatch.setattr(output_folder, "_replace", dying)
+    monkeypatch.setattr(output_folder, "write_atomically", dying)
     with pytest.raises(KeyboardInterrupt):
         OutputFolder(tmp_path).write("", {"a": b"new"})
     OutputFolder(tmp_path).write("", {"a": b"newest"})
