@@ -99,8 +99,4 @@ class Plug(PolledMeter):
             with http.get(
                 self.address + path, timeout=TIMEOUT_SECONDS, allow_redirects=False, stream=True, **options
             ) as response:
-                body = b""
-                for block in response.iter_content(4096):
-                    if len(body := body + block) > _MOST_BYTES:
-                        break
-                return response.status_code, body
+                return response.status_code, response.raw.read(_MOST_BYTES, decode_content=True)

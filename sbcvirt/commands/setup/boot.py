@@ -13,7 +13,7 @@ BACKUP_SUFFIX = ".before-sbcvirt"
 _LIBRARY = ("board/basics", "commands/setup/boot")
 
 
-def file_to_mend(board: Board) -> str:
+def file_to_edit(board: Board) -> str:
     """The board's cmdline.txt, if it has one and its memory cgroup is off."""
     if "memory" in board.facts.controllers:
         return ""

@@ -1,28 +1,33 @@
 """Download files for a host with no internet, and send them over SSH. The host checks them itself."""
 
 import posixpath
-from http.client import HTTPException
-from urllib.error import HTTPError
 from urllib.parse import unquote
-from urllib.request import urlopen
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
 
 from sbcvirt.board.session import Session
 from sbcvirt.support import shell
 
-_TRIES = 3
 _TIMEOUT = 30
+# It must not wait as a server's Retry-After asks, which may be for hours.
+_RETRIES = urllib3.Retry(
+    connect=2, read=2, status=2, other=2, status_forcelist=range(500, 600), respect_retry_after_header=False
+)
 
 
-class Courier:
+class OfflineMirror:
+    """A folder on the host that stands in for its package sources."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._mirror = f"{session.spool}/packages/mirror/"
+        self._folder = f"{session.spool}/packages/mirror/"
         self._asked: set[str] = set()
-        self.troubles: dict[str, str] = {}  # by server; one that has failed is not tried again
+        self.errors: dict[str, str] = {}  # by server; one that has failed is not tried again
         self.sent = 0
 
-    def bring(self, wanted: str) -> bool:
-        """Of the mirror's paths on each line, bring the first that exists. Returns whether any was new."""
+    def fetch(self, wanted: str) -> bool:
+        """Of the mirror's paths on each line, fetch the first that exists. Returns whether any was new."""
         new = [line for line in dict.fromkeys(wanted.splitlines()) if line not in self._asked]
         self._asked.update(new)
         for line in new:
@@ -33,21 +38,27 @@ class Courier:
         return bool(new)
 
     def _download(self, path: str) -> bytes | None:
-        scheme, _, rest = path.removeprefix(self._mirror).partition("/")
-        server = unquote(rest.partition("/")[0])
+        scheme, _, address = path.removeprefix(self._folder).partition("/")
+        quoted_server, _, file = address.partition("/")
+        server = unquote(quoted_server)
         # Any other path is a source on the host itself.
-        if scheme not in ("http", "https") or server in self.troubles:
+        if scheme not in ("http", "https") or server in self.errors:
             return None
-        for _ in range(_TRIES):
-            try:
-                with urlopen(f"{scheme}://{rest}", timeout=_TIMEOUT) as response:
-                    return bytes(response.read())
-            except (OSError, HTTPException, ValueError) as error:
-                # Some servers answer 403 for a file that they do not have.
-                if isinstance(error, HTTPError) and error.code in (403, 404):
-                    return None
-                cause = getattr(error, "reason", error)
-        self.troubles[server] = (
+        url = f"{scheme}://{server}/{file}"
+        try:
+            with _pool(scheme, server) as pool:
+                # Some servers label a .gz file as compressed in transit. It must stay as it is.
+                response = pool.request("GET", url, retries=_RETRIES, timeout=_TIMEOUT, decode_content=False)
+        except urllib3.exceptions.HTTPError as error:
+            reason = getattr(error, "reason", error)
+            cause = reason.__cause__ or reason
+        else:
+            if response.status == 200:
+                return response.data
+            if response.status in (403, 404):  # some servers answer 403 for a file that they do not have
+                return None
+            cause = response.reason
+        self.errors[server] = (
             f"This computer cannot download from {server} ({cause}). Connect it to the internet, or set "
             f"{scheme}_proxy."
         )
@@ -58,3 +69,13 @@ class Courier:
         script = shell.call("mkdir", "-p", posixpath.dirname(path)) + shell.call("rm", "-f", path)
         self._session.run(f"{script}cat >{shell.word(path)}", data=data, seconds=1800)
         self.sent += len(data)
+
+
+def _pool(scheme: str, server: str) -> urllib3.PoolManager:
+    """urllib3 does not read http_proxy, https_proxy and no_proxy itself."""
+    proxy = getproxies().get(scheme)
+    if not proxy or proxy_bypass(server):
+        return urllib3.PoolManager()
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    login = unquote(urllib3.util.parse_url(proxy).auth or "")
+    return urllib3.ProxyManager(proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=login))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sbcvirt.board.session import Session
 from sbcvirt.board.tools import package_manager
-from sbcvirt.commands.setup.offline import Courier
+from sbcvirt.commands.setup.offline import OfflineMirror
 from sbcvirt.support import shell
 from sbcvirt.support.errors import SbcvirtError
 
@@ -48,14 +48,14 @@ def obtain(
         say(f"{name} cannot read its package sources: {complaint}")
         packages = list(failed)
     say(f"Downloading here for {name}.")
-    manager, courier = _Manager(session, say, offline=True), Courier(session)
-    manager.gather(courier, "wanted_lists")
+    manager, mirror = _Manager(session, say, offline=True), OfflineMirror(session)
+    manager.gather(mirror, "wanted_lists")
     complaint = manager.update()
-    manager.gather(courier, "together_or_alone", task.wanted, *packages)
-    say(f"Sent {courier.sent / 1e6:.1f} MB. {task.doing} on {name}.")
+    manager.gather(mirror, "together_or_alone", task.wanted, *packages)
+    say(f"Sent {mirror.sent / 1e6:.1f} MB. {task.doing} on {name}.")
     if failed := manager.carry_out(task, packages):
-        for trouble in courier.troubles.values():
-            say(trouble)
+        for error in mirror.errors.values():
+            say(error)
         if complaint:
             say(f"{name} did not accept every package list: {complaint}")
     return failed
@@ -78,10 +78,10 @@ class _Manager:
             return ""
         return shell.last_words(outcome.text("err") or outcome.text("out")) or "it gave no answer"
 
-    def gather(self, courier: Courier, *command: str) -> None:
-        """Bring what `command` asks for, until it asks for nothing new."""
+    def gather(self, mirror: OfflineMirror, *command: str) -> None:
+        """Fetch what `command` asks for, until it asks for nothing new."""
         script = self._library + shell.call(*command)
-        while courier.bring(self._session.step("choose downloads", script, _LIST_SECONDS).text("out")):
+        while mirror.fetch(self._session.step("choose downloads", script, _LIST_SECONDS).text("out")):
             pass
 
     def carry_out(self, task: Task, packages: Sequence[str]) -> dict[str, str]:

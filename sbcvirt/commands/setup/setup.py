@@ -176,7 +176,7 @@ def _fetch_kernel(inventory: Inventory, host: str, yes: bool, offline: bool) -> 
 def _offer_memory_cgroup(site: Survey, reboot: bool) -> list[str]:
     """Returns what went wrong."""
     try:
-        if file := boot.file_to_mend(site.board):
+        if file := boot.file_to_edit(site.board):
             _turn_memory_cgroup_on(site.board, file, reboot)
     except Unavailable as reason:
         _say(str(reason))
