@@ -8,17 +8,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import (
-    BeforeValidator,
-    ValidationError,
-    ValidationInfo,
-)
+from pydantic import BeforeValidator, ValidationInfo
 
 from sbcvirt import meters
-from sbcvirt.board import secrets
-from sbcvirt.board.entry import BoardEntry, Medium
+from sbcvirt.board.entry import BoardEntry
 from sbcvirt.board.ssh import ssh_config
-from sbcvirt.meters.base import Meter, owner
+from sbcvirt.meters.base import Meter
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 from sbcvirt.support.text import MOST_LEVELS, TooDeep, read_nested, read_text
 
@@ -39,19 +34,25 @@ def _meter(value: object, info: ValidationInfo) -> object:
     try:
         kind = meters.find(keys["kind"])
     except SbcvirtError as error:
-        raise ValueError(str(error).removesuffix(".")) from None
-    for key in sorted(keys.keys() - kind.model_fields.keys()):
-        if "pass" in key.lower():
-            variable = secrets.variable("PASSWORD", owner((info.context or {}).get("name", "NAME")))
-            raise ValueError(f"remove {key}. Its password comes from {variable} or a prompt, never a file")
-        raise ValueError(str(unknown_name("key", key, kind.model_fields)).removesuffix("."))
-    if "measures" not in keys and kind.model_fields["measures"].is_required():
-        raise ValueError('say what it measures, as measures = "wall", "dc", "rails" or "cpu"')
+        raise ValueError(error) from None
     return kind.model_validate(keys, context=info.context)
 
 
 class Entry(BoardEntry):
     meter: Annotated[Meter, BeforeValidator(_meter)] | None = None
+
+    @classmethod
+    def check_keys(cls, keys: dict[str, Any], context: dict[str, Any]) -> None:
+        for key, value in keys.items():
+            if "pass" in key.lower():
+                raise ValueError(
+                    f"remove {key}. Passwords come from SBCVIRT_PASSWORD or a prompt, never a file"
+                )
+            if key.lower() in ("host", "hostname", "ip", "user", "username", "port"):
+                raise ValueError(f'remove {key}, and write address = "user@host:port"')
+            if key not in cls.model_fields and isinstance(value, dict) and "address" in value:
+                raise ValueError(f'a name with a dot needs quotes, as in [boards."{context["name"]}.{key}"]')
+        super().check_keys(keys, context)
 
 
 class Inventory:
@@ -99,18 +100,15 @@ class Inventory:
         """Check the other hosts that an entry names."""
         if entry.peer and self.find(entry.peer)[0] == name:
             raise SbcvirtError("it is its own peer. Name another host.")
+        for role, hosts in (("guest", entry.guests), ("cluster member", entry.cluster)):
+            for host in hosts:
+                if host not in self.entries:
+                    error = unknown_name(role, host, self.entries)
+                    raise SbcvirtError(f"{error} Give it an entry of its own.")
         for guest in entry.guests:
-            if guest not in self.entries:
-                raise SbcvirtError(
-                    f"{unknown_name('guest', guest, self.entries)} Give it an entry of its own."
-                )
             if guest in (name, entry.peer):
                 raise SbcvirtError(f"{guest} cannot be its guest as well. Take it out of `guests`.")
         for member in entry.cluster:
-            if member not in self.entries:
-                raise SbcvirtError(
-                    f"{unknown_name('cluster member', member, self.entries)} Give it an entry of its own."
-                )
             if entry.cluster.count(member) > 1 or member in entry.guests:
                 raise SbcvirtError(f"{member} is named twice in `cluster` and `guests`. Name it once.")
         entry._guest_entries = {guest: self.entries[guest] for guest in entry.guests}
@@ -119,7 +117,7 @@ class Inventory:
         for _ in self.entries:
             if not (hop := self.entries.get(hop.jump or "") if hop else None):
                 return
-        raise SbcvirtError("its jump hosts form a loop. Mend `jump`.")
+        raise SbcvirtError("its jump hosts form a loop. Take `jump` out of one of their entries.")
 
     def _read(self) -> dict[str, Entry]:
         text = read_text(self.path)
@@ -147,23 +145,9 @@ class Inventory:
         if not isinstance(keys, dict):
             raise SbcvirtError(f"{self.path}: {name} is under [boards]. Each board goes under [boards.NAME].")
         try:
-            return Entry.model_validate(keys, context={"folder": self.path.parent, "name": name})
-        except ValidationError as error:
-            # A misspelt key also makes the right one missing: report the misspelling.
-            problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-            key = ".".join(map(str, problem["loc"]))
-            if problem["type"] != "extra_forbidden":
-                detail = f"{key}: {problem['msg'].removeprefix('Value error, ')}."
-            elif "pass" in key.lower():
-                detail = f"remove {key}. Passwords come from SBCVIRT_PASSWORD or a prompt, never a file."
-            elif key.lower() in ("host", "hostname", "ip", "user", "username", "port"):
-                detail = f'remove {key}, and write address = "user@host:port".'
-            elif isinstance(problem["input"], dict) and "address" in problem["input"]:
-                detail = f'a name with a dot needs quotes, as in [boards."{name}.{key}"].'
-            else:
-                known = Entry.model_fields if len(problem["loc"]) == 1 else Medium.model_fields
-                detail = str(unknown_name("key", problem["loc"][-1], known))
-            raise SbcvirtError(f"{self.path}, board {name}: {detail}") from None
+            return Entry.read(keys, folder=self.path.parent, name=name)
+        except SbcvirtError as error:
+            raise SbcvirtError(f"{self.path}, board {name}: {error}") from None
 
 
 def _host(entry: Entry) -> tuple[str, int]:
@@ -179,4 +163,4 @@ def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
         return "Put a Windows path in 'single quotes', or write it with /."
     if odd := re.search("[\u2018\u2019\u201c\u201d\xa0\u200b]", line):
         return f"Replace the {unicodedata.name(odd[0]).lower()} there with a plain character."
-    return "Mend that line: text goes in quotes, and true and false are in lower case."
+    return "Fix that line: text goes in quotes, and true and false are in lower case."

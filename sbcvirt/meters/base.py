@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from sbcvirt.board import secrets
 from sbcvirt.board.fields import Number
 from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.validation import ConfigModel
 
 if TYPE_CHECKING:
     from sbcvirt.board.board import Board
@@ -61,14 +63,24 @@ class Recorder:
         """Let go at once, without using the board's link."""
 
 
-class Meter(BaseModel, ABC):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
+class Meter(ConfigModel, ABC):
     kind: str
     measures: Measures
     interval: Number = Field(default=1, ge=0.05, le=600)
     settle_seconds: Number = Field(default=3, ge=0, le=3600)
     idle_seconds: Number = Field(default=5, ge=0, le=3600)
+
+    @classmethod
+    def check_keys(cls, keys: dict[str, Any], context: dict[str, Any]) -> None:
+        for key in keys:
+            if "pass" in key.lower():
+                variable = secrets.variable("PASSWORD", owner(context.get("name", "NAME")))
+                raise ValueError(
+                    f"remove {key}. Its password comes from {variable} or a prompt, never a file"
+                )
+        super().check_keys(keys, context)
+        if "measures" not in keys and cls.model_fields["measures"].is_required():
+            raise ValueError('say what it measures, as measures = "wall", "dc", "rails" or "cpu"')
 
     @property
     def idle_wait(self) -> float:

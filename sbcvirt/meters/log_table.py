@@ -41,7 +41,7 @@ def read_log(text: str, column: str | None = None, time_format: str | None = Non
     for number, cells in rows.items():
         if len(cells) <= max(*clocks, *power) or any(cells[len(header) :]):
             raise NoReading(
-                f"line {number}: {len(cells)} cells, but the header has {len(header)}. Mend or remove it."
+                f"line {number}: {len(cells)} cells, but the header has {len(header)}. Fix or remove it."
             )
     watts = _watts({n: cells[power[0]] for n, cells in rows.items()}, header[power[0]], separator)
     stamps = {n: " ".join(cells[place] for place in clocks) for n, cells in rows.items()}

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from sbcvirt import meters
-from sbcvirt.inventory.inventory import Entry, Inventory, Medium
+from sbcvirt.board.entry import Medium
+from sbcvirt.inventory.inventory import Entry, Inventory
 from sbcvirt.support.errors import SbcvirtError
 
 pytestmark = pytest.mark.usefixtures("ssh_home")
@@ -64,7 +65,7 @@ def read(tmp_path):
         (PI + 'jump = "pi4"', "form a loop"),
         (PI + 'key = "C:\\Users\\me\\id"\n', "Put a Windows path in 'single quotes'"),
         (PI + "workdir = “/data”\n", "left double quotation mark"),
-        (PI + "sudo = True\n", "line 3, column 8). Mend that line"),
+        (PI + "sudo = True\n", "line 3, column 8). Fix that line"),
     ],
 )
 def test_mistakes_are_named(read, text, message):

@@ -7,15 +7,16 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
+from pydantic import BeforeValidator
 
 from sbcvirt.notebook import catalogue
-from sbcvirt.support.errors import SbcvirtError, unknown_name
+from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.support.text import read_nested, read_text
+from sbcvirt.support.validation import ConfigModel
 
-_KEYS = ("studies", "boards", "inventory", "out", "parameters", "grid")
 _OWN_KEYS = ("boards", "inventory", "out")  # notebook parameters that the sweep sets
 _MOST_JOBS = 10_000
 _MOST_CHARACTERS = 100_000
@@ -84,6 +85,48 @@ class _Loader(yaml.BaseLoader):
         return mapping
 
 
+def _text(value: object) -> str:
+    """A list becomes `a,b`."""
+    parts = value if isinstance(value, list) else [value]
+    if not all(isinstance(part, str) for part in parts):
+        raise ValueError("it takes text or a list of text. Put quotes around what has a colon")
+    return ",".join(parts)
+
+
+def _names(value: object) -> list[str]:
+    names = (part.strip() for part in _text(value).split(","))
+    return list(dict.fromkeys(name for name in names if name))
+
+
+def _levels(values: object) -> list[str]:
+    if not isinstance(values, list) or not values:
+        raise ValueError("it takes a list such as [a, b]. One value goes under parameters")
+    return list(dict.fromkeys(map(_text, values)))
+
+
+def _section(value: object) -> object:
+    section = value or {}
+    if not isinstance(section, dict):
+        raise ValueError("it takes indented lines of `name: value`, with a space after each colon")
+    for name in section.keys() & _OWN_KEYS:
+        raise ValueError(f"{name} cannot be under it. Put it at the top, with no indent")
+    return section
+
+
+_Text = Annotated[str, BeforeValidator(_text)]
+_Names = Annotated[list[str], BeforeValidator(_names)]
+_Levels = Annotated[list[str], BeforeValidator(_levels)]
+
+
+class _SweepFile(ConfigModel):
+    studies: _Names = []
+    boards: _Names = []
+    inventory: _Text = ""
+    out: _Text = ""
+    parameters: Annotated[dict[str, _Text], BeforeValidator(_section)] = {}
+    grid: Annotated[dict[str, _Levels], BeforeValidator(_section)] = {}
+
+
 def read(file: Path, out: str | None = None) -> Sweep:
     text = read_text(file)
     try:
@@ -91,7 +134,7 @@ def read(file: Path, out: str | None = None) -> Sweep:
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
         raise SbcvirtError(
-            f"{file}{f', line {mark.line + 1}' if mark else ''}: {problem}. Mend the YAML there: indent with "
+            f"{file}{f', line {mark.line + 1}' if mark else ''}: {problem}. Fix the YAML there: indent with "
             "spaces, and put quotes around text with special signs."
         ) from None
     except SbcvirtError as error:
@@ -101,24 +144,20 @@ def read(file: Path, out: str | None = None) -> Sweep:
 def _sweep(document: Any, file: Path, other_out: str | None) -> Sweep:
     if not isinstance(document, dict) or not document:
         raise SbcvirtError("this is no sweep. It needs at least a line such as `studies: [overhead]`.")
-    for key in document:
-        if key not in _KEYS:
-            raise unknown_name("key", key, _KEYS)
+    given = _SweepFile.read(document)
 
     def beside(path: str) -> str:
         return str(file.parent / Path(path).expanduser()) if path else ""
 
-    if not (studies := _names("studies", document.get("studies", ""))):
+    if not given.studies:
         raise SbcvirtError("it names no study. Add a line such as `studies: [overhead]`.")
-    notebooks = catalogue.find([beside(study) if study.endswith(".ipynb") else study for study in studies])
+    notebooks = catalogue.find([beside(name) if name.endswith(".ipynb") else name for name in given.studies])
     if len({notebook.stem for notebook in notebooks}) < len(notebooks):
         raise SbcvirtError("two of its notebooks have the same name. Rename one.")
-    boards = _names("boards", document.get("boards", "")) or [""]
-    own_out = beside(_text("out", document.get("out", "")) or f"{file.stem}-results")
-    out = Path(other_out or own_out).expanduser()
-    inventory = beside(_text("inventory", document.get("inventory", "")))
-    fixed = {name: _text(name, value) for name, value in _section(document, "parameters").items()}
-    grid = {name: _levels(name, values) for name, values in _section(document, "grid").items()}
+    boards = given.boards or [""]
+    out = Path(other_out or beside(given.out or f"{file.stem}-results")).expanduser()
+    inventory = beside(given.inventory)
+    fixed, grid = given.parameters, given.grid
     for name in fixed.keys() & grid.keys():
         raise SbcvirtError(f"{name} is under both parameters and grid. Give it once.")
     if (count := len(boards) * len(notebooks) * math.prod(map(len, grid.values()))) > _MOST_JOBS:
@@ -130,36 +169,11 @@ def _sweep(document: Any, file: Path, other_out: str | None) -> Sweep:
         words = [notebook.stem, *(f"{name}-{value}" for name, value in sorted(point.items()))]
         folder = out / _folder_name([board or "recorded"]) / _folder_name(words)
         parameters = fixed | point | {"out": str(folder)}
-        parameters |= {"data": beside(parameters["data"])} if "data" in parameters else {}
+        if "data" in parameters:
+            parameters["data"] = beside(parameters["data"])
         parameters |= {name: value for name, value in (("boards", board), ("inventory", inventory)) if value}
         jobs.append(Job(board, notebook, point, folder, parameters))
     return Sweep(file.stem, out, inventory, jobs)
-
-
-def _section(document: dict[str, Any], key: str) -> dict[str, Any]:
-    if not isinstance(section := document.get(key) or {}, dict):
-        raise SbcvirtError(f"{key} takes indented lines of `name: value`, with a space after each colon.")
-    for name in section.keys() & _OWN_KEYS:
-        raise SbcvirtError(f"{name} cannot be under {key}. Put it at the top, with no indent.")
-    return section
-
-
-def _text(name: str, value: Any) -> str:
-    """A list becomes `a,b`."""
-    parts = value if isinstance(value, list) else [value]
-    if not all(isinstance(part, str) for part in parts):
-        raise SbcvirtError(f"{name} takes text or a list of text. Put quotes around what has a colon.")
-    return ",".join(parts)
-
-
-def _names(key: str, value: Any) -> list[str]:
-    return list(dict.fromkeys(name for part in _text(key, value).split(",") if (name := part.strip())))
-
-
-def _levels(name: str, values: Any) -> list[str]:
-    if not isinstance(values, list) or not values:
-        raise SbcvirtError(f"in grid, {name} takes a list such as [a, b]. One value goes under parameters.")
-    return list(dict.fromkeys(_text(name, value) for value in values))
 
 
 def _folder_name(words: list[str]) -> str:

@@ -71,12 +71,12 @@ def run_sweep(file: Path, out: str | None, at_once: int | None, again: bool) -> 
     print(f"Open {page}.", file=sys.stderr)
     if errors := [job for job in jobs if states[job].name == state.FAILED]:
         raise SbcvirtError(
-            f"{len(errors)} of {len(jobs)} jobs failed. Mend what is named above, and run again."
+            f"{len(errors)} of {len(jobs)} jobs failed. Fix what is named above, and run again."
         )
 
 
 def _check(jobs: Sequence[grid.Job], file: Path) -> None:
-    """A slip in the last job must not show only after days."""
+    """A mistake in the last job must not show only after days."""
     for job in {(job.notebook, *job.point.values()): job for job in jobs}.values():
         try:
             check(job.notebook, job.parameters)
@@ -85,7 +85,7 @@ def _check(jobs: Sequence[grid.Job], file: Path) -> None:
 
 
 class _Hosts:
-    """What each board's jobs may use. Peers and meters are shared by turns, within the jobs."""
+    """What each board's jobs may use. Peers and meters are locked as needed, within the jobs."""
 
     def __init__(self, inventory: Inventory, boards: Sequence[str]) -> None:
         self.inventory = inventory

@@ -48,5 +48,6 @@ def _identity(job: Job) -> dict[str, object]:
     given = {
         name: value for name, value in job.parameters.items() if name not in ("out", "inventory", "data")
     }
-    given |= {"data": str(Path(data).resolve())} if (data := job.parameters.get("data")) else {}
+    if data := job.parameters.get("data"):
+        given["data"] = str(Path(data).resolve())
     return {"parameters": given, "notebook": hashlib.sha256(job.notebook.read_bytes()).hexdigest()[:12]}
