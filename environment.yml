@@ -5,29 +5,37 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
+  - beautifulsoup4>=4.13
   - click>=8.2
   - fabric>=3.2
   - filelock>=3.13
   - fonttools>=4.22
   - ipykernel>=6.29
+  - ipython>=8.18
   - jinja2>=3.1
+  - jupyter_client>=8.6
   - jupyterlab>=4.2
+  - markupsafe>=2.1
   - matplotlib-base>=3.9
   - mistune>=3
-  - nbconvert>=7.16
+  - nbclient>=0.10
+  - nbformat>=5.10
   - numpy>=2.0
   - openpyxl>=3.1
   - pandas>=2.2
   - papermill>=2.6
   - paramiko>=3.4,<5
   - pillow>=10
+  - platformdirs>=4.6
   - pydantic>=2.7
   - pydantic-core>=2.18
   - pyyaml>=6
   - requests>=2.32
+  - rich>=13.7
   - scipy>=1.13
   - seaborn>=0.13.2
   - tqdm>=4.66
+  - urllib3>=2.2
   - nbval
   - pip
   - pip:
