@@ -85,7 +85,7 @@ class _Loader(yaml.BaseLoader):
         return mapping
 
 
-def _text(value: object) -> str:
+def _text(value: Any) -> str:
     """A list becomes `a,b`."""
     parts = value if isinstance(value, list) else [value]
     if not all(isinstance(part, str) for part in parts):
