@@ -5,11 +5,12 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from sbcvirt.board.fields import LocalPath, Number, not_boolean
 from sbcvirt.board.ssh import ssh_config
 from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.validation import ConfigModel
 
 
 def _existing_file(path: Path) -> Path:
@@ -28,7 +29,7 @@ def _address(text: str) -> str:
     try:
         ssh_config.split(text.strip())
     except SbcvirtError as error:
-        raise ValueError(str(error).removesuffix(".")) from None
+        raise ValueError(error) from None
     return text.strip()
 
 
@@ -73,20 +74,16 @@ LocalFile = Annotated[LocalPath, AfterValidator(_existing_file)]
 BoardFolder = Annotated[str, AfterValidator(_board_folder)]
 
 
-class Medium(BaseModel):
+class Medium(ConfigModel):
     """A storage medium: where it is mounted, and what must really be there."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     path: BoardFolder
     kind: Literal["sd", "emmc", "ssd", "hdd", "nvme", "usb"] | None = None
     device: BoardFolder | None = None
 
 
-class BoardEntry(BaseModel):
+class BoardEntry(ConfigModel):
     """docs/boards.md explains each key."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     address: Annotated[str, AfterValidator(_address)]
     key: LocalFile | None = None

@@ -21,6 +21,7 @@ from sbcvirt.campaign import lines, schema
 from sbcvirt.campaign.lines import Damage
 from sbcvirt.campaign.records import Index, Record
 from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.files import write_atomically
 from sbcvirt.support.text import tell
 
 FORMAT = 1
@@ -227,10 +228,7 @@ class Campaign:
         if not self.manifest:
             self.manifest = {"format": FORMAT, "id": secrets.token_hex(6), "created": now()}
             self.manifest["sbcvirt"] = version("sbcvirt")
-            draft = self.folder / f"{MANIFEST}.new"
-            draft.unlink(missing_ok=True)
-            lines.append(draft, json.dumps(self.manifest, indent=1).encode() + b"\n")
-            draft.replace(self.folder / MANIFEST)
+            write_atomically(self.folder / MANIFEST, json.dumps(self.manifest, indent=1).encode() + b"\n")
 
     def _append(self, name: str, data: bytes) -> None:
         if not data:

@@ -101,7 +101,7 @@ def _cgroups(board: Board) -> str:
     if facts.cgroup_version is None:
         return "none mounted"
     states = [f"{name} {'on' if name in facts.controllers else 'off'}" for name in ("cpuset", "memory")]
-    mend = " (`sbcvirt setup` turns it on)" if boot.file_to_mend(board) else ""
+    mend = " (`sbcvirt setup` turns it on)" if boot.file_to_edit(board) else ""
     return f"v{facts.cgroup_version}, {', '.join(states)}{mend}"
 
 

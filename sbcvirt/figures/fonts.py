@@ -1,6 +1,6 @@
 """The figures' typeface. It comes with matplotlib, so every machine draws the same."""
 
-import os
+import io
 import zlib
 from contextlib import suppress
 from functools import cache
@@ -8,6 +8,8 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.font_manager import FontEntry, fontManager
+
+from sbcvirt.support.files import write_atomically
 
 _WHOLE, _COMMON = "DejaVu Sans", "DejaVu Sans, common letters"
 _LETTERS = [*range(0x20, 0x7F), *range(0xA0, 0x100), *range(0x2010, 0x2027), 0x2212]
@@ -48,8 +50,8 @@ def _cut_down(font: Path) -> Path:
         cutter, face = subset.Subsetter(options), subset.load_font(str(font), options)
         cutter.populate(unicodes=_LETTERS)
         cutter.subset(face)
-        # Under another name first, since several kernels may start at once.
-        subset.save_font(face, str(draft := small.with_suffix(f".{os.getpid()}")), options)
+        content = io.BytesIO()
+        subset.save_font(face, content, options)
         face.close()
-        draft.replace(small)
+        write_atomically(small, content.getvalue())  # several kernels may start at once
     return small

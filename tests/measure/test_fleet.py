@@ -140,7 +140,7 @@ def test_what_is_shared(tmp_path, benchmark, settings, boards, shared):
 
 
 def test_a_turn_waits_for_another_controller_and_outlives_its_death(tmp_path):
-    need = locks.Need(str(tmp_path), "the peer")
+    need = locks.Resource(str(tmp_path), "the peer")
     hold = f"from sbcvirt.measure.locks import *\nwith turn([{need!r}], print): print(flush=True); input()"
     waited = []
     with subprocess.Popen(
