@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SHELL_FILES = .ci/run $(shell find sbcvirt tests data -name '*.sh')
 
-.PHONY: report test test-slow test-stock lint lab lab-down sample notebooks soak bench lock
+.PHONY: report test test-quick test-slow test-stock lint lab lab-down sample notebooks soak bench lock
 
 report: $(READY) ## Draw every study from the recorded data
 	$(BIN)/sbcvirt run all --out report -p boards ''
@@ -12,6 +12,11 @@ report: $(READY) ## Draw every study from the recorded data
 test: lint ## Lint, then run the tests and the notebooks under nbval
 	$(BIN)/pytest -m 'not slow and not alone' -n $(WORKERS) --dist loadgroup --no-loadscope-reorder $(ARGS)
 	$(BIN)/pytest -m 'not slow and alone' tests
+
+test-quick: WORKERS = 2
+test-quick: $(READY) ## Run the tests that need no root, no lab and little time
+	$(BIN)/pytest -m 'not (slow or alone or lab or long)' -n $(WORKERS) --dist loadgroup --no-loadscope-reorder \
+		tests $(ARGS)
 
 test-slow: $(READY) ## Run the tests that are too long for CI
 	$(BIN)/pytest -m slow $(ARGS)

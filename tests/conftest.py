@@ -1,4 +1,4 @@
-"""Fixtures for the stand-in boards. See docs/lab.md."""
+"""The boards that tests measure on (see docs/lab.md), and the markers that follow from them."""
 
 import io
 import os
@@ -10,8 +10,40 @@ import pytest
 from sbcvirt.board import secrets
 from tests import shared_machine
 from tests.lab import Lab, needs
+from tests.local_board import LocalBoard
 
 LAB_FIXTURES = {"lab", "arm_board", "stock_board"}
+# What `make test-quick` leaves out, besides the lab's tests: folders, files and tests under tests/.
+LONG = (
+    # Notebooks in kernels, JupyterLab and wheels
+    "commands/sweep/test_sweep.py",
+    "commands/test_doctor_plan.py",
+    "commands/test_run.py",
+    "importing/test_notebooks.py",
+    "measure/test_resume.py::test_two_processes",
+    "notebook/",
+    "output/test_folder.py",
+    "study/test_kernel_state.py",
+    "test_new_user.py",
+    # Many figures
+    "figures/",
+    "report/test_answer.py",
+    "report/test_page.py",
+    "studies/",
+    # Simulations, long series of runs, and random or very large input
+    "analysis/test_simulations.py",
+    "analysis/test_trimming.py::test_trimming_depends_on_neither",
+    "benchmarks/test_parsers.py::test_no_prefix",
+    "benchmarks/test_properties.py",
+    "experiment/test_stopping.py::test_each_configuration",
+    "experiment/test_stopping.py::test_it_takes_few_runs",
+    "importing/test_damage.py::test_random_damage",
+    "support/test_shell.py::test_values_stay_text",
+    "test_limits_of_input.py",
+    # Real benchmarks, and a new Python for each case
+    "benchmarks/test_commands.py",
+    "test_cli.py::test_imports_stay_light",
+)
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +72,20 @@ def emulated(name):
         pytest.skip(reason)
     with Lab.temporary([name, "lab-peer"]) as started:
         yield started[name]
+
+
+@pytest.fixture(scope="session")
+def new_local(tmp_path_factory):
+    """Makes a `local` with a workdir of its own. A fixture that serves a whole file calls this."""
+    if sys.platform != "linux":
+        pytest.skip("`local` must be Linux")
+    return lambda: LocalBoard(tmp_path_factory.mktemp("local"))
+
+
+@pytest.fixture
+def local(new_local):
+    """This machine as the board `local`."""
+    return new_local()
 
 
 @pytest.fixture
@@ -89,6 +135,19 @@ def fixtures_of(item):
     return getattr(item, "fixturenames", ())
 
 
+def group_of(item):
+    """The tests of a group run in one worker, one after another."""
+    if "arm_board" in fixtures_of(item):
+        return "arm"  # it is booted once
+    if "new_local" in fixtures_of(item):
+        return "local"  # a machine takes one session at a time, whatever the workdir
+    return item.path.name  # a file's fixtures and a notebook's kernel are made once
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: needs no lab, but takes too long for `make test-quick`")
+
+
 # First, so that `-m lab` and xdist see the markers.
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
@@ -98,19 +157,23 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if LAB_FIXTURES.intersection(fixtures_of(item)):
             item.add_marker(pytest.mark.lab)
-        # One worker boots the emulated board, and one runs a file's fixtures or a notebook's kernel.
-        item.add_marker(
-            pytest.mark.xdist_group("arm" if "arm_board" in fixtures_of(item) else item.path.name)
-        )
-    # The emulated boards' tests take longest, so they start first.
-    items.sort(key=lambda item: [name not in fixtures_of(item) for name in ("stock_board", "arm_board")])
+        if item.nodeid.removeprefix("tests/").startswith(LONG):
+            item.add_marker(pytest.mark.long)
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    # The groups that take longest start first.
+    longest = ("stock_board", "arm_board", "new_local")
+    items.sort(key=lambda item: [name not in fixtures_of(item) for name in longest])
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """Not a fixture, since those of a whole file measure too."""
     with pytest.MonkeyPatch.context() as patch:
-        if item.get_closest_marker("lab") and not item.get_closest_marker("sees_load"):
+        if "new_local" in fixtures_of(item):
+            # A developer's machine may also throttle or swap.
+            patch.setattr("sbcvirt.board.health.with_causes", lambda *_: "unknown")
+            patch.setenv("PYTHONSTARTUP", shared_machine.__file__)
+        elif item.get_closest_marker("lab") and not item.get_closest_marker("sees_load"):
             patch.setattr("sbcvirt.board.health.with_causes", shared_machine.verdict)
             patch.setenv("PYTHONSTARTUP", shared_machine.__file__)
         return (yield)

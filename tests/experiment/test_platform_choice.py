@@ -51,8 +51,8 @@ def test_a_wrong_choice_is_refused_with_the_right_ones(declare, message):
 
 
 @pytest.mark.parametrize(("tool", "runs"), [("cat", "original"), ("no-such-tool", "stand_in")])
-def test_a_stand_in_runs_only_where_the_original_cannot(lab, tmp_path, tool, runs):
-    study = study_on(lab, "lab-debian", tmp_path, experiments="original", repetitions=1)
+def test_a_stand_in_runs_only_where_the_original_cannot(local, tmp_path, tool, runs):
+    study = study_on(local, "local", tmp_path, experiments="original", repetitions=1)
     original = study.experiment("original", probe("echo value 1", needs=[tool]), systems=["native"])
     stand_in = study.experiment("stand_in", probe("echo value 2"), systems=["native"], stands_in_for=original)
     for experiment in (original, stand_in):

@@ -17,15 +17,15 @@ SWINGING = Benchmark(
 )
 
 
-def swing(lab, out, repetitions, swings, **parameters):
-    study = study_on(lab, "lab-debian", out, repetitions=repetitions, **parameters)
-    options = {"settings": {"tally": f"/tmp/{out.name}"}, "vary": {"swing": swings}, "repetitions": 3}
+def swing(local, out, repetitions, swings, **parameters):
+    study = study_on(local, "local", out, repetitions=repetitions, **parameters)
+    options = {"settings": {"tally": str(out / "tally")}, "vary": {"swing": swings}, "repetitions": 3}
     rows = study.measure(study.experiment("trial", SWINGING, systems=["native"], **options))
     return rows[rows.metric == "time"].groupby("swing").size().to_dict(), study
 
 
-def test_each_configuration_stops_at_its_own_width_and_a_resume_goes_on_from_there(lab, tmp_path, capsys):
-    counts, study = swing(lab, tmp_path, "auto:max=20", [0, 2, 9])
+def test_each_configuration_stops_at_its_own_width_and_a_resume_goes_on_from_there(local, tmp_path, capsys):
+    counts, study = swing(local, tmp_path, "auto:max=20", [0, 2, 9])
     # With a swing of 2, 18 runs give ±1.02% and 19 give ±0.99%.
     assert counts == {0: 8, 2: 19, 9: 20}
     said = capsys.readouterr().err
@@ -33,28 +33,28 @@ def test_each_configuration_stops_at_its_own_width_and_a_resume_goes_on_from_the
     assert "swing=2: stopped" not in said and "47/47 runs" in said
     assert study.plan()[["runs", "done"]].to_numpy().tolist() == [[0, 47]]
     assert [run["repetition"] for run in log(tmp_path)] == sorted(run["repetition"] for run in log(tmp_path))
-    assert swing(lab, tmp_path, "auto:max=22", [0, 2, 9])[0] == {0: 8, 2: 19, 9: 22}
+    assert swing(local, tmp_path, "auto:max=22", [0, 2, 9])[0] == {0: 8, 2: 19, 9: 22}
 
 
-def test_a_time_budget_ends_a_configuration_early(lab, tmp_path):
-    assert swing(lab, tmp_path, "auto:minutes=0.00001", [9])[0] == {9: 2}
+def test_a_time_budget_ends_a_configuration_early(local, tmp_path):
+    assert swing(local, tmp_path, "auto:minutes=0.00001", [9])[0] == {9: 2}
 
 
 @pytest.mark.parametrize("trim, runs", [("minmax", 10), ("warmup:10", 18)])
-def test_trimmed_runs_do_not_count_towards_the_eight(lab, tmp_path, trim, runs):
-    assert swing(lab, tmp_path, "auto", [0], trim=trim)[0] == {0: runs}
+def test_trimmed_runs_do_not_count_towards_the_eight(local, tmp_path, trim, runs):
+    assert swing(local, tmp_path, "auto", [0], trim=trim)[0] == {0: runs}
 
 
-def test_a_failed_run_counts_towards_the_limit_and_is_tried_again(lab, tmp_path, capsys):
-    once = probe("echo >>/tmp/once; [ $(wc -l </tmp/once) != 3 ] && echo value 1")
-    assert measure(study_on(lab, "lab-debian", tmp_path, repetitions="auto:max=8"), once).value.count() == 7
+def test_a_failed_run_counts_towards_the_limit_and_is_tried_again(local, tmp_path, capsys):
+    once = probe(f"echo >>{tmp_path}/tally; [ $(wc -l <{tmp_path}/tally) != 3 ] && echo value 1")
+    assert measure(study_on(local, "local", tmp_path, repetitions="auto:max=8"), once).value.count() == 7
     assert "stopped at its limit, with 7 runs kept" in capsys.readouterr().err
-    rows = measure(study_on(lab, "lab-debian", tmp_path, repetitions="auto:max=8"), once)
+    rows = measure(study_on(local, "local", tmp_path, repetitions="auto:max=8"), once)
     assert rows.value.tolist() == [1] * 8
 
 
-def test_the_paper_profile_keeps_its_counts(lab, tmp_path, capsys):
-    assert swing(lab, tmp_path, "auto", [0], profile="paper")[0] == {0: 3}
+def test_the_paper_profile_keeps_its_counts(local, tmp_path, capsys):
+    assert swing(local, tmp_path, "auto", [0], profile="paper")[0] == {0: 3}
     assert "keeps the paper's counts" in capsys.readouterr().err
 
 

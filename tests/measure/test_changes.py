@@ -25,20 +25,26 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
+@pytest.fixture(scope="module")
+def local(new_local):
+    """One for the whole file: the copies of `measured` resume only in the workdir that they began in."""
+    return new_local()
+
+
 @pytest.fixture
-def run(lab, out):
+def run(local, out):
     def run(benchmark, repetitions=2, systems=("native",), entry=None, **options):
-        inventory = inventory_with(lab, out.parent, {BOARD: entry or {}})
-        rows = measure(study_on(lab, BOARD, out, inventory), benchmark, systems, repetitions, **options)
+        inventory = inventory_with(local, out.parent, {"local": entry or {}})
+        rows = measure(study_on(local, "local", out, inventory), benchmark, systems, repetitions, **options)
         return list(rows.value.dropna())
 
     return run
 
 
 @pytest.fixture(scope="module")
-def measured(lab, tmp_path_factory):
+def measured(local, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wrong")
-    assert list(measure(study_on(lab, BOARD, folder), WRONG, repetitions=2).value) == [10, 10]
+    assert list(measure(study_on(local, "local", folder), WRONG, repetitions=2).value) == [10, 10]
     return folder
 
 
@@ -149,8 +155,8 @@ def test_without_a_board_data_is_only_read_and_out_is_corrected(wrong, out):
     assert list(measure(Study("test", out=out), RIGHT).value) == list(load(out).value) == [2, 2]
 
 
-def test_an_experiment_that_is_not_chosen_shows_corrected_values(wrong, lab, out):
-    study = study_on(lab, BOARD, out, experiments="other")
+def test_an_experiment_that_is_not_chosen_shows_corrected_values(wrong, local, out):
+    study = study_on(local, "local", out, experiments="other")
     assert list(measure(study, RIGHT).value) == [2, 2]
 
 
@@ -162,15 +168,18 @@ def test_merging_again_brings_the_corrections(wrong, out, tmp_path):
         assert list(load(tmp_path / "all").value) == [value] * 2
 
 
-def test_after_needs_is_corrected_the_false_values_are_measured_again(lab, run, out):
+def test_after_needs_is_corrected_the_false_values_are_measured_again(lab, out):
+    def run(benchmark, repetitions):
+        return list(measure(study_on(lab, BOARD, out), benchmark, ["lxc"], repetitions).value.dropna())
+
     lab[BOARD].run("printf '#!/bin/sh\\necho 1234\\n' >/usr/local/bin/packer; chmod +x /usr/local/bin/packer")
     silent = probe('echo "value $(! command -v packer >/dev/null || packer | grep -c .)0"')
-    assert run(silent, 1, ["lxc"]) == [0]
+    assert run(silent, 1) == [0]
     corrected, study = replace(silent, needs=["packer"]), study_on(lab, BOARD, out)
     study.experiment("trial", corrected, systems=["lxc"], repetitions=2)
     assert study.plan()[["runs", "done"]].values.tolist() == [[2, 0]]
     assert len(log(out)) == 1
-    assert run(corrected, 2, ["lxc"]) == list(load(out).value) == [10, 10]
+    assert run(corrected, 2) == list(load(out).value) == [10, 10]
     lab[BOARD].run("rm /usr/local/bin/packer /var/lib/sbcvirt/image/usr/local/bin/packer")
 
 
@@ -231,7 +240,8 @@ def test_an_edited_script_in_the_tools_folder_is_refused(run, out, tmp_path):
     script.write_text("#!/bin/sh\necho value 1\n", encoding="utf-8")
     assert run(mine, 1, entry=entry) == [1]
     script.write_text("#!/bin/sh\necho value 2\n", encoding="utf-8")
-    for repetitions, systems in ((1, ["native"]), (2, ["native"]), (1, ["native", "lxc"])):
+    two = System("native", instances=2)
+    for repetitions, systems in ((1, ["native"]), (2, ["native"]), (1, ["native", two])):
         with pytest.raises(SbcvirtError, match=r"another version of a tool \(my-script was.*another --out"):
             run(mine, repetitions, systems, entry)
     # The board still has the copy that was measured.
@@ -252,7 +262,7 @@ def test_an_edited_program_on_the_board_is_refused(lab, out, board, padding):
         study.finish()
 
 
-def test_another_guest_root_or_other_files_in_it_are_refused(lab, run, out):
+def test_another_guest_root_or_other_files_in_it_are_refused(lab, out):
     board, application = lab["lab-busybox"], probe("cat /etc/application")
     board.run(
         "mkdir -p /tmp/v1/etc /tmp/v1/usr && cp -a /bin /lib* /tmp/v1/ && cp -a /usr/bin /tmp/v1/usr/ && "
@@ -278,9 +288,9 @@ def test_another_guest_root_or_other_files_in_it_are_refused(lab, run, out):
         board.run("rm -r /tmp/v1 /tmp/v2")
 
 
-def test_image_sizes_of_release_0_1_stay_until_they_would_be_pooled(run, out):
+def test_image_sizes_of_release_0_1_stay_until_they_would_be_pooled(lab, out):
     def sizes(repetitions):
-        run("startup", repetitions, ["podman"])
+        measure(study_on(lab, BOARD, out), "startup", ["podman"], repetitions)
         return list(load(out).query("metric == 'image_size'").value)
 
     (size,) = sizes(1)

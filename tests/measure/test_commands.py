@@ -69,8 +69,8 @@ def test_a_missing_program_is_named_wherever_it_stands(run, command):
         "mkdir bin; echo 'echo 1' >bin/late; chmod +x bin/late; PATH=$PWD/bin:$PATH\nlate 2>&1",
         "echo 'key: not found' >&2; echo 'GET /a: not found' >&2; cat absent; echo 1 # a comment",
         "echo 'GET /a: 404: page: not found' >&2; echo 1",
-        "trap 'kill 0' EXIT; sleep 20 & echo 1",
-        "tidy() { kill 0; }; trap tidy EXIT; sleep 20 & echo 1; exit 0",
+        "trap 'kill 0' EXIT; sleep 2 & echo 1",
+        "tidy() { kill 0; }; trap tidy EXIT; sleep 2 & echo 1; exit 0",
     ],
 )
 def test_a_sound_command_does_what_it_would_by_hand(run, command):
@@ -114,6 +114,19 @@ def test_a_benchmark_that_prints_for_ever_is_stopped(lab, tmp_path, name, system
     assert "printed more than its limit of 16 MiB" in record["reason"]
     assert (tmp_path / "raw.jsonl").stat().st_size < 200_000
     assert leftovers(lab[name]) == []
+
+
+def test_a_flood_is_stopped_on_this_machine_too(local, tmp_path):
+    measure(study_on(local, "local", tmp_path), probe("while :; do yes; done"), timeout=60)
+    (record,) = log(tmp_path)
+    assert "printed more than its limit of 16 MiB" in record["reason"]
+    assert list(local.workdir.iterdir()) == []
+
+
+def test_a_missing_program_fails_its_run(local, tmp_path):
+    rows = measure(study_on(local, "local", tmp_path), probe("echo value $(echo text | no-zip | wc -c)"))
+    assert rows.value.isna().all()
+    assert "probe needs no-zip, which was not found" in rows.gap[0]
 
 
 def test_long_output_within_the_limit_and_a_talkative_server_are_no_fault(lab, tmp_path):

@@ -266,12 +266,12 @@ def test_another_setup_is_refused(tmp_path, old, new):
         history.check_setup(configuration, new)
 
 
-def test_a_real_run_records_its_setup_and_a_meter_is_fixed_once_it_gives_power(lab, tmp_path):
+def test_a_real_run_records_its_setup_and_a_meter_is_fixed_once_it_gives_power(local, tmp_path):
     def failure(command, repetitions):
         meter = {"kind": "command", "command": command, "measures": "wall"}
         meter |= {"interval": 0.1, "settle_seconds": 0, "idle_seconds": 0}
-        inventory = inventory_with(lab, tmp_path, {"lab-busybox": {"meter": meter}})
-        study = study_on(lab, "lab-busybox", tmp_path / "out", inventory)
+        inventory = inventory_with(local, tmp_path, {"local": {"meter": meter}})
+        study = study_on(local, "local", tmp_path / "out", inventory)
         measure(study, probe("sleep 1; echo value 1", needs=["sleep"]), repetitions=repetitions)
         return "".join(study._field.failures.values())
 

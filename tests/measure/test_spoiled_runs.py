@@ -12,13 +12,13 @@ VERDICTS = {".": "ok", "t": "tainted: throttling", "s": "tainted: swapping"}
 
 
 @pytest.fixture
-def run(lab, tmp_path, monkeypatch):
+def run(local, tmp_path, monkeypatch):
     """Measure on a board whose runs have the health that `letters` give, the last one for ever."""
 
     def run(letters, repetitions, **parameters):
         verdicts = chain(letters, repeat(letters[-1]))
         monkeypatch.setattr(health, "with_causes", lambda *_: VERDICTS[next(verdicts)])
-        study = study_on(lab, "lab-debian", tmp_path, repetitions=repetitions, **parameters)
+        study = study_on(local, "local", tmp_path, repetitions=repetitions, **parameters)
         return measure(study, probe("echo value 1")).dropna(subset="value").repetition.tolist()
 
     return run
