@@ -1,6 +1,8 @@
-"""The parsers, on outputs recorded from the real tools and on those that others published."""
+"""The parsers, on recorded outputs, on a few written ones, and on those that others published."""
 
 import csv
+import gzip
+import json
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ from sbcvirt.benchmarks import BENCHMARKS, find, parse
 from sbcvirt.benchmarks.base import Benchmark, Metric
 from sbcvirt.support.errors import ParseError, SbcvirtError
 from sbcvirt.support.text import read_text
+from tests.helpers import CHECKOUT, log
 
 OURS = Path(__file__).parent / "outputs"
 PUBLISHED = Path(__file__).parents[3] / "shared" / "outputs"
@@ -41,6 +44,32 @@ GOOD = {
     ],
     "sysbench-fixed": [("time", 0.2515), ("events", 3955.83)],
     "sysbench-timed": [("events", 4008.95)],
+    "time-bash": [("time", 0.261)],
+    "time-busybox": [("time", 0.25)],
+    "time-gnu": [("time", 0.25)],
+    "time-gnu-verbose": [("time", 0.27)],
+    "time-posix": [("time", 0.25)],
+}
+MIB = 2**20 / 1e6
+# Not recorded: see outputs/README.md.
+WRITTEN = {
+    "fs_test-one-file": [
+        *[("write", 20 * MIB), ("write_min", 10 * MIB), ("write_max", 12 * MIB)],
+        *[("read", 80 * MIB), ("read_min", 40 * MIB), ("read_max", 50 * MIB)],
+    ],
+    "ior-one-file": [("write", 20 * MIB), ("read", 80 * MIB)],
+    "passmark-results-file": [
+        *[("integer_math", 12000.5), ("floating_point_math", 5000.25), ("prime_numbers", 6.5)],
+        *[("single_threaded", 550), ("cpu_mark", 800.75)],
+    ],
+    "passmark-screen": [
+        *[("cpu_mark", 800), ("integer_math", 12000)],
+        *[("single_threaded", 550), ("extended_instructions", 700)],
+    ],
+    "unixbench-one-copy": [
+        *[("dhrystone", 1167000), ("whetstone", 550), ("file_copy_1024", 40.5504), ("shell8", 1)],
+        ("partial_index", 100),
+    ],
 }
 FAILED = {
     "iperf3-fail-refused": "Connection refused",
@@ -49,6 +78,8 @@ FAILED = {
     "perf-fail-event": "nonesuch",
     "sysbench-fail-memory-test": "Only the cpu test",
     "sysbench-fail-setting": "Invalid value of cpu-max-prime",
+    "time-fail-killed": "terminated by signal 9",
+    "time-fail-status": "non-zero status 3",
 }
 
 
@@ -61,6 +92,7 @@ def published_rows():
 
 def good_outputs():
     files = [(name.split("-")[0], OURS / f"{name}.txt") for name in GOOD]
+    files += [(name.split("-")[0], OURS / "written" / f"{name}.txt") for name in WRITTEN]
     names = sorted({row["file"] for row in published_rows() if row["metric"] != "error"})
     files += [(name.split("/")[0], PUBLISHED / name) for name in names]
     return [pytest.param(tool, read_text(file), id=file.stem) for tool, file in files]
@@ -89,6 +121,34 @@ def test_published_output(row):
 @pytest.mark.parametrize("name", GOOD)
 def test_recorded_output(name):
     assert values(name.split("-")[0], recorded(name)) == GOOD[name]
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+def test_written_output(name):
+    assert values(name.split("-")[0], read_text(OURS / "written" / f"{name}.txt")) == WRITTEN[name]
+
+
+def outputs_in_the_project():
+    """A benchmark's name and one of its good outputs, from outputs/ and from the sample."""
+    for file in OURS.rglob("*.txt"):
+        if "-fail-" not in file.name:
+            yield file.name.split("-")[0], read_text(file)
+    for folder in (CHECKOUT / "data" / "sample").glob("*/"):
+        good = {run["run_id"] for run in log(folder) if run["status"] == "ok"}
+        with gzip.open(folder / "raw.jsonl.gz") as lines:
+            for run in map(json.loads, lines):
+                for output in run["outputs"]:
+                    if run["run_id"] in good and output["role"] == "run":
+                        yield output["benchmark"], f"{output['stdout']}\n{output['stderr']}"
+
+
+def test_every_parser_has_a_case_in_the_project_itself():
+    untried = {known.parser for known in BENCHMARKS.values() if known.parser}
+    for tool, text in outputs_in_the_project():
+        if tool in BENCHMARKS and find(tool).parser in untried:
+            assert find(tool).parse(text), tool
+            untried.remove(find(tool).parser)
+    assert [parser.__module__ for parser in untried] == [], "Add an output to tests/benchmarks/outputs/."
 
 
 @pytest.mark.parametrize("name", FAILED)
@@ -134,9 +194,9 @@ def test_each_of_several_runs_is_returned(tool, text):
 def test_a_cut_run_is_refused_even_after_a_good_one(name, cut_after):
     text = recorded(name)
     cut = text[: text.index(cut_after) + len(cut_after)]
-    for log in (cut, text + cut):
+    for saved in (cut, text + cut):
         with pytest.raises(ParseError, match="cut off"):
-            parse(name.split("-")[0], log)
+            parse(name.split("-")[0], saved)
 
 
 @pytest.mark.parametrize(("tool", "text"), good_outputs())
