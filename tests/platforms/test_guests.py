@@ -151,6 +151,7 @@ def test_without_root_native_runs_and_lxc_says_why_not(lab, tmp_path):
     assert leftovers(lab["lab-debian"]) == []
 
 
+@pytest.mark.usefixtures("new_local")  # it takes its turn with the other tests on this machine
 def test_local_board(tmp_path):
     inventory = tmp_path / "boards.toml"
     inventory.write_text(
