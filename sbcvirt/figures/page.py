@@ -1,6 +1,7 @@
 """The sheet that a figure is drawn on: its title, legend and footnote, and how it is shown and saved."""
 
 import io
+import math
 import re
 from functools import lru_cache
 from typing import Any
@@ -17,6 +18,7 @@ from sbcvirt.figures.style import ALERT, FAINT, SMALL_POINTS, TEXT_POINTS, TITLE
 
 MARGIN = 0.08  # inches, like every length here
 LINE_SPACING = 1.35
+_STAMP: dict[str, Any] = {"weight": "bold", "color": ALERT, "rotation": 18, "ha": "center", "va": "center"}
 
 
 class Page(Figure):
@@ -58,7 +60,7 @@ def new_page(width: float, height: float, title: str, legend: list[Artist], foot
     names = [wrap(str(handle.get_label()), room - 0.7) for handle in legend]
     across = max(1, int(room // (max(map(text_width, names), default=0) + 0.55)))
     legend_top = MARGIN + _height(title, TITLE_POINTS)
-    above = legend_top + -(-len(names) // across) * (max(map(_height, names), default=0) + 0.05)
+    above = legend_top + math.ceil(len(names) / across) * (max(map(_height, names), default=0) + 0.05)
     below = _height(small_print, SMALL_POINTS) + 2 * MARGIN
     total = above + height + below
 
@@ -85,16 +87,13 @@ def new_page(width: float, height: float, title: str, legend: list[Artist], foot
 
 def stamp(page: Page, words: str) -> None:
     size = 65 * page.get_figwidth() / len(words)
-    page.text(0.5, 0.53, words, size=size, weight="bold", color=ALERT, alpha=0.2, rotation=18, gid="stamp")
-    page.texts[-1].set(ha="center", va="center", in_layout=False)
+    page.text(0.5, 0.53, words, _STAMP, size=size, alpha=0.2, in_layout=False, gid="stamp")
 
 
 def stamp_panel(ax: Axes, width: float, words: str) -> None:
     size = min(65 * width / len(words), 34)
-    text = ax.text(
-        0.5, 0.5, words, size=size, weight="bold", color=ALERT, alpha=0.25, rotation=18, gid="stamp"
-    )
-    text.set(ha="center", va="center", in_layout=False, transform=ax.transAxes, zorder=5)
+    text = ax.text(0.5, 0.5, words, _STAMP, size=size, alpha=0.25, in_layout=False, gid="stamp")
+    text.set(transform=ax.transAxes, zorder=5)
 
 
 @lru_cache(1 << 14)

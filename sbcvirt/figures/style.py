@@ -41,7 +41,6 @@ NETWORKS = {
     "host": ("host network", 2),
     "routed": ("routed", 2),
 }
-# Options that tell a platform's guests apart. `inside` always does; the others, where they vary.
 _SPARE_COLOURS = ("#8877cc", "#999933", "#cc6677", "#44aa99", "#b08060", "#ddcc77", "#aa4499")
 # Lighter (+) or darker (-), added hatch, marker and dashes.
 _VARIANTS = (
@@ -90,7 +89,7 @@ def platform_look(platform: str, network: str | None, networks: list[str]) -> Lo
         return look
     unknown = [name for name in networks if name not in NETWORKS]
     name, variant = NETWORKS.get(network) or (network, 3 + unknown.index(network))
-    veth = "veth " * (platform == "lxc" and network == "bridge")
+    veth = "veth " if platform == "lxc" and network == "bridge" else ""
     return _varied(look, variant)._replace(name=f"{look.name}, {veth}{name}")
 
 

@@ -1,0 +1,108 @@
+"""The forest plot: overheads one to a row, each with its interval, under headings."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, cast
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import blended_transform_factory
+
+from sbcvirt.figures import style
+from sbcvirt.figures.page import MARGIN, Page, new_page, text_width
+from sbcvirt.figures.style import FAINT, INK, SMALL_POINTS, TEXT_POINTS
+
+_AXIS, _GAP = 0.5, 0.12  # inches: below the rows, and between columns
+_ROW_SPACING = 1.7  # times the size of the type
+
+
+@dataclass(frozen=True)
+class Row:
+    heading: str
+    name: str  # on the left
+    platform: str  # chooses the marker and its colour
+    overhead: float  # in percent; NaN gets no mark
+    low: float
+    high: float
+    verdict: str  # on the right
+    remark: str = ""  # after the verdict, in small type
+    ticks: Sequence[float] = ()  # the single results in an average
+    faint: bool = False  # the verdict
+    hollow: bool = False  # the marker
+
+
+def draw_forest(
+    rows: Sequence[Row], title: str, footnote: list[str], label: str, margin: float, compact: bool = False
+) -> Page:
+    """A grey band reaches `margin` either side of zero. A `compact` page is wider, with smaller type."""
+    width, points = (8.0, SMALL_POINTS) if compact else (6.4, TEXT_POINTS)
+    sections = [(heading, list(own)) for heading, own in groupby(rows, key=lambda row: row.heading)]
+    depth = len(sections) + sum(map(_height, rows))
+    with style.theme():
+        remarks_at = width - MARGIN - max(text_width(row.remark, SMALL_POINTS) for row in rows)
+        verdicts_at = remarks_at - _GAP - max(text_width(row.verdict, points) for row in rows)
+        names_end = MARGIN + _GAP + max(text_width(row.name, points) for row in rows)
+        page = new_page(width, depth * _ROW_SPACING * points / 72 + _AXIS, title, [], footnote)
+        ax = _add_axes(page, names_end + _GAP, verdicts_at - _GAP)
+        ax.set(xlim=_ends(rows, margin), ylim=(depth + 0.2, 0), xlabel=label)
+        ax.axvspan(-margin, margin, color="#ececec", linewidth=0, zorder=0)
+        ax.axvline(0, color=FAINT, linewidth=0.7)
+        inches_across = blended_transform_factory(page.dpi_scale_trans, ax.transData)
+        text: dict[str, Any] = {"fontsize": points, "va": "center", "transform": inches_across}
+        top = 0.0
+        for heading, own in sections:
+            ax.text(MARGIN, top + 0.5, heading, text, weight="bold", gid="heading")
+            top += 1
+            for row in own:
+                middle, colour = top + _height(row) / 2, FAINT if row.faint else INK
+                ax.text(MARGIN + _GAP, middle, row.name, text, gid="side")
+                ax.text(verdicts_at, middle, row.verdict, text, color=colour, gid="verdict")
+                if row.remark:
+                    ax.text(remarks_at, middle, row.remark, text, color=FAINT, fontsize=SMALL_POINTS)
+                if not math.isnan(row.overhead):
+                    _mark(ax, row, middle, points)
+                top += _height(row)
+    return page
+
+
+def _height(row: Row) -> float:
+    return 1 + 0.7 * row.name.count("\n")
+
+
+def _add_axes(page: Page, left: float, right: float) -> Axes:
+    """Placed outright in the room that the page leaves: fitting a hundred labels takes seconds."""
+    _, bottom, _, height = cast(Any, page.get_layout_engine()).get()["rect"]
+    page.set_layout_engine("none")
+    width, axis = page.get_figwidth(), _AXIS / page.get_figheight()
+    ax = page.add_axes((left / width, bottom + axis, (right - left) / width, height - axis), yticks=[])
+    ax.xaxis.set_major_locator(MaxNLocator(min(6, round(2 * (right - left))), steps=[1, 2, 2.5, 5, 10]))
+    ax.xaxis.set_major_formatter(lambda x, _: f"{x:+.9g}%".replace("-", "\N{MINUS SIGN}") if x else "0")
+    ax.spines["left"].set_visible(False)
+    return ax
+
+
+def _ends(rows: Sequence[Row], margin: float) -> tuple[float, float]:
+    """Every point, and the intervals as far as they would not flatten the rest."""
+    points = [x for row in rows for x in (row.overhead, *row.ticks) if not math.isnan(x)]
+    points += [-margin, margin, -1, 1]
+    reached = points + [x for row in rows for x in (row.low, row.high) if not math.isnan(x)]
+    reach = max((max(points) - min(points)) / 2, 25)  # in percent, beyond the outermost points
+    low, high = max(min(reached), min(points) - reach), min(max(reached), max(points) + reach)
+    room = 0.04 * (high - low)
+    return low - room, high + room
+
+
+def _mark(ax: Axes, row: Row, place: float, points: float) -> None:
+    look = style.platform_look(row.platform, None, [])
+    if len(row.ticks) > 1:
+        ax.plot(row.ticks, [place] * len(row.ticks), "|", color=look.colour, alpha=0.55, markersize=points)
+    ax.plot([row.low, row.high], [place, place], color=INK, linewidth=0.9, gid="interval")
+    face = "white" if row.hollow else look.colour
+    ax.plot(row.overhead, place, look.marker, mfc=face, mec=INK, mew=0.5, ms=0.68 * points, gid="overhead")
+    left, right = ax.get_xlim()
+    if row.low < left:
+        ax.plot(left, place, "<", markersize=3, color=INK, clip_on=False)
+    if row.high > right:
+        ax.plot(right, place, ">", markersize=3, color=INK, clip_on=False)
