@@ -1,6 +1,7 @@
 """Show a whole table in a notebook, compactly. pandas cuts long ones short."""
 
 import html
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,23 +25,22 @@ class Table:
     def _repr_html_(self) -> str:
         if not len(self.cells):
             return "<p>(no rows)</p>"
-
-        def line(tag: str, cells: Any) -> str:
-            return "<tr>" + "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
-
-        body = "".join(line("td", row) for row in self.cells.itertuples(index=False))
-        caption = f"<caption>{html.escape(self.caption)}</caption>" if self.caption else ""
-        # The class keeps MathJax off a user's dollar signs.
-        head = line("th", self.cells.columns)
-        return f'<table class="tex2jax_ignore mathjax_ignore">{caption}{head}{body}</table>'
+        # pandas would print a line break as \n, and two spaces as no-break spaces.
+        cells = self.cells.map(lambda text: " ".join(text.split()))
+        # The classes keep MathJax off a user's dollar signs.
+        table = cells.to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore")
+        if self.caption:
+            table = table.replace("<thead>", f"<caption>{html.escape(self.caption)}</caption><thead>")
+        return re.sub(r"\n *", "", table)  # or a saved notebook would have a line for each cell
 
 
 def show(table: pd.DataFrame, *, without: str = "") -> Table:
     """Every row, to four significant digits, less the columns in `without` (`a,b`) and the empty ones.
 
-    Labels that all rows share, such as the unit, move to the caption.
+    Labels that all rows share, such as the unit, move to the caption. A code is left out beside its message.
     """
-    table = table.drop(columns=without.split(","), errors="ignore")
+    codes = [f"{message}_code" for message in ("gap", "health", "note") if message in table]
+    table = table.drop(columns=[*without.split(","), *codes], errors="ignore")
     cells = pd.DataFrame({name: [_text(value) for value in column] for name, column in table.items()})
     shared = [name for name in _LABELS if name in cells and len(cells) > 1 and cells[name].nunique() == 1]
     caption = ", ".join(f"{name} {cells[name].iloc[0]}" for name in shared if cells[name].iloc[0])

@@ -145,14 +145,8 @@ def _gaps(findings: Sequence[Findings]) -> pd.DataFrame:
         _joined(findings, "gaps", with_study=True), ["study", "board", "platform", "gap"], "benchmark"
     )
     gaps = _listing(gaps, ["study", "board", "benchmark", "gap"], "platform")
-    named = {
-        "study": "study",
-        "board": "board",
-        "platform": "platforms",
-        "benchmark": "benchmarks",
-        "gap": "why",
-    }
-    return gaps.reindex(columns=list(named)).rename(columns=named)
+    gaps = gaps.reindex(columns=["study", "board", "platform", "benchmark", "gap"])
+    return gaps.rename(columns={"platform": "platforms", "benchmark": "benchmarks", "gap": "why"})
 
 
 def _listing(table: pd.DataFrame, alike: list[str], column: str) -> pd.DataFrame:

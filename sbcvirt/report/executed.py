@@ -3,14 +3,13 @@
 import base64
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import mistune
 import pandas as pd
+from bs4 import BeautifulSoup
 from markupsafe import Markup
 
 from sbcvirt.report.findings import MEDIA_TYPE, Findings
@@ -94,11 +93,11 @@ class _Reader:
             self._add("image", Image(f"data:{kind};base64,{encoded}", label), ["report"])
         elif "text/markdown" in data:
             self.add_markdown("".join(data["text/markdown"]), tags)
-        elif grid := _Grid.of("".join(data.get("text/html", ""))):
+        elif grid := _read_table("".join(data.get("text/html", ""))):
             number = 1 + sum(block.kind == "table" for block in self.notebook.blocks)
             name = f"{self.notebook.name}/{number:02d}-{file_name(self.heading) or 'table'}"
-            self._add("table", Table(name, grid.frame(), grid.caption.strip()), tags)
-            for remark in grid.remarks():
+            self._add("table", Table(name, grid.cells, grid.caption), tags)
+            for remark in grid.remarks:
                 self._add("text", Markup("<p>{}</p>").format(remark), tags)
         elif text := "".join(output.get("text") or data.get("text/plain", "")).strip("\n"):
             self._add("printed", strip_terminal_codes(text), tags)
@@ -107,52 +106,31 @@ class _Reader:
         self.notebook.blocks.append(Block(self.heading, kind, content, "report" in tags))
 
 
-class _Grid(HTMLParser):
-    """The cells of an HTML table, and the words around it."""
+class _Grid(NamedTuple):
+    cells: pd.DataFrame
+    caption: str
+    remarks: list[str]  # the lines of text around the table
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.rows: list[list[str]] = []
-        self.caption, self._around, self._within, self._plain = "", "", "", True
 
-    @classmethod
-    def of(cls, html: str) -> "_Grid | None":
-        """None unless it is one table with no merged cells."""
-        grid = cls()
-        grid.feed(html)
-        widths = {len(row) for row in grid.rows}
-        return grid if grid._plain and len(widths) == 1 and 0 not in widths else None
-
-    def frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self.rows[1:], columns=self.rows[0], dtype=object)
-
-    def remarks(self) -> Iterator[str]:
-        return filter(None, map(str.strip, self._around.splitlines()))
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if (tag == "table" and self.rows) or {"colspan", "rowspan"} & dict(attrs).keys():
-            self._plain = False
-        if tag == "tr":
-            self.rows.append([])
-        elif tag in ("td", "th") and self.rows:
-            self.rows[-1].append("")
-            self._within = tag
-        elif tag in ("caption", "style", "script"):
-            self._within = tag
-        elif tag in ("p", "li", "br"):
-            self.handle_data("\n")
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag == self._within:
-            self._within = ""
-
-    def handle_data(self, data: str) -> None:
-        if self._within in ("td", "th") and self.rows[-1]:
-            self.rows[-1][-1] += data
-        elif self._within == "caption":
-            self.caption += data
-        elif not self._within:
-            self._around += data
+def _read_table(html: str) -> _Grid | None:
+    """None unless it is one table with no merged cells."""
+    if "<table" not in html.lower():
+        return None
+    page = BeautifulSoup(html, "html.parser")
+    tables = page("table")
+    if len(tables) != 1 or page.find(colspan=True) or page.find(rowspan=True):
+        return None
+    table = tables[0].extract()
+    rows = [[cell.get_text() for cell in row(["th", "td"])] for row in table("tr")]
+    if len({len(row) for row in rows}) != 1 or not rows[0]:
+        return None
+    for block in page(["p", "li", "br"]):
+        block.insert_before("\n")
+    return _Grid(
+        pd.DataFrame(rows[1:], columns=rows[0], dtype=object),
+        table.caption.get_text().strip() if table.caption else "",
+        [line.strip() for line in page.get_text().splitlines() if line.strip()],
+    )
 
 
 class _Renderer(mistune.HTMLRenderer):

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,8 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
     | {"'": r"\textquotesingle{}", "\u03bc": r"\textmu{}", "\u2212": "$-$"}
 )
+# In place of pandas's rules, which need the package booktabs.
+_RULES = [{"selector": rule, "props": ":hline;"} for rule in ("toprule", "midrule", "bottomrule")]
 _LETTERS = {"": 85, r"\footnotesize": 110, r"\scriptsize": 125}  # in a line of 16 cm
 _PAGE_LINES, _NARROWEST_PROSE = 40, 14
 
@@ -56,31 +59,27 @@ class Table:
         return text.getvalue()
 
     def _markdown(self) -> str:
-        header, *rows = self._lines(_as_markdown, " | ")
-        rule = " | ".join("--:" if numeric else "---" for numeric in self.numeric)
         caption = f"Table: {_as_markdown(self.caption)}\n\n" if self.caption else ""
-        return caption + "".join(f"| {line} |\n" for line in (header, rule, *rows))
+        sides = ["right" if numeric else "left" for numeric in self.numeric]
+        table = self._escaped(_as_markdown).to_markdown(index=False, disable_numparse=True, colalign=sides)
+        return f"{caption}{table}\n"
 
     def _latex(self) -> str:
-        header, *rows = (f"{line} \\\\" for line in self._lines(_as_latex, " & "))
-        size, columns, lines_per_row = _latex_layout(
-            list(zip(self.header, *self.rows, strict=True)), self.numeric
-        )
-        long = len(rows) * lines_per_row > _PAGE_LINES
-        kind = "longtable" if long else "tabular"
-        lines = [
-            f"% {_one_line(self.caption)}" * bool(self.caption),
-            r"% Needs \usepackage{longtable}" * long,
-            rf"\begingroup{size}\setlength{{\tabcolsep}}{{3pt}}" * bool(size),
-            rf"\begin{{{kind}}}{{{columns}}}",
-            *(r"\hline", header, r"\hline", r"\endhead" * long, *rows, r"\hline"),
-            rf"\end{{{kind}}}",
-            r"\endgroup" * bool(size),
-        ]
-        return "".join(f"{line}\n" for line in lines if line)
+        columns = list(zip(self.header, *self.rows, strict=True))
+        size, column_format, lines_per_row = _latex_layout(columns, self.numeric)
+        long = len(self.rows) * lines_per_row > _PAGE_LINES
+        styler = self._escaped(_as_latex).style.hide(axis="index").set_table_styles(_RULES)
+        with pd.option_context("styler.render.max_elements", sys.maxsize):  # or it would leave rows out
+            text = styler.to_latex(column_format=column_format, environment="longtable" if long else None)
+        if size:
+            text = f"\\begingroup{size}\\setlength{{\\tabcolsep}}{{3pt}}\n{text}\\endgroup\n"
+        if long:
+            text = f"% Needs \\usepackage{{longtable}}\n{text}"
+        return f"% {_one_line(self.caption)}\n{text}" if self.caption else text
 
-    def _lines(self, escape: Callable[[str], str], separator: str) -> list[str]:
-        return [separator.join(map(escape, row)) for row in (self.header, *self.rows)]
+    def _escaped(self, escape: Callable[[str], str]) -> pd.DataFrame:
+        """pandas escapes nothing in Markdown, and in LaTeX it leaves out signs such as < and [."""
+        return pd.DataFrame(self.rows, columns=self.header, dtype=object).map(escape).rename(columns=escape)
 
 
 def file_name(text: str) -> str:

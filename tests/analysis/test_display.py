@@ -12,3 +12,9 @@ def test_every_row_is_shown_and_shared_labels_move_to_the_caption():
 
 def test_text_stays_text():
     assert "<td>&lt;b&gt;pi&lt;/b&gt;</td>" in show(pd.DataFrame({"board": ["<b>pi</b>"]}))._repr_html_()
+
+
+def test_a_code_is_left_out_beside_its_message():
+    table = pd.DataFrame({"gap": ["No  KVM.\nAt all."], "gap_code": "unavailable", "note_code": "emulated"})
+    assert list(show(table).cells) == ["gap", "note_code"]
+    assert "<td>No KVM. At all.</td>" in show(table)._repr_html_()

@@ -30,6 +30,21 @@ def test_markdown_renders_as_the_cells_text():
     assert cells[3:] == [cell for text in HOSTILE for cell in (text, "-1.5")]
 
 
+def test_numbers_keep_their_digits_and_columns_may_share_a_name():
+    exports = Table("t", pd.DataFrame([["007", "1.50", "1e3"]], columns=["a", "a", ""])).exports
+    assert exports["md"].splitlines()[2].replace(" ", "") == "|007|1.50|1e3|"
+    assert "a & a &  \\\\\n\\hline\n007 & 1.50 & 1e3" in exports["tex"]
+
+
+def test_a_table_with_no_rows_has_its_header():
+    assert all("board" in text for text in Table("t", pd.DataFrame(columns=["board"])).exports.values())
+
+
+def test_latex_has_every_row_whatever_pandas_would_show():
+    with pd.option_context("styler.render.max_elements", 4):
+        assert "\n19 " in Table("t", pd.DataFrame({"n": range(20)})).exports["tex"]
+
+
 def test_latex_has_no_command_of_the_users():
     table = Table("t", pd.DataFrame({"a_b": ["\\x{%}\n&", "[1]--", None], "n": [-1.5, 2, None]}), "c\n\\d")
     assert table.exports["tex"].splitlines() == [
