@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from sbcvirt.support import threads
-from sbcvirt.support.progress_display import Line, Screen
+from sbcvirt.support.progress_display import Line, ProgressDisplay
 
 _PLAN_WEIGHT = 10  # seconds
 _LONGEST_WAIT = 1e9  # seconds; a timeout may be longer than dates go
@@ -27,8 +27,8 @@ def _clock_time(began: datetime, seconds: float) -> str:
 
 
 class Progress:
-    def __init__(self, board: str, screen: Screen) -> None:
-        self._board, self._screen = board, screen
+    def __init__(self, board: str, display: ProgressDisplay) -> None:
+        self._board, self._display = board, display
         self._left: dict[str, tuple[int, float]] = {}  # each experiment's runs, and their planned seconds
         self._current = ""
         self._runs_done = 0
@@ -76,7 +76,7 @@ class Progress:
             with lock:
                 if not ended:
                     self._overdue = f"overdue, waiting until {_clock_time(began, limit)}"
-                    self._screen.alert(self._board, self.line())
+                    self._display.alert(self._board, self.line())
 
         # The thread that measures is blocked until the run ends.
         timer = threading.Timer(_LATE_FACTOR * estimate * max(1, self._pace()) + _LATE_SECONDS, overdue)
@@ -95,10 +95,10 @@ class Progress:
 
     def show(self, doing: str) -> None:
         self._doing = doing
-        threads.show_on_main(partial(self._screen.show, self._board, self.line()))
+        threads.show_on_main(partial(self._display.show, self._board, self.line()))
 
     def say(self, message: str) -> None:
-        threads.show_on_main(partial(self._screen.say, message))
+        threads.show_on_main(partial(self._display.say, message))
 
     def say_skipped(self, experiment: str, reason: str) -> None:
         """Once for each reason: what a board lacks, it lacks for every experiment."""
@@ -107,4 +107,4 @@ class Progress:
             self.say(f"Skipped on {self._board}, first in {experiment}: {reason}")
 
     def ask(self, question: str) -> str | None:
-        return threads.ask_on_main(partial(self._screen.ask, question))
+        return threads.ask_on_main(partial(self._display.ask, question))

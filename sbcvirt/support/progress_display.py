@@ -1,7 +1,7 @@
 """Where a person watches: a progress line for each board, in JupyterLab or in the terminal."""
 
-import html
 import os
+import re
 import sys
 import threading
 import time
@@ -9,14 +9,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TextIO
 
-from tqdm import tqdm
+from rich.console import Console
+from rich.live_render import LiveRender
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
+from rich.text import Text
 
 from sbcvirt.support import jupyter
+from sbcvirt.support.text import strip_terminal_codes
 
 # `sbcvirt run` sets this for its kernel, whose real stderr is the terminal.
 TERMINAL_VARIABLE = "SBCVIRT_TERMINAL"
 OWN, SHARED = "own", "shared"  # its values: other kernels may write there too
 _LOG_SECONDS = 30  # between a board's lines, where they cannot be redrawn
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Line(NamedTuple):
@@ -43,17 +49,35 @@ def _size(terminal: TextIO) -> tuple[int, int]:
     return 80, 24
 
 
-class Screen:
+def _printable(text: str) -> str:
+    return _CONTROL.sub("", strip_terminal_codes(text))
+
+
+def _bars(lines: list[Line], wrap: bool) -> Table:
+    columns = Column(width=16), Column(width=4, justify="right"), Column(ratio=1)
+    table = Table.grid(*columns, padding=(0, 1), expand=True)
+    for done, total, text in lines:
+        words = Text(_printable(text).replace("\n", " "), no_wrap=not wrap)  # a str would be read as markup
+        table.add_row(ProgressBar(total, done), f"{done / total if total else 1:.0%}", words)
+    return table
+
+
+class ProgressDisplay:
     def __init__(self) -> None:
         self._terminal = _terminal()
+        # Left to itself, rich would see a kernel and draw in its notebook.
+        self._console = Console(file=self._terminal, force_terminal=True, force_jupyter=False)
         self._redraws = bool(
-            self._terminal and self._terminal.isatty() and os.environ.get(TERMINAL_VARIABLE) != SHARED
+            self._terminal
+            and self._terminal.isatty()
+            and self._console.is_interactive
+            and os.environ.get(TERMINAL_VARIABLE) != SHARED
         )
         self._lines: dict[str, Line] = {}
         self._logged: dict[str, float] = {}
-        self._drawn = 0  # lines on the terminal
         self._said: set[str] = set()
-        self._display: Any = None
+        self._live = LiveRender("")  # the bars on the terminal
+        self._output: Any = None  # the bars in the notebook
         self._lock = threading.RLock()  # `alert` comes from a timer's thread
         self._asking = False
 
@@ -63,7 +87,15 @@ class Screen:
 
     def show(self, board: str, line: Line) -> None:
         with self._lock:
-            self._show(board, line)
+            self._lines[board] = line
+            lines = [self._lines[name] for name in sorted(self._lines)]
+            if self._terminal is None:
+                self._draw_in_notebook(lines)
+            elif self._redraws:
+                self._draw_on_terminal(lines, *_size(self._terminal))
+            elif line.done == line.total or time.monotonic() > self._logged.get(board, 0):
+                self._logged[board] = time.monotonic() + _LOG_SECONDS
+                self._write(line.text + "\n")
 
     def alert(self, board: str, line: Line) -> None:
         """Change a board's line at once, from any thread."""
@@ -72,19 +104,7 @@ class Screen:
                 self._lines[board] = line
                 self._logged.pop(board, None)
                 if not self._asking:
-                    self._show(board, line)
-
-    def _show(self, board: str, line: Line) -> None:
-        self._lines[board] = line
-        lines = [self._lines[name] for name in sorted(self._lines)]
-        if self._terminal is None:
-            bars = (f'<progress value="{n}" max="{of}"></progress> {html.escape(t)}' for n, of, t in lines)
-            self._publish({"text/html": "<br>".join(bars), "text/plain": "\n".join(t for *_, t in lines)})
-        elif self._redraws:
-            self._draw(lines, *_size(self._terminal))
-        elif line.done == line.total or time.monotonic() > self._logged.get(board, 0):
-            self._logged[board] = time.monotonic() + _LOG_SECONDS
-            self._write(line.text + "\n")
+                    self.show(board, line)
 
     def say(self, message: str) -> None:
         """Tell the user, once."""
@@ -95,7 +115,7 @@ class Screen:
             self._erase()
             if self._terminal is not sys.stderr:
                 self._write(message + "\n")
-            print(message, file=sys.stderr)
+            print(_printable(message), file=sys.stderr)
 
     def ask(self, question: str) -> str | None:
         """A line that the user types. None if nobody is there."""
@@ -110,7 +130,7 @@ class Screen:
     def _read(self, question: str) -> str | None:
         with suppress(OSError, EOFError, NotImplementedError):
             if self._terminal is None:
-                return input(question)
+                return input(_printable(question))
             if self._terminal is sys.stderr and sys.stdin and sys.stdin.isatty():
                 self._write(question)
                 return input()
@@ -132,39 +152,42 @@ class Screen:
             with self._lock:
                 self._erase()
                 self._lines = {}
-                if self._display:
-                    self._publish({"text/plain": ""})
-                    self._display = None
+                if self._output:
+                    self._output.update({"text/plain": ""}, raw=True)
+                    self._output = None
 
-    def _draw(self, lines: list[Line], columns: int, rows: int) -> None:
-        texts = [
-            f"{tqdm.format_meter(done, total, 0, bar_format='{percentage:3.0f}%|{bar:16}|')} {text}"
-            for done, total, text in lines
-        ]
-        # The cursor cannot go back to a line that has scrolled away.
-        if len(texts) > (room := max(rows - 1, 2)):
-            texts[room - 1 :] = [f"and {len(texts) - room + 1} more boards"]
-        self._write(self._way_up() + "\n".join(text[: columns - 1].ljust(columns - 1) for text in texts))
-        self._drawn = len(texts)
+    def _draw_in_notebook(self, lines: list[Line]) -> None:
+        from IPython.display import display  # rich's Live would need ipywidgets here
 
-    def _way_up(self) -> str:
-        return f"\x1b[{self._drawn - 1}A\r" if self._drawn > 1 else "\r"
-
-    def _publish(self, bundle: dict[str, str]) -> None:
-        from IPython.display import display
-
-        if self._display:
-            self._display.update(bundle, raw=True)
+        if self._output:
+            self._output.update(_bars(lines, wrap=True))
         else:
-            self._display = display(bundle, raw=True, display_id=True)
+            self._output = display(_bars(lines, wrap=True), display_id=True)
+
+    def _draw_on_terminal(self, lines: list[Line], columns: int, rows: int) -> None:
+        self._console.size = columns, rows  # rich asks the standard streams, which a kernel has replaced
+        # The cursor cannot go back to a line that has scrolled away.
+        room = max(rows - 1, 2)
+        shown = lines if len(lines) <= room else lines[: room - 1]
+        bars = _bars(shown, wrap=False)
+        if len(shown) < len(lines):
+            bars.add_row("", "", f"and {len(lines) - len(shown)} more boards")
+        self._redraw(bars)
 
     def _erase(self) -> None:
-        if self._drawn:
-            self._write(self._way_up() + "\x1b[J")
-            self._drawn = 0
+        if self._redraws:
+            self._redraw("")
+
+    def _redraw(self, bars: Table | str) -> None:
+        # rich's Live would hide the cursor, which a kernel that is killed could not bring back.
+        self._live.set_renderable(bars)
+        try:
+            self._console.print(self._live.position_cursor(), self._live, end="")
+        except OSError:  # the terminal was closed
+            self._redraws = False
 
     def _write(self, text: str) -> None:
         # A closed terminal must not end a campaign.
         with suppress(OSError):
             if self._terminal:
-                print(text, end="", file=self._terminal, flush=True)
+                print(_printable(text), end="", file=self._terminal, flush=True)

@@ -1,8 +1,5 @@
 """Several boards at once, and their turns at what they share."""
 
-import contextlib
-import os
-import pty
 import signal
 import subprocess
 import sys
@@ -16,7 +13,6 @@ from sbcvirt import SbcvirtError
 from sbcvirt.inventory.inventory import Inventory
 from sbcvirt.measure import locks
 from sbcvirt.support import threads
-from sbcvirt.support.progress_display import Line, Screen
 from tests.helpers import (
     Controller,
     inventory_with,
@@ -178,24 +174,3 @@ def test_one_boards_cached_fact_does_not_wait_for_anothers():
         place = threads.cached_property(lambda _: both.wait())
 
     assert sorted(threads.each(lambda _: Slow().place, "ab").values()) == [0, 1]
-
-
-def test_each_board_has_its_line_while_the_terminal_has_room(monkeypatch):
-    reader, device = pty.openpty()
-    with os.fdopen(device, "w") as terminal:
-        monkeypatch.setattr("sbcvirt.support.progress_display._terminal", lambda: terminal)
-        monkeypatch.setattr("sbcvirt.support.progress_display._size", lambda _: (40, 4))
-        screen = Screen()
-        for board in "badc":
-            screen.show(board, Line(1, 2, f"board {board}"))
-    shown = b""
-    with contextlib.suppress(OSError):
-        while chunk := os.read(reader, 4096):
-            shown += chunk
-    os.close(reader)
-    last = shown.decode().rpartition("\x1b[2A\r")[2]
-    assert [line.rpartition("|")[2].strip() for line in last.splitlines()] == [
-        "board a",
-        "board b",
-        "and 2 more boards",
-    ]

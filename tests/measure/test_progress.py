@@ -10,6 +10,7 @@ import nbformat
 import pytest
 from jupyter_client.manager import run_kernel
 
+from sbcvirt.support.text import strip_terminal_codes
 from tests.helpers import BIN, command_line, measure, probe, study_on, write_notebook
 
 TWO_EXPERIMENTS = """
@@ -41,7 +42,7 @@ def test_in_a_terminal(lab, tmp_path, driver):
     os.close(screen)
     assert process.returncode == 0, shown
     assert counts(shown.decode()) == ["0/4", "1/4", "2/4", "3/4", "4/4"]
-    assert "\r 50%|" in shown.decode()
+    assert re.search(r"\r━{8}.* 50% 2/4 runs", strip_terminal_codes(shown.decode()))
 
 
 def test_in_an_open_notebook(lab, tmp_path):
@@ -61,7 +62,7 @@ def test_in_an_open_notebook(lab, tmp_path):
         m["content"]["data"].get("text/html", "") for m in messages if m["msg_type"].endswith("display_data")
     ]
     assert counts("".join(bars)) == ["0/4", "1/4", "2/4", "3/4", "4/4"]
-    assert '<progress value="2" max="4">' in "".join(bars)
+    assert re.search(r"━{8}.* 50% 2/4 runs", "".join(bars))
     assert bars[-1] == ""
 
 

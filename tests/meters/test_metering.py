@@ -14,7 +14,7 @@ from sbcvirt.measure.metering import check_covers
 from sbcvirt.measure.progress import Progress
 from sbcvirt.meters.base import NoReading
 from sbcvirt.meters.energy import evaluate
-from sbcvirt.support.progress_display import Screen
+from sbcvirt.support.progress_display import ProgressDisplay
 from tests.helpers import inventory_with, is_running, leftovers, log, meanwhile, probe, study_on, wait_for
 from tests.meters.plugs import Plug
 
@@ -161,7 +161,7 @@ def test_a_kernel_asks_on_the_terminal_that_it_inherited(monkeypatch):
     with os.fdopen(user, "r+b", 0) as screen, os.fdopen(device, "w") as terminal:
         monkeypatch.setattr("sbcvirt.support.progress_display._terminal", lambda: terminal)
         screen.write(b"6.3\n")
-        assert Screen().ask("Watts: ") == "6.3\n"
+        assert ProgressDisplay().ask("Watts: ") == "6.3\n"
 
 
 def test_watts_in_a_table_of_ones_own_and_none_without_a_meter(tmp_path):

@@ -11,7 +11,7 @@ from jupyter_client.manager import start_new_kernel
 
 from sbcvirt.measure.progress import Progress
 from sbcvirt.support import resources
-from sbcvirt.support.progress_display import Screen
+from sbcvirt.support.progress_display import ProgressDisplay
 from tests.helpers import is_running, log, measure, probe, study_on, wait_for
 
 OPENING = """
@@ -182,7 +182,7 @@ def test_an_overdue_run_says_until_when_it_is_waited_for(live):
 
 def test_a_log_gets_the_overdue_line_at_once_and_only_for_a_late_run(monkeypatch, capsys):
     monkeypatch.setattr("sbcvirt.measure.progress._LATE_SECONDS", 0)
-    progress, said = Progress("pi", Screen()), []
+    progress, said = Progress("pi", ProgressDisplay()), []
     progress.expect("job", 2, 60)
     progress.show("job")
     with progress.running(estimate=30, limit=600):
