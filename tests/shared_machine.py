@@ -5,12 +5,11 @@ conftest.py uses `verdict` in its own process. A notebook's kernel runs this fil
 
 from sbcvirt.board import health
 
-_FROM_LOAD = ("other load", "instances started apart")
-
 
 def verdict(own, causes, with_causes=health.with_causes):
+    from_load = ("other load", "instances started apart")  # no global: some tests reset their kernel
     full = with_causes(own, causes)
-    kept = [cause for cause in full.partition(": ")[2].split(", ") if not cause.startswith(_FROM_LOAD)]
+    kept = [cause for cause in full.partition(": ")[2].split(", ") if not cause.startswith(from_load)]
     return full if ": " not in full else with_causes("unknown", kept)
 
 

@@ -55,9 +55,9 @@ def select(
         bad = rows["health"].astype("string").str.startswith("tainted", na=False) & rows[value].notna()
         rows = spoiling.leave_out(rows, bad.to_numpy(dtype=bool), value)
     for line in spoiling.account(rows, value, subject):
-        from sbcvirt.support.progress_display import Screen  # slow to load, and seldom needed
+        from sbcvirt.support.progress_display import ProgressDisplay  # slow to load, and seldom needed
 
-        Screen().say(line)  # which reaches the terminal of `sbcvirt run` too
+        ProgressDisplay().say(line)  # which reaches the terminal of `sbcvirt run` too
     if gaps or "gap" not in rows:
         return rows
     return rows[rows[value].notna()].drop(columns=["gap", "gap_code"], errors="ignore").reset_index(drop=True)

@@ -23,7 +23,7 @@ from sbcvirt.measure.site import Site
 from sbcvirt.support import jupyter, threads
 from sbcvirt.support.errors import LinkLost, SbcvirtError
 from sbcvirt.support.interrupts import ignoring_repeated_ctrl_c, stopping_cleanly
-from sbcvirt.support.progress_display import Screen
+from sbcvirt.support.progress_display import ProgressDisplay
 
 _PLANS_AT_ONCE = 8  # a shared peer's sshd turns away logins beyond ten at a time
 _INTERRUPTED = "Interrupted: {} has only its runs so far. To go on measuring, run this cell again."
@@ -36,7 +36,7 @@ class Fleet:
         self.inventory, self.out, self.choices = Inventory(inventory), out, choices
         self.boards = self.inventory.by_name(boards)
         self.failures: dict[tuple[str, str], str] = {}  # by experiment and board
-        self._screen = Screen()
+        self._screen = ProgressDisplay()
         self._progress = {name: Progress(name, self._screen) for name in self.boards}
         self._answering: set[str] = set()
         self._campaign: Campaign | None = None

@@ -9,7 +9,7 @@ from sbcvirt import Benchmark, Measurement, Metric, SbcvirtError, Study, System
 from sbcvirt.measure.plan import Batch, in_rounds
 from sbcvirt.measure.progress import Progress
 from sbcvirt.study import parameters
-from sbcvirt.support.progress_display import Screen
+from sbcvirt.support.progress_display import ProgressDisplay
 
 
 def declare(**options):
@@ -92,7 +92,7 @@ def test_rounds_are_shuffled_by_the_seed_and_a_resume_keeps_their_order():
 def test_time_left_covers_the_whole_study_at_the_pace_so_far(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 0)
     monkeypatch.setattr("sbcvirt.measure.progress.time", clock)
-    progress = Progress("pi", Screen())
+    progress = Progress("pi", ProgressDisplay())
     progress.expect("later", 2, 40)
     progress.expect("now", 2, 20)
     assert progress.line() == (0, 4, "0/4 runs, 60 s left: pi")
