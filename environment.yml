@@ -34,7 +34,7 @@ dependencies:
   - rich>=13.7
   - scipy>=1.13
   - seaborn>=0.13.2
-  - tqdm>=4.66
+  - tabulate>=0.9
   - urllib3>=2.2
   - nbval
   - pip

@@ -5,12 +5,11 @@ conftest.py uses `conclude` in its own process. A notebook's kernel runs this fi
 
 from sbcvirt.board import health
 
-_FROM_LOAD = ("other_load", "started_apart")
-
 
 def conclude(causes, elsewhere, otherwise, real=health.conclude):
-    own = [cause for cause in causes if cause not in _FROM_LOAD]
-    others = [pair for pair in elsewhere if pair[0] not in _FROM_LOAD]
+    from_load = ("other_load", "started_apart")  # no global: some tests reset their kernel
+    own = [cause for cause in causes if cause not in from_load]
+    others = [pair for pair in elsewhere if pair[0] not in from_load]
     return real(own, others, "unknown" if causes or elsewhere else otherwise)
 
 
