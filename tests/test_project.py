@@ -25,6 +25,7 @@ CONDA_NAMES = {"matplotlib-base": "matplotlib", "jupyter_client": "jupyter-clien
 NEEDED_BUT_NOT_IMPORTED = {
     "ipykernel": "the kernel in which papermill runs the notebooks",
     "jupyterlab": "users open the notebooks in it",
+    "tabulate": "pandas writes Markdown tables with it",
 }
 
 

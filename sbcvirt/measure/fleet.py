@@ -132,8 +132,8 @@ class Fleet:
         self.failures.pop((experiment.name, name), None)
         progress.begin(experiment.name)
         try:
-            needs = locks.needs_of(self.inventory, board, experiment)
-            with locks.turn(needs, lambda label: progress.show(f"waits for its turn at {label}")):
+            resources = locks.resources_of(self.inventory, board, experiment)
+            with locks.holding(resources, lambda label: progress.show(f"waits for its turn at {label}")):
                 run_with_restarts(self.inventory, board, self._patience(name), log, self.choices)
             self._answering.add(name)
         except CannotWrite:

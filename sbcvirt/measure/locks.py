@@ -33,7 +33,7 @@ def host_of(entry: Entry) -> str:
     return f"host {target.host.lower()}:{target.port} {entry.jump or target.jump or target.proxy_command}"
 
 
-def needs_of(inventory: Inventory, board: str, experiment: Experiment) -> list[Resource]:
+def resources_of(inventory: Inventory, board: str, experiment: Experiment) -> list[Resource]:
     """What a board must have to itself during an experiment."""
     name, entry = inventory.find(board)
     members = [member for member in entry.cluster if member != name][: experiment.most_nodes - 1]
@@ -52,7 +52,7 @@ def needs_of(inventory: Inventory, board: str, experiment: Experiment) -> list[R
 
 
 @contextmanager
-def turn(resources: list[Resource], waiting: Callable[[str], None]) -> Iterator[None]:
+def holding(resources: list[Resource], waiting: Callable[[str], None]) -> Iterator[None]:
     """Hold all of them. Everyone takes them in the same order, so that no two wait for each other."""
     with ExitStack() as held:
         for resource in sorted({resource.key: resource for resource in resources}.values()):

@@ -13,6 +13,7 @@ from sbcvirt.importing.merging import Incoming, merge
 from sbcvirt.measure.revision import preview
 from tests.helpers import inventory_with, log, measure, probe, study_on
 from tests.measure.test_history import RK3588
+from tests.records import as_record
 
 BOARD = "lab-debian"
 WRONG = Benchmark("two", "echo 'size 10 time 2'", {"time": Metric("s", r"size (\d+)")})
@@ -321,8 +322,8 @@ def test_doubtful_runs_of_release_0_1_are_not_joined_by_new_ones(out, system, he
     old["values"] = [["two", "time", "", 1, None, 2.0]]
     facts = {"protocol": protocol(experiment, RK3588), "board_facts": RK3588.stored(), "setup": {}}
     with Campaign.writing(out) as campaign:
-        campaign.add(old, facts)
+        campaign.add(as_record(old), facts)
     as_release_0_1(out)
     assert len(preview(Campaign(out), [experiment]).runs) == 1
     revisions = preview(Campaign(out), [experiment], ["b"]).runs[1:]
-    assert [reason in revision["reason"] for revision in revisions] == ([True] if reason else [])
+    assert [reason in revision.reason for revision in revisions] == ([True] if reason else [])

@@ -131,19 +131,19 @@ def test_what_is_shared(tmp_path, benchmark, settings, boards, shared):
     experiment = study_on(None, "a", tmp_path, path).experiment(
         "one", benchmark, systems=["native"], settings=settings
     )
-    ours, theirs = (locks.needs_of(Inventory(path), board, experiment) for board in boards)
+    ours, theirs = (locks.resources_of(Inventory(path), board, experiment) for board in boards)
     assert [need.label for need in ours if need.key in {need.key for need in theirs}] == shared
 
 
 def test_a_turn_waits_for_another_controller_and_outlives_its_death(tmp_path):
     need = locks.Resource(str(tmp_path), "the peer")
-    hold = f"from sbcvirt.measure.locks import *\nwith turn([{need!r}], print): print(flush=True); input()"
+    hold = f"from sbcvirt.measure.locks import *\nwith holding([{need!r}], print): print(flush=True); input()"
     waited = []
     with subprocess.Popen(
         [sys.executable, "-c", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as other:
         other.stdout.readline()
-        with locks.turn([need], lambda label: (waited.append(label), other.kill())):
+        with locks.holding([need], lambda label: (waited.append(label), other.kill())):
             assert waited == ["the peer"]
 
 

@@ -10,6 +10,7 @@ from sbcvirt.campaign.store import Campaign
 from sbcvirt.experiment.protocol import protocol
 from sbcvirt.measure.history import CannotJoin, History
 from tests.helpers import probe
+from tests.records import as_record
 
 LITTLE = {"Cortex-A55": [0, 1, 2, 3]}
 RK3588 = replace(
@@ -31,7 +32,7 @@ def history(folder, *boards):
             declared = protocol(experiment, RK3588)
             (metric,) = experiment.benchmark.metrics
             run["values"] = [[declared["benchmark"], metric, "", 1, None, number]]
-            campaign.add(run, {"protocol": declared, "board_facts": stored})
+            campaign.add(as_record(run), {"protocol": declared, "board_facts": stored})
     return History(Campaign(folder), experiment, "rock")
 
 

@@ -20,6 +20,7 @@ from sbcvirt.measure.revision import revise
 from sbcvirt.platforms import PLATFORMS
 from tests.helpers import inventory_with, log, measure, probe, study_on
 from tests.measure.test_history import RK3588
+from tests.records import as_record
 
 
 class Apart(NamedTuple):
@@ -195,7 +196,9 @@ def store(folder, experiment, setup=None):
     output = {"role": "run", "instance": 1, "stdout": "value 1\nother 2\n", "exit": 0}
     output["stderr"] = "sh: 1: lscpu: not found\n"
     with Campaign.writing(folder) as campaign:
-        campaign.add(run, facts, {"outputs": [output | {"benchmark": "probe", "command": "measure"}]})
+        campaign.add(
+            as_record(run), facts, {"outputs": [output | {"benchmark": "probe", "command": "measure"}]}
+        )
         revise(campaign, experiment)
     assert len(campaign.runs) == 1
     History(campaign, experiment, "b").check_board(RK3588, adding=True)

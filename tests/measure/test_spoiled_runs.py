@@ -8,7 +8,10 @@ from sbcvirt import load
 from sbcvirt.board import health
 from tests.helpers import log, measure, probe, study_on
 
-VERDICTS = {".": "ok", "t": "tainted: throttling", "s": "tainted: swapping"}
+VERDICTS = {
+    letter: health.conclude(causes, [], "ok")
+    for letter, causes in {".": [], "t": ["throttling"], "s": ["swapping"]}.items()
+}
 
 
 @pytest.fixture
@@ -17,7 +20,7 @@ def run(local, tmp_path, monkeypatch):
 
     def run(letters, repetitions, **parameters):
         verdicts = chain(letters, repeat(letters[-1]))
-        monkeypatch.setattr(health, "with_causes", lambda *_: VERDICTS[next(verdicts)])
+        monkeypatch.setattr(health, "conclude", lambda *_: VERDICTS[next(verdicts)])
         study = study_on(local, "local", tmp_path, repetitions=repetitions, **parameters)
         return measure(study, probe("echo value 1")).dropna(subset="value").repetition.tolist()
 

@@ -92,4 +92,4 @@ def test_a_rank_in_another_guest_than_planned_is_noticed():
     ],
 )
 def test_the_first_failure_is_told_from_those_that_follow(first, second, cause):
-    assert ranks.rank_failure(reports(first, second)).startswith(cause)
+    assert ranks.rank_failure(reports(first, second)).reason.startswith(cause)
