@@ -70,21 +70,6 @@ def study_options(command: Command) -> Command:
     return command
 
 
-def notebook_parameters(
-    studies: tuple[str, ...], others: tuple[tuple[str, str], ...], **options: Any
-) -> dict[str, Any]:
-    from sbcvirt.notebook import catalogue
-
-    given = {name: ",".join(v) if isinstance(v, tuple) else v for name, v in options.items() if v}
-    for name, value in others:
-        if given.setdefault(name, value) != value:
-            raise SbcvirtError(
-                f"{name} is given twice, as {given[name]} and as {value}. Give it once. A list is a,b."
-            )
-    live = given["boards"] if "boards" in given else any(map(catalogue.own_boards, catalogue.find(studies)))
-    return given | {"out": given.get("out") or ("results" if live else "report")}
-
-
 def print_table(table: Any) -> None:
     from sbcvirt.tables.writing import write_csv
 
@@ -126,6 +111,7 @@ def run(studies: tuple[str, ...], **options: Any) -> None:
     STUDY is a name, `all`, or a notebook's path. Again with the same --out, it adds only what is missing.
     """
     from sbcvirt.commands.run import run_studies
+    from sbcvirt.notebook.catalogue import notebook_parameters
 
     run_studies(studies, notebook_parameters(studies, **options))
 
@@ -135,6 +121,7 @@ def run(studies: tuple[str, ...], **options: Any) -> None:
 def plan(studies: tuple[str, ...], **options: Any) -> None:
     """Show what `run` would do: runs, skips, time and space. Changes nothing."""
     from sbcvirt.commands.plan import plan_studies
+    from sbcvirt.notebook.catalogue import notebook_parameters
 
     table, total = plan_studies(studies, notebook_parameters(studies, **options))
     print_table(table)
@@ -161,7 +148,7 @@ def sweep(file: str, out: str | None, jobs: int | None, again: bool) -> None:
 @inventory_option
 @click.option("--profile", metavar="NAME", help="paper, quick (the default) or smoke.")
 def doctor(board: str, studies: tuple[str, ...], inventory: str | None, profile: str | None) -> None:
-    """Show what a board is, what it can run, and how to mend the rest. Changes nothing."""
+    """Show what a board is, what it can run, and how to fix the rest. Changes nothing."""
     from sbcvirt.commands.doctor import examine
     from sbcvirt.commands.survey import experiments_of
     from sbcvirt.inventory.inventory import Inventory
@@ -203,16 +190,9 @@ def clean(board: str, inventory: str | None, force: bool) -> None:
 @click.argument("file")
 def parse(tool: str, file: str) -> None:
     """Read a benchmark's saved output into CSV."""
-    from sbcvirt import benchmarks
-    from sbcvirt.support import text
+    from sbcvirt.commands.parse import parse_file
 
-    benchmark = benchmarks.find(tool)
-    content = text.read_text(file)
-    try:
-        table = benchmarks.parse(benchmark, content)
-    except SbcvirtError as error:
-        raise SbcvirtError(f"{file}: {error}") from None
-    print_table(table)
+    print_table(parse_file(tool, file))
 
 
 @sbcvirt.command("import")
@@ -237,23 +217,10 @@ def import_(sources: tuple[str, ...], out: str, columns: tuple[str, ...], **flag
     SOURCE is a benchmark's saved output, a CSV, TSV or xlsx file, a campaign, or a folder of these, such as
     logs/pi4/docker/run1.txt. Importing twice adds nothing.
     """
-    from sbcvirt.importing.importer import Import
+    from sbcvirt.commands.transfer import import_sources
     from sbcvirt.importing.labels import from_flags
 
-    job = Import(Path(out).expanduser(), from_flags(**flags), columns)
-    table = job.run([Path(source).expanduser() for source in sources])
-    if len(table):
-        print_table(table)
-        click.echo(
-            f"{table['added'].sum()} values added to {out}, and {table['already_there'].sum()} were there "
-            f"already. Next: sbcvirt compare {out}, or sbcvirt run overhead --data {out}",
-            err=True,
-        )
-    if job.refused:
-        files = "1 file was" if job.refused == 1 else f"{job.refused} files were"
-        raise SbcvirtError(f"{files} refused. Mend what is named above, and run the same command again.")
-    if not len(table):
-        raise SbcvirtError("Found no results. Name a benchmark's saved output, a table or a campaign.")
+    import_sources(sources, out, from_flags(**flags), columns)
 
 
 @sbcvirt.command()
@@ -265,20 +232,11 @@ def import_(sources: tuple[str, ...], out: str, columns: tuple[str, ...], **flag
 @click.option(
     "--raw", is_flag=True, help="Also copy output, logs and your own commands, which may hold secrets."
 )
-def export(campaign: str, out: str, inventory: str | None, raw: bool, **words: tuple[str, ...]) -> None:
+def export(campaign: str, **options: Any) -> None:
     """Copy a campaign's values, factors and facts for sharing, without addresses and host or user names."""
-    from sbcvirt.importing import exporting
-    from sbcvirt.inventory.inventory import Inventory
+    from sbcvirt.commands.transfer import export_campaign
 
-    renamed = exporting.export(
-        Path(campaign).expanduser(), Path(out).expanduser(), Inventory(inventory), raw=raw, **words
-    )
-    for name, new in renamed.items():
-        click.echo(f"{name} is now {new}", err=True)
-    if raw:
-        click.echo(f"Wrote {out}. Search its raw text for secrets; --remove takes a word out.", err=True)
-    else:
-        click.echo(f"Wrote {out}, with values, factors and facts only. --raw adds the raw text.", err=True)
+    export_campaign(campaign, **options)
 
 
 @sbcvirt.command()
@@ -289,11 +247,9 @@ def export(campaign: str, out: str, inventory: str | None, raw: bool, **words: t
 @tainted_option
 def summarize(source: str, by: str | None, value: str, trim: str, tainted: str) -> None:
     """Mean, SD, CV and interval of a campaign or a table."""
-    from sbcvirt.campaign.rows import read_source, select
     from sbcvirt.commands import statistics
 
-    rows = select(read_source(source, value), gaps=False, tainted=tainted, value=value)
-    print_answer(statistics.summarize(rows, by, value, trim))
+    print_answer(statistics.summarize(source, by, value, trim, tainted))
 
 
 @sbcvirt.command()

@@ -7,13 +7,14 @@ import pandas as pd
 
 from sbcvirt.measure.progress import duration
 from sbcvirt.notebook import catalogue
+from sbcvirt.notebook.declarations import declarations
 
 
 def plan_studies(studies: Sequence[str], parameters: Mapping[str, Any]) -> tuple[pd.DataFrame, str]:
     """The table, and its total in words."""
-    declared = [catalogue.declarations(notebook, parameters) for notebook in catalogue.find(studies)]
-    tables = [study._field.plan(study._selected()) if study._field else study.plan() for study in declared]
-    table = pd.concat(tables, keys=[study.name for study in declared], names=["study"]).reset_index("study")
+    sources = [declarations(notebook, parameters) for notebook in catalogue.find(studies)]
+    tables = [source.plan() for source in sources]
+    table = pd.concat(tables, keys=[source.study for source in sources], names=["study"]).reset_index("study")
     if "runs" not in table:
         total = table["measurements"].sum()
         return table, f"No board is named, so nothing would run. The recorded data holds {total} values."

@@ -12,6 +12,7 @@ from sbcvirt.board.board import HICCUP_SECONDS, Board, patiently
 from sbcvirt.campaign.store import disk_errors, exclusive, is_campaign
 from sbcvirt.inventory.inventory import Inventory
 from sbcvirt.notebook import catalogue
+from sbcvirt.notebook.declarations import declarations
 from sbcvirt.notebook.execution import Task, execute
 from sbcvirt.output.folder import OutputFolder
 from sbcvirt.report.page import check_report, write_report
@@ -72,7 +73,7 @@ def check(notebook: Path, parameters: Mapping[str, Any]) -> None:
     catalogue.check_parameters(notebook, parameters)
     # A user's own notebook checks itself when it runs: its first cells may not bear running twice.
     if resources.is_shipped(notebook) and catalogue.is_study(notebook):
-        catalogue.declarations(notebook, parameters)._selected()
+        declarations(notebook, parameters).experiments.selected()
 
 
 def cores() -> int:

@@ -11,7 +11,7 @@ from sbcvirt.analysis.diagnosis import diagnose, warning_table
 from sbcvirt.analysis.grouping import column_named, group
 from sbcvirt.analysis.summary import summary_table
 from sbcvirt.analysis.trimming import marked, parse_rule
-from sbcvirt.campaign.rows import load
+from sbcvirt.campaign.rows import load, read_source, select
 from sbcvirt.study.several import load_several
 from sbcvirt.support.errors import SbcvirtError
 
@@ -22,7 +22,8 @@ class Answer(NamedTuple):
     failed: bool = False
 
 
-def summarize(rows: pd.DataFrame, by: str | None, value: str, trim: str) -> Answer:
+def summarize(source: str, by: str | None, value: str, trim: str, tainted: str) -> Answer:
+    rows = select(read_source(source, value), gaps=False, tainted=tainted, value=value)
     if rows.empty:
         raise SbcvirtError(
             "There are no results to summarize. If this is a campaign, it has no good run yet: run its study "

@@ -4,6 +4,7 @@ import ast
 from pathlib import Path
 
 import nbformat
+from IPython.core.inputtransformer2 import TransformerManager
 
 from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.support.text import TooDeep, read_nested
@@ -15,22 +16,25 @@ def code_cells(notebook: Path) -> list[tuple[str, bool]]:
     """Each one's code, and whether it is the parameters cell."""
     try:
         cells = read_nested(notebook, lambda: nbformat.read(notebook, as_version=4)).cells
-        code = [
+        return [
             (c.source, "parameters" in c.metadata.get("tags", [])) for c in cells if c.cell_type == "code"
         ]
-        if any(is_parameters and _is_too_deep(source) for source, is_parameters in code):
-            raise TooDeep(f"The parameters cell of {notebook}")
     except _UNREADABLE as error:
         cause = str(error) or "its format is not valid"
         raise SbcvirtError(f"{notebook} is not a notebook that can be read: {cause}") from None
-    return code
 
 
-def _is_too_deep(source: str) -> bool:
+def syntax_tree(code: str) -> ast.Module:
+    """Of a cell as a kernel reads it: shell lines and magics become calls on `get_ipython()`."""
+    return ast.parse(TransformerManager().transform_cell(code))
+
+
+def parameter_statements(notebook: Path) -> list[ast.stmt]:
+    """Those of its parameters cell."""
     try:
-        ast.parse(source)
-    except (RecursionError, MemoryError):  # the second is the parser's own stack
-        return True
-    except SyntaxError as error:
-        return "too many nested" in str(error)
-    return False
+        trees = [syntax_tree(code) for code, is_parameters in code_cells(notebook) if is_parameters]
+    except (SyntaxError, RecursionError, MemoryError) as error:  # the last is the parser's own stack
+        if isinstance(error, SyntaxError) and "too many nested" not in str(error):
+            raise SbcvirtError(f"Fix the parameters cell of {notebook}: {error}.") from None
+        raise TooDeep(f"The parameters cell of {notebook}") from None
+    return [statement for tree in trees for statement in tree.body]

@@ -2,18 +2,62 @@
 
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sbcvirt.campaign.store import is_campaign
+from sbcvirt.analysis.grouping import group
+from sbcvirt.analysis.summary import summarize
+from sbcvirt.campaign.store import is_campaign, refuse_other_logs
 from sbcvirt.columns import IDENTITY
 from sbcvirt.figures import page
 from sbcvirt.output.folder import OutputFolder
+from sbcvirt.study.parameters import file_name
 from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.tables.writing import write_csv
+
+
+class StudyFolder:
+    """One study's part of the output folder."""
+
+    def __init__(self, study: str, path: str | Path) -> None:
+        self._study, self.path = study, Path(str(path)).expanduser()
+        self._out = OutputFolder(self.path)
+        self._checked = False
+        self._drawn: set[str] = set()
+
+    def check_once(self, figures: Collection[str]) -> None:
+        """Only once: later on, a file in the way must not stop the measuring."""
+        if not self._checked:
+            refuse_other_logs(self.path)
+            check_study(self._out, self._study, figures)
+            self.raise_clashes()
+            self._checked = True
+
+    def raise_clashes(self) -> None:
+        self._out.raise_clashes()
+
+    def save_figure(self, number: int | str, suffix: str, figure: Figure) -> None:
+        name = file_name("figure", number) if isinstance(number, str) else f"fig{number:02d}"
+        self._drawn.update(save_figure(self._out, self._study, f"{self._study}_{name}", suffix, figure))
+
+    def remove_other_figures(self) -> None:
+        remove_other_figures(self._out, self._study, self._drawn)
+
+    def save_tables(self, results: Iterable[pd.DataFrame], trim: str, verdicts: pd.DataFrame) -> None:
+        summaries = [summarize(rows, [*group(rows).labels, "origin"], trim=trim) for rows in results]
+        if filled := [summary for summary in summaries if not summary.empty]:
+            last = list(filled[0].loc[:, "n":].columns)
+            self._out.rewrite(
+                "summary.csv", lambda old: _with_study(old, self._study, filled, IDENTITY, last)
+            )
+        if not verdicts.empty:
+            self._out.rewrite(
+                "claims.csv",
+                lambda old: _with_study(old, self._study, [verdicts], verdicts.columns, ["study"]),
+            )
 
 
 def check_study(out: OutputFolder, study: str, figures: Collection[str]) -> None:
@@ -43,18 +87,6 @@ def save_figure(out: OutputFolder, group: str, name: str, suffix: str, figure: F
 
 def remove_other_figures(out: OutputFolder, group: str, drawn: Collection[str]) -> None:
     out.remove(_owner(group), but=drawn)
-
-
-def save_tables(
-    out: OutputFolder, study: str, summaries: Sequence[pd.DataFrame], verdicts: pd.DataFrame
-) -> None:
-    if filled := [summary for summary in summaries if not summary.empty]:
-        results = list(filled[0].loc[:, "n":].columns)
-        out.rewrite("summary.csv", lambda old: _with_study(old, study, filled, IDENTITY, results))
-    if not verdicts.empty:
-        out.rewrite(
-            "claims.csv", lambda old: _with_study(old, study, [verdicts], verdicts.columns, ["study"])
-        )
 
 
 def _owner(group: str) -> str:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -10,18 +10,12 @@ from sbcvirt.experiment.stopping import Auto
 from sbcvirt.support import jupyter
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
+Names = str | Sequence[str] | None
 PROFILES = ("paper", "quick", "smoke")
-_OF_EVERY_STUDY: tuple[str, ...] = (
-    "boards",
-    "inventory",
-    "data",
-    "out",
-    "profile",
-    "experiments",
-    "platforms",
-    "repetitions",
-)
-_OF_EVERY_STUDY += ("trim", "seed", "tainted")
+_OF_EVERY_STUDY = {
+    "boards", "inventory", "data", "out", "profile", "experiments", "platforms", "repetitions", "trim",
+    "seed", "tainted",
+}  # fmt: skip
 _INJECTED = "# Parameters\n"  # how papermill's cell begins
 # How near a name must be to a parameter to be taken for a slip, as difflib counts it.
 _NEAR_A_MISSING_ONE, _NEAR_ANY = 0.6, 0.8
@@ -90,11 +84,11 @@ def check_parameters(*own: str) -> None:
 
 def refuse_mistyped() -> None:
     """For a notebook that does not check itself: the right name would keep its value from an earlier run."""
-    passed = {name for cell in _cells()[-1:] for name in _names(cell, ast.Load)}.intersection(_OF_EVERY_STUDY)
+    passed = {name for cell in _cells()[-1:] for name in _names(cell, ast.Load)} & _OF_EVERY_STUDY
     given, later = _parameters_cell(passed)
     used = {name for cell in later for name in _names(cell, ast.Load)}
     missing = passed - {name for cell in later for name in assigned(cell)}
-    for name in sorted(given - used - set(_OF_EVERY_STUDY)):
+    for name in sorted(given - used - _OF_EVERY_STUDY):
         if _is_near(name, missing, _NEAR_A_MISSING_ONE):
             raise unknown_name("parameter", name, passed)
 

@@ -18,22 +18,31 @@ from sbcvirt.output.folder import OutputFolder
 from sbcvirt.study import outputs, parameters
 from sbcvirt.study.several import Sources, load_several, source_paths
 from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.keywords import checks_keywords
 from sbcvirt.tables.writing import write_csv
 
 _NAME = "compare"
 
 
 class SideBySide:
-    """Recorded campaigns or tables, told apart by the column `source` of `rows`. It contacts no board."""
+    """Recorded campaigns or tables, told apart by the column `source` of `rows`. It contacts no board.
 
+    data: a list or `a,b` of `PATH` or `NAME=PATH`, or a dict by name.
+    out: the folder for figures and tables. Without it, nothing is saved.
+    boards, experiments, platforms: only these.
+    margin: the overhead in percent that counts as equivalent.
+    trim, tainted: a trimming rule, and "auto", "keep" or "drop" for tainted runs.
+    """
+
+    @checks_keywords
     def __init__(
         self,
         data: Sources,
         *,
         out: str | Path | None = None,
-        boards: Any = None,
-        experiments: Any = None,
-        platforms: Any = None,
+        boards: parameters.Names = None,
+        experiments: parameters.Names = None,
+        platforms: parameters.Names = None,
         margin: float | str = 5,
         trim: str = "none",
         tainted: str = "auto",
@@ -76,10 +85,7 @@ class SideBySide:
             for board in distinct(rows, "board") or [""]:
                 own = rows[rows["board"].astype(str) == board] if board else rows
                 said = {name: distinct(own, name) for name in ("model", "origin", "study", "platform")}
-                runs = [run for run in campaign.runs if run["board"] == board] if campaign else []
-                facts = [
-                    campaign.facts[run["board_facts"]] for run in runs if campaign and "board_facts" in run
-                ]
+                facts = _board_facts(campaign, board) if campaign else []
                 for name in ("os", "kernel"):
                     said[name] = list(dict.fromkeys(str(each[name]) for each in facts if each.get(name)))
                 said |= {name: distinct(own, name) for name in WORD_AND_PAGE}
@@ -115,9 +121,14 @@ class SideBySide:
         return pages
 
     def save(self, **tables: pd.DataFrame) -> None:
-        """Write each table to `compare_NAME.csv` in `out`."""
+        """Write each table to `compare_NAME.csv` in `out`. Its keyword is its NAME, which you choose."""
         if self._out:
             for name, table in tables.items():
                 write_csv(table, text := io.StringIO())
                 self._out.write(_NAME, {f"{_NAME}_{name}.csv": text.getvalue().encode(errors="replace")})
             self._out.raise_clashes()
+
+
+def _board_facts(campaign: Campaign, board: str) -> list[dict[str, Any]]:
+    runs = [run for run in campaign.runs if run["board"] == board and "board_facts" in run]
+    return [campaign.facts[run["board_facts"]] for run in runs]

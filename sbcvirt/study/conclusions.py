@@ -1,0 +1,81 @@
+"""The claims and overheads that a notebook arrives at, and the findings that they make for the report."""
+
+from importlib.metadata import version
+from platform import python_version
+from typing import NamedTuple
+
+import pandas as pd
+
+from sbcvirt.analysis.claims import Claim
+from sbcvirt.campaign.overview import hardware_table
+from sbcvirt.columns import RESERVED
+from sbcvirt.report import method
+from sbcvirt.report.findings import Findings
+from sbcvirt.report.overheads import overheads, power_of
+from sbcvirt.study.results import Results, checksum, experiments_in
+from sbcvirt.study.sources import Source
+
+
+class _Overheads(NamedTuple):
+    """What one call of `Study.overhead` adds to the report."""
+
+    resource: str
+    basis: dict[str, str]  # the checksum of each experiment that it was worked out from
+    tables: list[pd.DataFrame]
+
+    def is_outdated_by(self, new: "_Overheads") -> bool:
+        changed = any(new.basis.get(name, old) != old for name, old in self.basis.items())
+        return changed and new.resource == self.resource
+
+
+class Conclusions:
+    def __init__(self, source: Source, results: Results, trim: str) -> None:
+        self._source, self._results, self._trim = source, results, trim
+        self.claims: dict[str, Claim] = {}
+        self._overheads: list[_Overheads] = []
+
+    def add_overheads(self, resource: str, rows: pd.DataFrame, baseline: str) -> None:
+        new = self._overheads_of(resource, rows, baseline)
+        # A cell that is run again after more runs takes the place of its earlier self.
+        self._overheads = [*(old for old in self._overheads if not old.is_outdated_by(new)), new]
+
+    def drop_overheads(self, experiment: str) -> None:
+        self._overheads = [each for each in self._overheads if experiment not in each.basis]
+
+    def verdicts(self) -> pd.DataFrame:
+        return pd.DataFrame([claim.record() for claim in self.claims.values()])
+
+    def findings(self) -> Findings:
+        rows, campaign = self._results.rows, self._source.campaign()
+        counted = self._overheads or [
+            self._overheads_of(name, found[~found["unit"].isin(["W", "J"])], "native")
+            for name, found in rows.items()
+            if name not in self._results.refused
+        ]
+        measured = [found[found["value"].notna()] for found in rows.values()]
+        values = pd.concat([pd.DataFrame(columns=RESERVED), *measured], ignore_index=True)
+        tables = [table for each in counted for table in each.tables]
+        compared = pd.concat([pd.DataFrame(), *tables], ignore_index=True).drop_duplicates()
+        return Findings(
+            study=self._source.study,
+            source=self._source.kind,
+            trim=self._trim,
+            software=f"sbcvirt {version('sbcvirt')}, Python {python_version()}",
+            origins=pd.concat([method.origins(values), method.origins(compared)]),
+            overheads=compared,
+            claims=self.verdicts(),
+            hardware=hardware_table(campaign, self._source.study),
+            versions=method.versions(values, campaign),
+            commands=method.commands(values, campaign),
+            health=method.health(rows.values(), campaign),
+            warnings=pd.concat([pd.DataFrame(), *(method.warnings(each, self._trim) for each in measured)]),
+            gaps=self._results.gaps(),
+        )
+
+    def _overheads_of(self, resource: str, rows: pd.DataFrame, baseline: str) -> _Overheads:
+        known = self._results.rows
+        tables = [overheads(resource, rows, baseline, self._trim)]
+        if resource.casefold() != "power":
+            tables.append(overheads("power", power_of(rows, known.values()), baseline, self._trim))
+        basis = {name: checksum([known[name]]) for name in experiments_in(rows) & known.keys()}
+        return _Overheads(resource, basis, tables)

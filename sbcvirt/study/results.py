@@ -1,0 +1,52 @@
+"""The rows that each experiment last gave, and which of them are out of date."""
+
+import hashlib
+import sys
+from collections.abc import Iterable
+
+import pandas as pd
+
+from sbcvirt.columns import RESERVED
+from sbcvirt.experiment.experiment import Experiment
+from sbcvirt.support.errors import SbcvirtError
+
+
+class Results:
+    def __init__(self) -> None:
+        self.rows: dict[str, pd.DataFrame] = {}
+        self.refused: dict[str, str] = {}  # why each experiment's last `measure` gave no rows
+
+    def refuse_outdated(self, table: pd.DataFrame) -> None:
+        """When a cell fails, the notebook's variables still hold what it gave the time before."""
+        for name in sorted(experiments_in(table) & self.refused.keys()):
+            raise SbcvirtError(
+                f"These results of {name} are earlier ones: its last measuring failed. {self.refused[name]}"
+            )
+
+    def gaps(self) -> pd.DataFrame:
+        where = ["experiment", "benchmark", "board", "platform", "gap"]
+        missing = [found.loc[found["gap"].notna(), where] for found in self.rows.values()]
+        return pd.concat([pd.DataFrame(columns=where), *missing]).drop_duplicates(ignore_index=True)
+
+    def print_total(self) -> None:
+        count = sum(found["value"].count() for found in self.rows.values())
+        print(f"{count} values, with checksum {checksum(self.rows.values())}.", flush=True)
+        for name in sorted(self.refused.keys() & self.rows.keys()):
+            print(f"The results of {name} are earlier ones: its last measuring failed.", file=sys.stderr)
+
+
+def experiments_in(table: pd.DataFrame) -> set[str]:
+    return set(table["experiment"].dropna()) if "experiment" in table else set()
+
+
+def checksum(tables: Iterable[pd.DataFrame]) -> str:
+    values = sorted(value for found in tables for value in found["value"].dropna())
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:12]
+
+
+def with_columns(found: pd.DataFrame, experiment: Experiment, *further: str) -> pd.DataFrame:
+    """With every column that a notebook may ask for, and no factor of other experiments."""
+    declared = [name for c in experiment.configurations() for name in c.factors]
+    used = [column for column in found if column in RESERVED or found[column].notna().any()]
+    columns = list(dict.fromkeys([*used, *declared, *further, *RESERVED]))
+    return found.reindex(columns=columns).reset_index(drop=True)
