@@ -72,7 +72,7 @@ def test_commands_have_real_flags_studies_and_parameters(code):
             assert notebooks
             for notebook in notebooks:
                 run.check(
-                    notebook, commands.notebook_parameters((), **given | {"boards": (), "inventory": ""})
+                    notebook, catalogue.notebook_parameters((), **given | {"boards": (), "inventory": ""})
                 )
 
 

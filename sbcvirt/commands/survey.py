@@ -10,6 +10,7 @@ from sbcvirt.board.board import Board
 from sbcvirt.experiment.experiment import Configuration, Experiment
 from sbcvirt.measure.site import Layout, Site
 from sbcvirt.notebook import catalogue
+from sbcvirt.notebook.declarations import declarations
 from sbcvirt.platforms.base import Guest, MissingController
 from sbcvirt.support.errors import Unavailable
 
@@ -17,7 +18,7 @@ from sbcvirt.support.errors import Unavailable
 def experiments_of(studies: Sequence[str], profile: str | None = None) -> list[Experiment]:
     parameters = {"profile": profile} if profile else {}
     notebooks = catalogue.find(studies or ["all"])
-    return [e for notebook in notebooks for e in catalogue.declarations(notebook, parameters)._selected()]
+    return [e for notebook in notebooks for e in declarations(notebook, parameters).experiments.selected()]
 
 
 class Survey(Site):

@@ -1,5 +1,6 @@
 """How a notebook declares an experiment, and the configurations that follow from it."""
 
+import inspect
 import itertools
 import math
 import reprlib
@@ -50,7 +51,15 @@ _MOST_AT_ONCE = 1024  # instances or guests
 
 
 class System:
-    """A platform and its options, such as `System("lxc", network="macvlan")`. Options become factors."""
+    """A platform and its options, such as `System("lxc", network="macvlan")`. Options become factors.
+
+    instances, guests: the copies that run at once, and how many guests share them.
+    cpus, memory_mib: each guest's limits.
+    layout, split_mib, cooperative, nodes: split the board, and run MPI jobs on it or on a cluster.
+    medium, metered: the storage medium to work on, and whether a power meter is needed.
+    cpu_governor, huge_pages, write_cache: set for the run, then restored.
+    The others, such as `network`, belong to some platforms only.
+    """
 
     def __init__(self, platform: str, **options: Any) -> None:
         self.platform, self.choices = platform, platforms.find(platform).choices
@@ -60,6 +69,14 @@ class System:
             if not self.offers(name, value):
                 raise unknown_name(f"{name} for {platform}", value, _levels(self.choices[name]))
         self.options = {name: _checked(name, value) for name, value in options.items() if value is not None}
+
+    # For help and completion. Each platform brings its own options, and their order is that of the columns.
+    __signature__ = inspect.Signature(
+        [
+            inspect.Parameter("platform", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=str),
+            *(inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None) for n in sorted(_OPTIONS)),
+        ]
+    )
 
     def __repr__(self) -> str:
         return f"System({', '.join([repr(self.platform), *(f'{k}={v!r}' for k, v in self.options.items())])})"

@@ -273,7 +273,7 @@ def test_a_real_run_records_its_setup_and_a_meter_is_fixed_once_it_gives_power(l
         inventory = inventory_with(lab, tmp_path, {"lab-busybox": {"meter": meter}})
         study = study_on(lab, "lab-busybox", tmp_path / "out", inventory)
         measure(study, probe("sleep 1; echo value 1", needs=["sleep"]), repetitions=repetitions)
-        return "".join(study._field.failures.values())
+        return "".join(study._source.fleet.failures.values())
 
     assert failure("false", 1) == failure("echo 5", 2) == ""
     assert "what is read by the meter command (wall) was" in failure("echo 5000", 3)

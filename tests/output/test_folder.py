@@ -147,7 +147,7 @@ def test_finish_removes_only_the_studys_own_unedited_figures(tmp_path, blank_fig
     def draw(study, *names):
         study = sbcvirt.Study(study, data=SAMPLE, out=tmp_path)
         for name in names:
-            study.figure(name, pd.DataFrame({"value": [1]}), title="")
+            study.figure(name, pd.DataFrame({"value": [1]}), x="platform", title="", label="")
         return study
 
     draw("start_here", "cpu", "old", "edited", 2)
@@ -175,7 +175,7 @@ def test_a_later_clash_costs_no_measurement(lab, tmp_path, blank_figures):
         study = study_on(lab, "lab-busybox", tmp_path)
         rows = measure(study, probe("echo value 1"), name="first")
         meanwhile()
-        study.figure("odd", rows, title="")
+        study.figure("odd", rows, x="platform", title="", label="")
         measure(study, probe("echo value 2"), name="second")
         study.finish()
 

@@ -44,7 +44,7 @@ def findings(folder, rows, tell=None, name="small"):
     if tell:
         tell(study, measured)
     return Findings.from_json(
-        json.loads(json.dumps(study._findings().to_json(), allow_nan=False, sort_keys=True))
+        json.loads(json.dumps(study._conclusions.findings().to_json(), allow_nan=False, sort_keys=True))
     )
 
 

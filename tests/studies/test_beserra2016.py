@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import sbcvirt
-from sbcvirt.notebook.catalogue import declarations
+from sbcvirt.notebook.declarations import declarations
 from sbcvirt.support import resources
 from tests.figures.marks import footnote, marks, stamped_panels
 from tests.helpers import cli, inventory_with, leftovers, log
@@ -83,7 +83,7 @@ OUTPUTS = {
 
 
 def declared(**parameters):
-    return declarations(resources.NOTEBOOKS / "beserra2016.ipynb", parameters)._experiments
+    return declarations(resources.NOTEBOOKS / "beserra2016.ipynb", parameters).experiments.declared
 
 
 def made_up(speeds):

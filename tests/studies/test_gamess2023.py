@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import sbcvirt
-from sbcvirt.notebook import catalogue
+from sbcvirt.notebook.declarations import declarations
 from sbcvirt.support import resources
 from tests.figures.marks import footnote, marks, stamped_panels
 from tests.helpers import cli, inventory_with, leftovers, log
@@ -170,7 +170,7 @@ def test_one_experiment_on_two_kinds_of_board_does_not_settle_a_ranking_of_three
 
 
 def systems(**parameters):
-    declared = catalogue.declarations(NOTEBOOK, parameters)._selected()
+    declared = declarations(NOTEBOOK, parameters).experiments.selected()
     return [c for e in declared if not e.stands_in_for for c in e.configurations()]
 
 

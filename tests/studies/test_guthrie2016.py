@@ -12,7 +12,7 @@ import pytest
 import sbcvirt
 from sbcvirt.benchmarks import find
 from sbcvirt.board import tools
-from sbcvirt.notebook.catalogue import declarations
+from sbcvirt.notebook.declarations import declarations
 from sbcvirt.support import resources
 from sbcvirt.support.shell import assign
 from tests.figures.marks import footnote
@@ -185,7 +185,7 @@ def test_nothing_but_gaps_ends_with_their_reason(tmp_path):
 
 
 def declared(**parameters):
-    return declarations(NOTEBOOK, parameters)._experiments
+    return declarations(NOTEBOOK, parameters).experiments.declared
 
 
 def test_the_paper_profile_and_a_camera_are_declared():

@@ -8,7 +8,7 @@ import pytest
 
 import sbcvirt
 from sbcvirt.benchmarks import find
-from sbcvirt.notebook.catalogue import declarations
+from sbcvirt.notebook.declarations import declarations
 from sbcvirt.support import resources
 from tests.figures.marks import footnote, stamp, stamped_panels
 from tests.helpers import cli, leftovers, log
@@ -186,7 +186,7 @@ def test_nothing_but_gaps_still_draws_and_then_fails(tmp_path):
 
 
 def declared(**parameters):
-    return declarations(resources.NOTEBOOKS / "raho2015.ipynb", parameters)._experiments
+    return declarations(resources.NOTEBOOKS / "raho2015.ipynb", parameters).experiments.declared
 
 
 def test_the_paper_profile_and_the_future_work_are_declared():

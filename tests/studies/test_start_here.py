@@ -4,8 +4,8 @@ import nbformat
 import pytest
 
 import sbcvirt
-from sbcvirt.cli import notebook_parameters
 from sbcvirt.commands.survey import experiments_of
+from sbcvirt.notebook.catalogue import notebook_parameters
 from sbcvirt.support import resources
 from tests.helpers import cli, inventory_with, leftovers, measure, probe, study_on
 
