@@ -13,6 +13,7 @@ from sbcvirt.measure.layout import Layout
 from sbcvirt.measure.placement import lay_out, needs
 from sbcvirt.measure.site import Site
 from sbcvirt.notebook import catalogue
+from sbcvirt.notebook.declarations import declarations
 from sbcvirt.platforms.base import Guest, MissingController
 from sbcvirt.support.errors import Unavailable
 
@@ -20,7 +21,7 @@ from sbcvirt.support.errors import Unavailable
 def experiments_of(studies: Sequence[str], profile: str | None = None) -> list[Experiment]:
     parameters = {"profile": profile} if profile else {}
     notebooks = catalogue.find(studies or ["all"])
-    return [e for notebook in notebooks for e in catalogue.declarations(notebook, parameters)._selected()]
+    return [e for notebook in notebooks for e in declarations(notebook, parameters).experiments.selected()]
 
 
 class Survey(Site):
