@@ -131,7 +131,7 @@ def _alone(system, base):
     trials = len(base)
     sides = (estimates(values, "none") for values in (system, base))
     lower, alone = np.full(trials, "lower"), lambda p: holm_levels(p[:, None])[:, 0]
-    return decide(*sides, lower, [""] * trials, 5, parse_rule("none"), alone)
+    return decide(*sides, lower, [{}] * trials, 5, parse_rule("none"), alone)
 
 
 def settling(trials=TRIALS, overheads=(0, 3, 5, 10)):

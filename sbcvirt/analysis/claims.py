@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sbcvirt.analysis.comparison import EMULATED, NO_BASELINE, NO_DATA, WIFI
+from sbcvirt.analysis import spoiling
+from sbcvirt.analysis.notes import WORDS, Note, Reasons, has_code, note_columns, reasons_of
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 Range = tuple[float, float]
 NEAR = (-5, 5)
 NOT_MEASURED = "not measured"
-ANALOGUE = "than the claim names, shown as an analogue"
-_UNMEASURED = "|".join((EMULATED, WIFI, NO_BASELINE, NO_DATA, ANALOGUE))
+_UNMEASURED = (Note.EMULATED, Note.WIFI, Note.NO_BASELINE, Note.NO_DATA, Note.ANALOGUE)
 _IN_WORDS = {"overhead_percent": "overhead, %", "change_percent": "change from the baseline, %"}
 _NO_EFFECT = {"overhead_percent": 0, "change_percent": 0, "ratio": 1}
 
@@ -87,36 +87,28 @@ def judge(
     rows = comparisons.reset_index(drop=True)
     least, most, in_words = _ranges(id, rows, accepted)
     estimate, low, high = _interval(rows, quantity)
-    notes = _notes(rows, hardware, only or {})
-    notes = notes.mask((notes == "") & (low.isna() | high.isna()), f"no interval of {quantity}")
+    no_interval: Reasons = {f"{WORDS[Note.NO_INTERVAL]} of {quantity}": Note.NO_INTERVAL}
+    notes = [
+        reasons or (no_interval if lacks else {})
+        for reasons, lacks in zip(_notes(rows, hardware, only or {}), low.isna() | high.isna(), strict=True)
+    ]
+    columns = note_columns(notes)
+    codes = columns["note_code"]
     verdicts = np.select(
-        [notes.str.contains(_UNMEASURED), notes != "", (low >= least) & (high <= most)],
+        [has_code(codes, *_UNMEASURED), codes != "", (low >= least) & (high <= most)],
         [NOT_MEASURED, "inconclusive", "holds"],
         np.where((high < least) | (low > most), "fails", "inconclusive"),
     )
-    rows = rows.assign(verdict=verdicts, note=notes)
+    rows = rows.assign(verdict=verdicts, **columns)
     boards = rows.get("board", pd.Series("", rows.index))
     by_board = {board: _board_verdict(own) for board, own in rows.groupby(boards, sort=False, dropna=False)}
     verdict = _overall(by_board.values())
 
-    remarks = sorted({reason for note in notes for reason in note.split("; ") if reason})
-    if verdict != NOT_MEASURED:
-        remarks = ["some configurations have no data" if remark == NO_DATA else remark for remark in remarks]
-    if verdict == NOT_MEASURED and (missing or not remarks):
-        remarks = [missing or "no measurements", *(r for r in remarks if r not in (NO_BASELINE, NO_DATA))]
     judged = verdicts != NOT_MEASURED
-    if "health" in rows:
-        states = rows["health"][judged].dropna().astype(str)
-        spoiled = states[states.str.endswith(" board")]
-        remarks += dict.fromkeys(
-            f"{boards[row]} was a {state}" if boards[row] != "" else state for row, state in spoiled.items()
-        )
+    remarks = _remarks(notes, verdict, missing) + _states(rows[judged], boards)
     if verdict == "fails" and quantity in _NO_EFFECT:
         zero = _NO_EFFECT[quantity]
-        above, below = (
-            (least >= zero) & (low > zero),
-            (most <= zero) & (high < zero),
-        )
+        above, below = (least >= zero) & (low > zero), (most <= zero) & (high < zero)
         if (above | below)[judged].all():
             remarks.insert(0, "the direction holds, the size does not")
 
@@ -128,7 +120,7 @@ def judge(
         quantity=label or _IN_WORDS.get(quantity, quantity),
         accepted=in_words,
         paper=paper or "",
-        observed=_span(estimate[judged] if judged.any() else estimate[~notes.str.contains(EMULATED)]),
+        observed=_span(estimate[judged] if judged.any() else estimate[~has_code(codes, Note.EMULATED)]),
         boards="; ".join(f"{board}: {each}" for board, each in by_board.items() if board != ""),
         note="; ".join(remarks),
     )
@@ -168,31 +160,52 @@ def _interval(rows: pd.DataFrame, quantity: str) -> list[pd.Series]:
     return [column.astype(float).round(9) for column in (rows[quantity], *ends)]
 
 
-def _notes(rows: pd.DataFrame, hardware: str | None, only: Mapping[str, str]) -> pd.Series:
+def _notes(rows: pd.DataFrame, hardware: str | None, only: Mapping[str, str]) -> list[Reasons]:
     """Each row's note, with what a table that did not come from `compare` shows in other ways."""
     notes = []
     for row in rows.astype(object).where(rows.notna(), None).to_dict("records"):
         named = str(row.get("model") or row.get("board") or "")
-        reasons = str(row.get("note") or "").split("; ")
+        reasons = reasons_of(row)
         if row.get("origin") == "emulated" or rows.attrs.get("emulated"):
-            reasons.append(EMULATED)
+            reasons[WORDS[Note.EMULATED]] = Note.EMULATED
         if row.get("link") == "wifi":
-            reasons.append(WIFI)
+            reasons[WORDS[Note.WIFI]] = Note.WIFI
         if hardware and not re.search(hardware, named, re.IGNORECASE):
-            reasons.append(f"other hardware {ANALOGUE}")
+            reasons[f"other hardware {WORDS[Note.ANALOGUE]}"] = Note.ANALOGUE
         for name, pattern in only.items():
             if not re.fullmatch(pattern, str(row.get(name))):
-                reasons.append(f"another {name} {ANALOGUE}")
-        notes.append("; ".join(dict.fromkeys(filter(None, reasons))))
-    return pd.Series(notes, dtype=str)
+                reasons[f"another {name} {WORDS[Note.ANALOGUE]}"] = Note.ANALOGUE
+        notes.append(reasons)
+    return notes
+
+
+def _remarks(notes: list[Reasons], verdict: str, missing: str | None) -> list[str]:
+    """The rows' notes, as they are said of the whole claim."""
+    remarks = sorted(set().union(*notes))
+    no_data, no_baseline = WORDS[Note.NO_DATA], WORDS[Note.NO_BASELINE]
+    if verdict != NOT_MEASURED:
+        return ["some configurations have no data" if remark == no_data else remark for remark in remarks]
+    if missing or not remarks:
+        return [missing or "no measurements", *(r for r in remarks if r not in (no_baseline, no_data))]
+    return remarks
+
+
+def _states(rows: pd.DataFrame, boards: pd.Series) -> list[str]:
+    """Which boards were throttled, busy or disturbed."""
+    if "health" not in rows:
+        return []
+    rows = rows[rows["health"].notna() & ~rows["health"].isin([""])]
+    states = rows["health"][spoiling.filled(rows, "state_code", "health", spoiling.state_code_of) != ""]
+    said = (f"{boards[row]} was a {state}" if boards[row] != "" else state for row, state in states.items())
+    return list(dict.fromkeys(said))
 
 
 def _board_verdict(rows: pd.DataFrame) -> str:
     """A claim about several systems cannot hold while one of them has no data at all."""
     verdict = _overall(rows["verdict"])
-    rows = rows[~rows["note"].str.contains(ANALOGUE)]
+    rows = rows[~has_code(rows["note_code"], Note.ANALOGUE)]
     systems = [rows[name] for name in ("platform", "network") if name in rows]
-    lacking = systems and rows["note"].str.contains(NO_DATA).groupby(systems, dropna=False).all().any()
+    lacking = systems and has_code(rows["note_code"], Note.NO_DATA).groupby(systems, dropna=False).all().any()
     return "inconclusive" if verdict == "holds" and lacking else verdict
 
 

@@ -9,13 +9,8 @@ from scipy.special import stdtr, stdtrit
 
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.baselines import find_baseline, match_baselines, sides, split_baseline
-from sbcvirt.analysis.grouping import (
-    Flags,
-    Floats,
-    Groups,
-    Ints,
-    beside,
-)
+from sbcvirt.analysis.grouping import Flags, Floats, Groups, Ints, beside
+from sbcvirt.analysis.notes import WORDS, Note, Reasons, has_code, note_columns
 from sbcvirt.analysis.sample_size import runs_needed
 from sbcvirt.analysis.summary import ALPHA, estimate, ratio_df
 from sbcvirt.analysis.trimming import Rule, marked, parse_rule
@@ -33,13 +28,7 @@ CLI_COLUMNS = (
     "overhead_percent",
     "verdict",
 )
-EXTRA_COLUMNS = ("overhead_low", "overhead_high", "note", "runs_needed", "health")
-
-NO_DATA = "no data"
-NO_BASELINE = "no baseline"
-ONE_VALUE = "one value only"
-EMULATED = "emulated data"
-WIFI = "Wi-Fi link"
+EXTRA_COLUMNS = ("overhead_low", "overhead_high", "note", "note_code", "runs_needed", "health", "state_code")
 
 
 def compare(
@@ -63,7 +52,8 @@ def compare(
     kept = "tainted" in rows and rows["tainted"].isin(["keep"]).any()
     all_count = kept or split_baseline(baseline)[0] == "health"
     if not all_count and (chosen := spoiling.without_spoiled(rows)) is not rows:
-        tell("\n".join(spoiling.account(rows := chosen)))
+        rows = chosen
+        tell("\n".join(spoiling.account(rows)))
     groups, column, wanted = sides(rows, baseline)
     is_baseline = find_baseline(groups.labels, column, wanted, missing_ok)
     ours = np.flatnonzero(~is_baseline)
@@ -75,14 +65,14 @@ def compare(
     better, notes = _review(groups, estimates, column, ours, matches)
     health, unlike = _health(groups, ours, theirs)
     if not all_count:
-        notes = ["; ".join(filter(None, both)) for both in zip(notes, unlike, strict=True)]
-    result = decide(system, base, better, notes, margin, rule).assign(health=pd.Series(health, dtype=str))
+        notes = [own | more for own, more in zip(notes, unlike, strict=True)]
+    result = decide(system, base, better, notes, margin, rule).join(health)
     labels = groups.labels.iloc[ours]
     if missing_ok and len(absent := _only_gaps(rows, groups.labels)):
         absent = absent[~find_baseline(absent, column, wanted, missing_ok)]
         labels = pd.concat([labels, absent])
-        no_data = {"note": NO_DATA, "verdict": "inconclusive", "health": ""}
-        result = result.reindex(range(len(labels))).fillna(no_data)
+        no_data = {"note": WORDS[Note.NO_DATA], "note_code": Note.NO_DATA.value, "verdict": "inconclusive"}
+        result = result.reindex(range(len(labels))).fillna(no_data | dict.fromkeys(health, ""))
     return beside(labels, result[[*CLI_COLUMNS, *EXTRA_COLUMNS]])
 
 
@@ -90,15 +80,15 @@ def decide(
     system: pd.DataFrame,
     base: pd.DataFrame,
     better: Any,
-    notes: list[str],
+    notes: list[Reasons],
     margin: float,
     rule: Rule,
     correct: Callable[[Floats], Floats] | None = None,
 ) -> pd.DataFrame:
     """The columns of a comparison, from the two sides' estimates. `correct` stands in for `holm_levels`."""
-    result = ratios(system, base, rule).assign(note=pd.Series(notes, dtype=str))
+    result = ratios(system, base, rule).assign(**note_columns(notes))
     _add_overheads(result, better)
-    decidable, directed = (result["note"] == "").to_numpy(dtype=bool), better != "neither"
+    decidable, directed = (result["note_code"] == "").to_numpy(dtype=bool), better != "neither"
     levels = np.full(len(result), np.nan)
     levels[decidable & directed] = (correct or holm_levels)(result["p"].to_numpy()[decidable & directed])
     verdicts = _verdicts(result, decidable, directed, result["p"].to_numpy() <= levels, margin)
@@ -127,7 +117,7 @@ def _only_gaps(rows: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
 
 def _review(
     groups: Groups, estimates: pd.DataFrame, column: str, ours: Ints, matches: list[list[int]]
-) -> tuple[Any, list[str]]:
+) -> tuple[Any, list[Reasons]]:
     """For each comparison, which way is better, and why it decides nothing."""
     conditions = [name for name in (*CONDITIONS, "sizes") if name != column]
     if column == "platform":  # between sources or boards, they may be the very change under test
@@ -142,33 +132,39 @@ def _review(
         if column == "board" or len(seen["board"]) > 1 or len(seen["model"]) > 1:
             seen["core"] = set()  # two boards may differ in it
         better = _direction(seen["better"], seen["unit"])
-        reasons = {
-            NO_BASELINE: not found,
-            "several baselines": len(found) > 1,
-            EMULATED: "emulated" in seen["origin"],
-            WIFI: "wifi" in seen["link"],
-            ONE_VALUE: n[pair].min() < 2,
-            "non-positive mean": mean[pair].min() <= 0,
-            "unclear which way is better (set the column 'better')": better is None,
+        applies = {
+            Note.NO_BASELINE: not found,
+            Note.SEVERAL_BASELINES: len(found) > 1,
+            Note.EMULATED: "emulated" in seen["origin"],
+            Note.WIFI: "wifi" in seen["link"],
+            Note.ONE_VALUE: n[pair].min() < 2,
+            Note.NON_POSITIVE_MEAN: mean[pair].min() <= 0,
+            Note.NO_DIRECTION: better is None,
         }
+        reasons: Reasons = {WORDS[code]: code for code in applies if applies[code]}
         for name in conditions:
-            reasons[f"{name} differs ({', '.join(sorted(map(str, seen[name])))})"] = len(seen[name]) > 1
+            if len(seen[name]) > 1:
+                reasons |= _differs(name, ", ".join(sorted(map(str, seen[name]))))
         directions.append(better or "neither")
-        notes.append("; ".join(reason for reason, applies in reasons.items() if applies))
+        notes.append(reasons)
     return np.array(directions, dtype=str), notes
 
 
-def _health(groups: Groups, ours: Ints, theirs: Ints) -> tuple[list[str], list[str]]:
+def _health(groups: Groups, ours: Ints, theirs: Ints) -> tuple[pd.DataFrame, list[Reasons]]:
     """For each comparison, the state of the board, and a note if that was not the same in all its runs."""
-    seen = [own or {""} for own in groups.distinct("health")]
-    labels, notes = [], []
+    seen = [own or {""} for own in spoiling.health_codes(groups)]
+    states, notes = [], []
     for row, base in zip(ours, theirs, strict=True):
         pair = [seen[row], seen[base]] if base >= 0 else [seen[row]]
         both = set().union(*pair)
         words = " against ".join(spoiling.label(side) or "clean runs" for side in pair)
-        labels.append(spoiling.label(both))
-        notes.append(f"health differs ({words})" if len(set(map(spoiling.state_of, both))) > 1 else "")
-    return labels, notes
+        states.append((spoiling.label(both), spoiling.state_code(both)))
+        notes.append(_differs("health", words) if len(set(map(spoiling.state_of, both))) > 1 else {})
+    return pd.DataFrame(states, columns=["health", "state_code"], dtype=str), notes
+
+
+def _differs(name: str, levels: str) -> Reasons:
+    return {f"{name} {WORDS[Note.CONDITIONS_DIFFER]} ({levels})": Note.CONDITIONS_DIFFER}
 
 
 def _direction(declared: set[str], units: set[str]) -> str | None:
@@ -206,7 +202,7 @@ def ratios(system: pd.DataFrame, base: pd.DataFrame, rule: Rule) -> pd.DataFrame
 
 
 def _add_overheads(result: pd.DataFrame, better: Any) -> None:
-    usable = (better != "neither") & (result["ratio"] > 0) & ~result["note"].str.contains(EMULATED)
+    usable = (better != "neither") & (result["ratio"] > 0) & ~has_code(result["note_code"], Note.EMULATED)
     for name, of_time, of_rate in (
         ("overhead_percent", "ratio", "ratio"),
         ("overhead_low", "ratio_low", "ratio_high"),

@@ -1,34 +1,59 @@
 """Which runs an outside cause spoiled, and so which runs count."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from sbcvirt.analysis.grouping import Flags, Ints, firsts, number
+from sbcvirt.analysis.grouping import Flags, Groups, Ints, firsts, number
 from sbcvirt.columns import SYSTEM, default_columns
+from sbcvirt.support.codes import Gap, gap_code_of, health_code_of
 
 # What the board was in a run: throttled, busy or disturbed. A clean run has none of these.
 State = frozenset[str]
 
-LEFT_OUT = "Left out as "  # begins the gap of a run that does not count
-_THROTTLED = ("throttling", "under-voltage", "temperature", "clock")
-# The workload's own doing, and so a result. Where another program took the memory, that is "other load".
-_OWN = ("swapping", "out of memory")
+_THROTTLED = ("throttling", "under_voltage", "temperature", "clock")
+# The workload's own doing, and so a result. Where another program took the memory, that is other_load.
+_OWN = ("swapping", "out_of_memory")
+_CLEAN = "clean among spoiled runs"
 
 
-def causes_of(verdict: object) -> list[str]:
-    if not str(verdict).startswith("tainted"):
+def with_codes(rows: pd.DataFrame) -> pd.DataFrame:
+    """Fill in the codes of rows that have only the message, as those of a user's table do."""
+    for message, code_of in (("health", health_code_of), ("gap", gap_code_of)):
+        if message in rows:
+            rows = rows.assign(**{f"{message}_code": filled(rows, f"{message}_code", message, code_of)})
+    return rows
+
+
+def filled(rows: pd.DataFrame, code: str, message: str, code_of: Callable[[str], str]) -> pd.Series:
+    """The column `code`, derived from the column `message` where it is missing."""
+    derived = rows[message].map({text: str(code_of(str(text))) for text in rows[message].dropna().unique()})
+    if code not in rows or rows[code].isna().all():
+        return derived
+    return rows[code].astype(object).where(rows[code].notna(), derived).infer_objects()
+
+
+def health_codes(groups: Groups) -> list[set[str]]:
+    """For each group, the codes of its runs."""
+    rows = groups.rows.filter(["health", "health_code"] if "health" in groups.rows else [])
+    return replace(groups, rows=with_codes(rows)).distinct("health_code")
+
+
+def causes_of(health_code: object) -> list[str]:
+    """The codes of the causes that tainted a run."""
+    if not isinstance(health_code, str) or health_code in ("ok", "unknown"):
         return []
-    return [cause or "no cause given" for cause in str(verdict).partition(": ")[2].split(", ")]
+    return health_code.split()
 
 
-def state_of(verdict: object) -> State:
-    causes = {cause.partition(" on ")[0] for cause in causes_of(verdict)}  # a cluster's name their node
+def state_of(health_code: object) -> State:
     return frozenset(
-        "throttled" if cause in _THROTTLED else "busy" if cause == "other load" else "disturbed"
-        for cause in causes.difference(_OWN)
+        "throttled" if cause in _THROTTLED else "busy" if cause == "other_load" else "disturbed"
+        for cause in causes_of(health_code)
+        if cause not in _OWN
     )
 
 
@@ -53,20 +78,21 @@ def _is_usual(kind: str, systems: Sequence[Sequence[State]]) -> bool:
 
 def without_spoiled(rows: pd.DataFrame, value: str = "value") -> pd.DataFrame:
     """The rows, with a gap in place of each value of a run that does not count."""
-    if "health" not in rows or value not in rows or not any(map(state_of, rows["health"].unique())):
+    if "health" not in rows or value not in rows:
+        return rows
+    codes = filled(rows, "health_code", "health", health_code_of)
+    if not any(map(state_of, codes.unique())):
         return rows
     measured = rows[value].notna().to_numpy()
-    values = rows[measured]
+    values = rows.assign(health_code=codes)[measured]
     names = [*default_columns(values, value), *values.filter(["origin"])]
     tests = number(values, [name for name in names if name not in SYSTEM])
     systems = number(values, names)
-    runs = number(values, [systems, _runs(values), "health"])
+    runs = number(values, [systems, _runs(values), "health_code"])
     heads = firsts(runs)
     by_test: dict[int, dict[int, dict[int, State]]] = {}
-    states = {verdict: state_of(verdict) for verdict in values["health"].dropna().unique()}
-    for run, (head, verdict) in enumerate(zip(heads, values["health"].iloc[heads], strict=True)):
-        own = by_test.setdefault(tests[head], {}).setdefault(systems[head], {})
-        own[run] = states.get(verdict, State())
+    for run, (head, code) in enumerate(zip(heads, values["health_code"].iloc[heads], strict=True)):
+        by_test.setdefault(tests[head], {}).setdefault(systems[head], {})[run] = state_of(code)
     counts = np.ones(len(heads), bool)
     for test in by_test.values():
         flags = counting([list(own.values()) for own in test.values()])
@@ -80,61 +106,79 @@ def without_spoiled(rows: pd.DataFrame, value: str = "value") -> pd.DataFrame:
 def leave_out(rows: pd.DataFrame, gone: Flags, value: str) -> pd.DataFrame:
     if not gone.any():
         return rows
-    gaps = rows.reindex(columns=["gap"])["gap"].to_numpy(dtype=object, copy=True)
-    gaps[gone] = [
-        f"{LEFT_OUT}{verdict if causes_of(verdict) else 'clean among spoiled runs'}."
-        for verdict in rows["health"][gone]
+    rows = with_codes(rows)
+    gaps = rows.reindex(columns=["gap", "gap_code"]).astype(object)
+    gaps.loc[gone, "gap"] = [
+        f"Left out as {message if causes_of(code) else _CLEAN}."
+        for message, code in rows.loc[gone, ["health", "health_code"]].to_numpy()
     ]
-    return rows.assign(**{value: rows[value].mask(gone)}, gap=gaps)
+    gaps.loc[gone, "gap_code"] = Gap.SPOILED.value
+    return rows.assign(**{value: rows[value].mask(gone)}, **gaps.infer_objects())
 
 
-def verdicts(rows: pd.DataFrame, value: str = "value") -> tuple[list[str], list[str]]:
-    """The health of the runs that count, and of those left out. A run is one, however many rows it has."""
-    if "health" not in rows or value not in rows:
-        return [], []
-    gone = rows.reindex(columns=["gap"])["gap"].astype("string").str.startswith(LEFT_OUT, na=False)
+def verdicts(rows: pd.DataFrame, value: str = "value") -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One row for each run that counts, and one for each that was left out, if the run has a `health`."""
+    rows = with_codes(rows.reindex(columns=rows.columns.union([value, "health", "gap"], sort=False)))
     kept, left_out = (
-        [str(verdict) for verdict in own["health"].iloc[firsts(_runs(own))].dropna()]
-        for own in (rows[rows[value].notna()], rows[gone])
+        own.iloc[firsts(_runs(own))].dropna(subset="health")
+        for own in (rows[rows[value].notna()], rows[rows["gap_code"].isin([Gap.SPOILED])])
     )
     return kept, left_out
 
 
-def tally(verdicts: Iterable[str]) -> str:
-    """As in `throttling (6), other load (1)`."""
-    causes = Counter(c for verdict in verdicts for c in causes_of(verdict) or ["clean among spoiled runs"])
+def having(runs: pd.DataFrame, test: Callable[[object], object]) -> pd.DataFrame:
+    """The tainted runs if `test` is `causes_of`, and the spoiled ones if it is `state_of`."""
+    return runs[runs["health_code"].isin(list(filter(test, runs["health_code"].unique())))]
+
+
+def tally(messages: Iterable[str]) -> str:
+    """As in `throttling (6), other load (1)`. It quotes the messages, since a cluster's name the node."""
+    causes: Counter[str] = Counter()
+    for message in map(str, messages):
+        named = message.partition(": ")[2] or "no cause given"
+        causes.update(named.split(", ") if causes_of(health_code_of(message)) else [_CLEAN])
     return ", ".join(f"{cause} ({count})" for cause, count in causes.most_common())
 
 
-def label(verdicts: Iterable[object]) -> str:
-    """What a result of these runs is called: `throttled board`, `partly busy board`, or nothing."""
-    states = set(map(state_of, verdicts))
-    words = [
-        kind if all(kind in state for state in states) else f"partly {kind}"
+def state_code(health_codes: Iterable[object]) -> str:
+    """What the board was in these runs: `throttled`, `throttled partly_busy`, or nothing."""
+    states = set(map(state_of, health_codes))
+    return " ".join(
+        kind if all(kind in state for state in states) else f"partly_{kind}"
         for kind in ("throttled", "busy", "disturbed")
         if any(kind in state for state in states)
-    ]
-    return f"{' and '.join(words)} board" if words else ""
+    )
+
+
+def label(health_codes: Iterable[object]) -> str:
+    """The same in words: `throttled board`, `throttled and partly busy board`, or nothing."""
+    words = " and ".join(state_code(health_codes).split()).replace("_", " ")
+    return f"{words} board" if words else ""
+
+
+def state_code_of(label: str) -> str:
+    """For tables that have only the label."""
+    words = label.removesuffix(" board")
+    return "" if words == label else words.replace("partly ", "partly_").replace(" and ", " ")
 
 
 def account(rows: pd.DataFrame, value: str = "value", subject: str = "") -> list[str]:
     """For each board, how many runs were left out and why, and how many spoiled ones count."""
-    if "health" not in rows or not any(map(causes_of, rows["health"].unique())):
+    if "health" not in rows or having(with_codes(rows), causes_of).empty:
         return []
     lines = []
     for board, own in rows.groupby("board", dropna=False) if "board" in rows else [("", rows)]:
         kept, gone = verdicts(own, value)
-        spoiled = [verdict for verdict in kept if state_of(verdict)]
+        spoiled = having(kept, state_of)
         where = ", ".join(str(name) for name in (subject, board) if pd.notna(name) and name != "")
         lead = f"{where}: " if where else ""
         of_all = f"of {len(kept) + len(gone)} runs"
-        if gone:
-            lines.append(f"{lead}Left out {len(gone)} {of_all}: {tally(gone)}. --tainted keep counts them.")
-        if spoiled:
-            lines.append(
-                f"{lead}The results of {len(spoiled)} {of_all} are those of a {label(spoiled)}: "
-                f"{tally(spoiled)}."
-            )
+        if len(gone):
+            causes = tally(gone["health"])
+            lines.append(f"{lead}Left out {len(gone)} {of_all}: {causes}. --tainted keep counts them.")
+        if len(spoiled):
+            state, causes = label(spoiled["health_code"]), tally(spoiled["health"])
+            lines.append(f"{lead}The results of {len(spoiled)} {of_all} are those of a {state}: {causes}.")
     return lines
 
 

@@ -21,7 +21,7 @@ def summarize(rows: pd.DataFrame, by: By = None, value: str = "value", trim: str
 
 def summary_table(groups: Groups, runs: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     summary = beside(groups.labels, estimate(runs, rule)[list(COLUMNS)])
-    if "health" not in summary and any(labels := list(map(spoiling.label, groups.distinct("health")))):
+    if "health" not in summary and any(labels := list(map(spoiling.label, spoiling.health_codes(groups)))):
         summary["health"] = labels
     # A constant origin gets no column, yet a claim must still know that the data is emulated.
     if "origin" in groups.rows and len(summary) and "origin" not in summary:

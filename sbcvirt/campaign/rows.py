@@ -47,12 +47,13 @@ def select(
         raise unknown_name("choice for tainted runs", tainted, TAINTED)
     if (value := column_named(rows, value)) not in rows:
         raise unknown_name("column", value, rows.columns)
+    rows = spoiling.with_codes(rows)
     if "health" in rows:
         rows = rows.assign(tainted=tainted)
     if tainted == "auto":
         rows = spoiling.without_spoiled(rows, value)
     elif tainted == "drop" and "health" in rows:
-        bad = rows["health"].astype("string").str.startswith("tainted", na=False) & rows[value].notna()
+        bad = rows["health_code"].map(spoiling.causes_of).astype(bool) & rows[value].notna()
         rows = spoiling.leave_out(rows, bad.to_numpy(dtype=bool), value)
     for line in spoiling.account(rows, value, subject):
         from sbcvirt.support.progress_display import Screen  # slow to load, and seldom needed

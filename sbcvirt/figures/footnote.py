@@ -8,6 +8,7 @@ import pandas as pd
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.trimming import parse_rule
 from sbcvirt.figures.marks import Key, Mark, ordered
+from sbcvirt.support.codes import Gap
 
 TAINT_SIGN = "†"
 
@@ -24,24 +25,24 @@ def footnote(
     """The footnote's paragraphs."""
     drawn = [mark for mark in marks if mark.n]
     boards = distinct(rows, "board")
-    verdicts, left_out = spoiling.verdicts(rows)
+    kept, gone = spoiling.verdicts(rows)
     facts = [
         f"Board{'s' * (len(boards) > 1)}: {', '.join(boards)}." if boards else "",
         f"{_origin(rows)} {_statistics(drawn, trim)}" if drawn else "There are no results to draw.",
         "" if marks else "Nothing was measured, or no rows were selected.",
         _settings(rows),
         _oversubscribed(rows),
-        _unknown_health(verdicts),
-        f"Left out {_count(len(left_out), 'run')}: {spoiling.tally(left_out)}." if left_out else "",
+        _unknown_health(kept),
+        f"Left out {_count(len(gone), 'run')}: {spoiling.tally(gone['health'])}." if len(gone) else "",
         note or "",
     ]
-    paragraphs = [" ".join(filter(None, facts)), _tainted(verdicts)]
+    paragraphs = [" ".join(filter(None, facts)), _tainted(kept)]
     for cause, key in gap_keys(marks).items():
         lacking = {mark.place.series for mark in marks if not mark.n and cause in mark.gaps}
         names = " and ".join(name for one, name in series.items() if one in lacking)
         whose = f" for {names}" if len(lacking) < len(series) else ""
         paragraphs.append(f"({key}) No data{whose}. {_sentence(cause)}")
-    failures = ([gap for gap in mark.gaps if not gap.startswith(spoiling.LEFT_OUT)] for mark in drawn)
+    failures = ([gap for gap, code in mark.gaps.items() if code != Gap.SPOILED] for mark in drawn)
     if partial := list(filter(None, failures)):
         causes = dict.fromkeys(_sentence(cause) for gaps in partial for cause in gaps)
         paragraphs.append(f"Some runs are missing from {_count(len(partial), 'mark')}. {' '.join(causes)}")
@@ -92,17 +93,19 @@ def _statistics(marks: list[Mark], trim: str) -> str:
     return f"{'Single values,' if most == 1 else 'Means of'} {n}. Trimming: {trimming}. Error bars: {bars}."
 
 
-def _unknown_health(verdicts: list[str]) -> str:
-    unknown = verdicts.count("unknown")
-    share = "" if unknown == len(verdicts) else f" in {_count(unknown, 'run')}"
+def _unknown_health(runs: pd.DataFrame) -> str:
+    unknown = runs["health_code"].eq("unknown").sum()
+    share = "" if unknown == len(runs) else f" in {_count(unknown, 'run')}"
     return f"Board health unknown{share}." if unknown else ""
 
 
-def _tainted(verdicts: list[str]) -> str:
-    if not (tainted := list(filter(spoiling.causes_of, verdicts))):
+def _tainted(runs: pd.DataFrame) -> str:
+    tainted = spoiling.having(runs, spoiling.causes_of)
+    if tainted.empty:
         return ""
-    state = spoiling.label(filter(spoiling.state_of, tainted))
-    includes = f"{TAINT_SIGN} Includes {_count(len(tainted), 'tainted run')}: {spoiling.tally(tainted)}."
+    state = spoiling.label(filter(spoiling.state_of, tainted["health_code"]))
+    causes = spoiling.tally(tainted["health"])
+    includes = f"{TAINT_SIGN} Includes {_count(len(tainted), 'tainted run')}: {causes}."
     return f"{includes} These are results of a {state}." if state else includes
 
 
@@ -112,4 +115,4 @@ def _sentence(cause: str) -> str:
 
 
 def _count(number: int, thing: str) -> str:
-    return f"{number} {thing}{'s' * (number != 1)}"
+    return f"{number} {thing}{'' if number == 1 else 's'}"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from sbcvirt.analysis import trimming
+from sbcvirt.analysis import spoiling, trimming
 from sbcvirt.analysis.grouping import natural_ranks
 from sbcvirt.analysis.summary import COLUMNS, summarize
 from sbcvirt.columns import GUEST_OPTIONS, better_by_unit
@@ -40,7 +40,7 @@ class Mark:
     better: str = ""
     tainted: bool = False
     emulated: bool = False
-    gaps: list[str] = field(default_factory=list)  # why runs are missing
+    gaps: dict[str, str] = field(default_factory=dict)  # why runs are missing, each with its code
     runs: list[tuple[float, bool]] = field(default_factory=list)  # on request: each value, and if it was kept
 
 
@@ -51,8 +51,8 @@ def find_marks(
     if len(rows) and "value" not in rows:
         raise unknown_name("column", "value", rows.columns)
     names = list(dict.fromkeys([*panels, *series, x]))
-    read = [*names, "platform", "value", "unit", "better", "gap", "health", "origin"]
-    table = rows.reindex(columns=list(dict.fromkeys(read))).astype(object)
+    read = [*names, "platform", "value", "unit", "better", "gap", "gap_code", "health_code", "origin"]
+    table = spoiling.with_codes(rows).reindex(columns=list(dict.fromkeys(read))).astype(object)
     records: list[dict[str, Any]] = table.where(table.notna() & (table != ""), None).to_dict("records")
     measured = [record for record in records if record["value"] is not None]
     for name in names:
@@ -80,12 +80,11 @@ def find_marks(
         for number, value, kept in trimming.trim(values, trim)[["_mark", "value", "kept"]].itertuples(False):
             numbered[number].runs.append((numbered[number].scale * value, kept))
     for mark, record in zip(owners, measured, strict=True):
-        mark.tainted |= str(record["health"]).startswith("tainted")
+        mark.tainted |= bool(spoiling.causes_of(record["health_code"]))
         mark.emulated |= record["origin"] == "emulated"
     for record in _gaps(records, names):
-        gaps, cause = mark_of(record).gaps, re.split(r"(?<=[.!?])\s+|\n", str(record["gap"]).strip())[0]
-        if cause not in gaps:
-            gaps.append(cause)
+        first_sentence = re.split(r"(?<=[.!?])\s+|\n", str(record["gap"]).strip())[0]
+        mark_of(record).gaps[first_sentence] = record["gap_code"]
     for mark in marks.values():
         mark.unit = _shown(mark.unit, unit)
     return list(marks.values())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sbcvirt.analysis.comparison import ONE_VALUE
+from sbcvirt.analysis.notes import Note, reasons_of
 from sbcvirt.figures.style import PLATFORMS
 from sbcvirt.report.overheads import NUMBERS, RESOURCES
 
@@ -154,7 +154,7 @@ def _average(tests: pd.DataFrame) -> tuple[float, float, float]:
 
 
 def _objection(note: str) -> str:
-    return "; ".join(reason for reason in note.split("; ") if reason != ONE_VALUE)
+    return "; ".join(reason for reason, code in reasons_of({"note": note}).items() if code != Note.ONE_VALUE)
 
 
 def _preferred(tests: pd.DataFrame, good: pd.Series) -> pd.DataFrame:

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from sbcvirt.analysis.claims import ANALOGUE
+from sbcvirt.analysis.notes import WORDS, Note, Reasons, reasons_of
 from sbcvirt.report.answer import listed
 
 
 def for_reading(claim: dict[str, str]) -> dict[str, str]:
-    remarks = (_by_verdict(claim["boards"]), _briefly(claim["note"]))
+    remarks = (_by_verdict(claim["boards"]), _briefly(reasons_of(claim)))
     return {
         "no.": claim["id"].rpartition("-")[2],
         "claim": claim["claim"],
@@ -31,8 +31,7 @@ def _by_verdict(boards: str) -> str:
     return "; ".join(f"{verdict} on {listed(own)}" for verdict, own in names.items()) * (len(names) > 1)
 
 
-def _briefly(note: str) -> str:
-    reasons = note.split("; ")
-    others = [reason.removesuffix(f" {ANALOGUE}") for reason in reasons if reason.endswith(ANALOGUE)]
-    analogue = [f"an analogue, with {listed(others)}"] if others else []
-    return "; ".join([*analogue, *(reason for reason in reasons if not reason.endswith(ANALOGUE))])
+def _briefly(reasons: Reasons) -> str:
+    rest = [words for words, code in reasons.items() if code != Note.ANALOGUE]
+    others = [words.removesuffix(f" {WORDS[Note.ANALOGUE]}") for words in reasons if words not in rest]
+    return "; ".join([f"an analogue, with {listed(others)}", *rest] if others else rest)

@@ -55,15 +55,15 @@ def health(measured: Iterable[pd.DataFrame], campaign: Campaign) -> pd.DataFrame
     lines = []
     for board, own in rows.groupby("board"):
         kept, gone = spoiling.verdicts(own)
-        if not kept and not gone:
+        if kept.empty and gone.empty:
             continue
-        tainted, ok = list(filter(spoiling.causes_of, kept)), kept.count("ok")
+        tainted, ok = spoiling.having(kept, spoiling.causes_of), int(kept["health_code"].eq("ok").sum())
         days = sorted(day for name, day in started if name == board)
         lines.append(
             {"board": board, "dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])), "runs": len(kept)}
             | {"ok": ok, "unknown": len(kept) - ok - len(tainted)}
-            | {"tainted": len(tainted), "causes": spoiling.tally(tainted)}
-            | {"left out": len(gone), "left out for": spoiling.tally(gone)}
+            | {"tainted": len(tainted), "causes": spoiling.tally(tainted["health"])}
+            | {"left out": len(gone), "left out for": spoiling.tally(gone["health"])}
         )
     return pd.DataFrame(lines)
 

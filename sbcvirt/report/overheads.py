@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from sbcvirt.analysis.comparison import compare
+from sbcvirt.analysis.notes import reasons_of
 from sbcvirt.analysis.summary import summarize
 from sbcvirt.columns import GUEST_OPTIONS, factors
 from sbcvirt.figures import style
@@ -47,8 +48,8 @@ def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: str) -> pd
         ]
         batch = [row.get("experiment") or row.get("benchmark"), *map(row.get, apart)]
         named = {"resource": resource, "test": ", ".join(test), "batch": repr(batch)}
-        lines.append({"origin": "imported", "model": "", "note": "", "health": ""} | row | named)
-        lines[-1] |= _system(row, options, baseline)
+        named |= _system(row, options, baseline) | {"note": "; ".join(reasons_of(row))}
+        lines.append({"origin": "imported", "model": "", "health": ""} | row | named)
     types = dict.fromkeys(_LABELS, str) | dict.fromkeys(NUMBERS, float)
     return pd.DataFrame(lines, columns=COLUMNS).astype(types)
 

@@ -30,7 +30,7 @@ def test_the_interval_is_welchs_on_the_log_ratio():
     low, high = stats.ttest_ind(values / 110, BASE / 100, equal_var=False).confidence_interval()
     low, high = 1.1 * np.exp(low), 1.1 * np.exp(high)
     expected = [100, 110, 1.1, low, high, 10, 10, "slower", 100 * (low - 1), 100 * (high - 1), ""]
-    assert result.iloc[0, len(LABELS) : -2].tolist() == pytest.approx(expected)
+    assert result.loc[0, "baseline_mean":"note"].tolist() == pytest.approx(expected)
 
 
 def test_after_minmax_the_smaller_degrees_of_freedom_count():

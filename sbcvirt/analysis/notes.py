@@ -1,0 +1,64 @@
+"""Why a comparison decides nothing: a code for programs, and words for people."""
+
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import Any
+
+import pandas as pd
+
+
+class Note(StrEnum):
+    """docs/statistics.md explains each."""
+
+    ANALOGUE = "analogue"
+    NO_DATA = "no_data"
+    EMULATED = "emulated"
+    WIFI = "wifi"
+    NO_BASELINE = "no_baseline"
+    SEVERAL_BASELINES = "several_baselines"
+    ONE_VALUE = "one_value"
+    NON_POSITIVE_MEAN = "non_positive_mean"
+    NO_DIRECTION = "no_direction"
+    CONDITIONS_DIFFER = "conditions_differ"
+    NO_INTERVAL = "no_interval"
+    OTHER = "other"
+
+
+WORDS: dict[str, str] = {
+    Note.ANALOGUE: "than the claim names, shown as an analogue",
+    Note.NO_DATA: "no data",
+    Note.EMULATED: "emulated data",
+    Note.WIFI: "Wi-Fi link",
+    Note.NO_BASELINE: "no baseline",
+    Note.SEVERAL_BASELINES: "several baselines",
+    Note.ONE_VALUE: "one value only",
+    Note.NON_POSITIVE_MEAN: "non-positive mean",
+    Note.NO_DIRECTION: "unclear which way is better (set the column 'better')",
+    Note.CONDITIONS_DIFFER: "differs",
+    Note.NO_INTERVAL: "no interval",
+}
+
+Reasons = dict[str, str]  # the parts of one note, each with its code
+
+
+def reasons_of(row: Mapping[str, Any]) -> Reasons:
+    """A user who edits a note leaves its old code behind, so `note_code` counts only without a note."""
+    note, codes = row.get("note"), row.get("note_code")
+    if pd.isna(note):
+        return {} if pd.isna(codes) else {WORDS.get(code, code): code for code in str(codes).split()}
+    return {part: _code_of(part) for part in str(note or "").split("; ") if part}
+
+
+def note_columns(notes: Sequence[Reasons]) -> dict[str, pd.Series]:
+    return {
+        "note": pd.Series(["; ".join(reasons) for reasons in notes], dtype=str),
+        "note_code": pd.Series([" ".join(dict.fromkeys(reasons.values())) for reasons in notes], dtype=str),
+    }
+
+
+def has_code(note_codes: pd.Series, *wanted: Note) -> pd.Series:
+    return note_codes.str.contains(rf"\b(?:{'|'.join(wanted)})\b", na=False)
+
+
+def _code_of(part: str) -> str:
+    return next((code for code, words in WORDS.items() if words in part), Note.OTHER)
