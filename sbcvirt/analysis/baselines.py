@@ -7,14 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sbcvirt.analysis.grouping import (
-    DESCRIBING_A_BOARD,
-    Flags,
-    Groups,
-    column_named,
-    group,
-    present,
-)
+from sbcvirt.analysis.grouping import DESCRIBING_A_BOARD, Flags, Groups, column_named, group, present
 from sbcvirt.columns import IDENTITY
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from sbcvirt.analysis.grouping import By, Floats, Groups, beside, group, present
-from sbcvirt.analysis.trimming import Samples, marked, parse_rule
+from sbcvirt.analysis.grouping import By, Groups, beside, group, present
+from sbcvirt.analysis.summary import Moments, moments
+from sbcvirt.analysis.trimming import marked, parse_rule
 
 DRIFT, TWO_MODES, TOO_FEW = "drift", "two modes", "too few runs"
 FEWEST_RUNS = 5
@@ -29,18 +30,15 @@ def diagnose(rows: pd.DataFrame, by: By = None, value: str = "value", trim: str 
 def warning_table(groups: Groups, runs: pd.DataFrame) -> pd.DataFrame:
     # Outliers stay in: a rule that drops them would hide a small second mode.
     runs = runs[runs["warm"]]
-    samples = Samples(runs["group"].to_numpy(), runs["value"].to_numpy())
-    order = runs["row"].to_numpy(dtype=float)
+    spread = moments(runs["value"].to_numpy(), runs["group"].to_numpy())
+    runs = runs.assign(deviation=runs["value"] - spread.mean[runs["group"]], order=runs["row"])
     if present(groups.rows, ["repetition"]) and groups.value != "repetition":
         numbers = pd.to_numeric(groups.rows["repetition"], errors="coerce")
-        order = numbers.to_numpy(dtype=float, na_value=np.nan)[runs["row"].to_numpy()]
+        runs["order"] = numbers.to_numpy(dtype=float, na_value=np.nan)[runs["row"]]
     found = [
-        *((number, DRIFT, detail) for number, detail in _drifts(samples, order).items()),
-        *((number, TWO_MODES, detail) for number, detail in _two_modes(samples).items()),
-        *(
-            (number, TOO_FEW, _too_few(samples.n[number]))
-            for number in np.flatnonzero(samples.n < FEWEST_RUNS)
-        ),
+        *((number, DRIFT, detail) for number, detail in _drifts(runs, spread).items()),
+        *((number, TWO_MODES, detail) for number, detail in _two_modes(runs, spread).items()),
+        *((number, TOO_FEW, _too_few(n)) for number, n in enumerate(spread.n) if n < FEWEST_RUNS),
     ]
     table = pd.DataFrame(found, columns=["group", "warning", "detail"]).sort_values("group", kind="stable")
     if "origin" in groups.rows and len(table):
@@ -54,51 +52,41 @@ def _too_few(n: int) -> str:
     return f"{lack}. Take at least {FEWEST_RUNS}."
 
 
-def _drifts(samples: Samples, order: Floats) -> dict[int, str]:
+def _drifts(runs: pd.DataFrame, spread: Moments) -> dict[int, str]:
     """Where a straight line through the runs, in their `order`, has a significant slope."""
-    ids, first, n = samples.ids, samples.first, samples.n
-    mean, squares = samples.moments()
-    order = order - (np.add.reduceat(order, first) / n)[ids]
-    products = np.add.reduceat(order * (samples.values - mean[ids]), first)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        slope = products / np.add.reduceat(order**2, first)
-        explained = slope * products
-        t = np.sqrt(explained * (n - 2) / np.maximum(squares - explained, 0))
-        change = (
-            slope * (np.maximum.reduceat(order, first) - np.minimum.reduceat(order, first)) / np.abs(mean)
-        )
-    significant = (n >= FEWEST_RUNS) & (2 * stdtr(n - 2, -t) < _FALSE_ALARMS)
+    n, orders = spread.n, runs.groupby("group")["order"]
+    products = ((runs["order"] - orders.transform("mean")) * runs["deviation"]).groupby(runs["group"]).sum()
+    slope = products / (orders.var(ddof=0) * n)
+    explained = slope * products
+    t = np.sqrt(explained * np.maximum(n - 2, 0) / (spread.squares - explained).clip(lower=0))
+    changes = slope * (orders.max() - orders.min()) / np.abs(spread.mean)
+    significant = (n >= FEWEST_RUNS) & (orders.count() == n) & (2 * stdtr(n - 2, -t) < _FALSE_ALARMS)
     return {
-        int(number): f"Values {'rise' if change[number] > 0 else 'fall'} by {abs(change[number]):.1%} of "
-        f"their mean over {n[number]} runs. Look for heat, a cache that fills, or other load."
-        for number in np.flatnonzero(significant & (np.abs(change) >= _LEAST_DRIFT) & np.isfinite(change))
+        number: f"Values {'rise' if change > 0 else 'fall'} by {abs(change):.1%} of their mean over "
+        f"{n[number]} runs. Look for heat, a cache that fills, or other load."
+        for number, change in changes[significant & np.isfinite(changes)].items()
+        if abs(change) >= _LEAST_DRIFT
     }
 
 
-def _two_modes(samples: Samples) -> dict[int, str]:
+def _two_modes(runs: pd.DataFrame, spread: Moments) -> dict[int, str]:
     """Where the best cut through the sorted values leaves two tight clusters, neither of them a stray run."""
-    ids, first, n = samples.ids, samples.first, samples.n
-    mean, squares = samples.moments()
-    # Standardised, so that one running sum serves groups of any magnitude.
-    scale = np.sqrt(np.where(squares > 0, squares, 1))
-    standard = (samples.values - mean[ids]) / scale[ids]
-    sums = np.cumsum(standard)
-    sums -= (sums - standard)[first][ids]
-    below = np.arange(len(ids)) - first[ids] + 1
-    above = n[ids] - below
-    allowed = np.minimum(below, above) >= np.maximum(2, n / 10)[ids]
-    between = np.where(allowed, sums**2 * n[ids] / np.maximum(below * above, 1), 0)
-    critical = np.interp(np.log(n), np.log(list(_CRITICAL_SHARE)), list(_CRITICAL_SHARE.values()))
-    split = (n >= FEWEST_RUNS) & (1 - np.maximum.reduceat(between, first) < critical)
+    n, by_group = spread.n[runs["group"]], runs.groupby("group")
+    below = by_group.cumcount().to_numpy() + 1
+    above = n - below
+    allowed = np.minimum(below, above) >= np.maximum(2, n / 10)
+    between = (by_group["deviation"].cumsum() ** 2 * n / (below * above)).where(allowed, 0)
+    within = 1 - between.groupby(runs["group"]).max() / spread.squares
+    critical = np.interp(np.log(spread.n), np.log(list(_CRITICAL_SHARE)), list(_CRITICAL_SHARE.values()))
+    split = (spread.n >= FEWEST_RUNS) & (within < critical)
 
     found = {}
-    for number in np.flatnonzero(split):
-        own = slice(first[number], first[number] + n[number])
-        low, high = np.split(samples.values[own], [between[own].argmax() + 1])
-        if high.mean() - low.mean() >= _LEAST_DISTANCE * abs(mean[number]) and not _one_digit(
-            high[0] - low[-1]
-        ):
-            found[int(number)] = (
+    suspects = runs.assign(between=between)[split.to_numpy()[runs["group"]]]
+    for number, own in suspects.groupby("group"):
+        low, high = np.split(own["value"].to_numpy(), [own["between"].argmax() + 1])
+        far_apart = high.mean() - low.mean() >= _LEAST_DISTANCE * abs(spread.mean[number])
+        if far_apart and not _one_digit(high[0] - low[-1]):
+            found[number] = (
                 f"{len(low)} runs lie near {low.mean():.4g} and {len(high)} near {high.mean():.4g}, so the "
                 "mean describes neither. Look for throttling, mixed cores or a background job."
             )

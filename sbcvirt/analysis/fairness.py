@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from sbcvirt.analysis.grouping import number
 from sbcvirt.columns import factors
 from sbcvirt.support.errors import SbcvirtError
 
@@ -18,9 +19,7 @@ def fairness(rows: pd.DataFrame) -> pd.DataFrame:
     if len(metrics := rows["metric"].dropna().unique()) > 1:
         raise SbcvirtError(f"Fairness is of one metric. Select one of: {', '.join(map(str, metrics))}.")
     rows = rows.reset_index(drop=True)
-    run = rows.groupby(
-        [*(n for n in _APART if n in rows), *factors(rows.columns)], dropna=False, sort=False
-    ).ngroup()
+    run = pd.Series(number(rows, [*rows.filter(_APART), *factors(rows.columns)]))
     shares = rows["value"].groupby([run, rows["instance"]], dropna=False).mean()
     index = shares.groupby(level=0).mean() ** 2 / (shares**2).groupby(level=0).mean()
     firsts = rows[~run.duplicated()]

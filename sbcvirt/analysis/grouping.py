@@ -91,18 +91,13 @@ def column_named(rows: pd.DataFrame, name: str) -> str:
 
 def number(rows: pd.DataFrame, keys: Sequence[str | Ints]) -> Ints:
     """Number the distinct combinations of columns or arrays from 0. Missing is a value like any other."""
-    ids, span = np.zeros(len(rows), np.intp), 1
-    for key in keys:
-        codes, levels = pd.factorize(np.asarray(rows[key]) if isinstance(key, str) else key)
-        if span * (len(levels) + 1) >= np.iinfo(np.intp).max:
-            ids, span = pd.factorize(ids)[0], len(rows)
-        ids, span = ids * (len(levels) + 1) + codes + 1, span * (len(levels) + 1)
-    return np.asarray(pd.factorize(ids)[0])
+    columns = [rows[key] if isinstance(key, str) else key for key in keys] or [np.zeros(len(rows))]
+    return np.asarray(rows.groupby(columns, sort=False, dropna=False, observed=True).ngroup())
 
 
 def firsts(ids: Ints) -> Ints:
     """Where each number first occurs. `number` hands them out in that order."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(ids), prepend=-1))
+    return np.flatnonzero(~pd.Series(ids).duplicated())
 
 
 def natural_ranks(column: pd.Series) -> Ints:
@@ -148,9 +143,4 @@ def _measurements(rows: pd.DataFrame, value: str) -> pd.DataFrame:
 def _varies(rows: pd.DataFrame, column: str, ids: Ints) -> bool:
     if column not in rows:
         return False
-    codes = pd.factorize(np.asarray(rows[column]))[0]
-    if column in WORD_AND_PAGE:
-        codes, ids = codes[codes >= 0], pd.factorize(ids[codes >= 0])[0]
-        if not len(ids):
-            return False
-    return bool((codes != codes[firsts(ids)][ids]).any())
+    return bool(rows[column].groupby(ids).nunique(dropna=column in WORD_AND_PAGE).gt(1).any())

@@ -65,6 +65,7 @@ def _combine(rows: pd.DataFrame, table: pd.DataFrame, parts: list[str], warmup: 
         table = table[warm]
 
     # Adding in order of size makes the last digits independent of the order of the rows.
+    # NumPy, since with groupby a million instances take half as long again.
     table = table.iloc[np.argsort(table["value"].to_numpy())]
     means = np.bincount(table["stream"], table["value"]) / np.bincount(table["stream"])
     order = np.argsort(means)

@@ -1,15 +1,27 @@
 """Means with their spread and 95% intervals."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from sbcvirt.analysis import spoiling
-from sbcvirt.analysis.grouping import By, Floats, Groups, beside, group
-from sbcvirt.analysis.trimming import Rule, Samples, marked, parse_rule
+from sbcvirt.analysis.grouping import By, Floats, Groups, Ints, beside, group
+from sbcvirt.analysis.trimming import Rule, marked, parse_rule
 
 ALPHA = 0.05
 COLUMNS = ("n", "trimmed", "mean", "sd", "cv_percent", "ci_low", "ci_high", "median", "min", "max")
+
+
+class Moments(NamedTuple):
+    """Arrays by group number. Arithmetic on Series makes small summaries much slower."""
+
+    n: Ints
+    least: Floats
+    most: Floats
+    mean: Floats
+    squares: Floats  # the sum of squared deviations
 
 
 def summarize(rows: pd.DataFrame, by: By = None, value: str = "value", trim: str = "none") -> pd.DataFrame:
@@ -31,32 +43,29 @@ def summary_table(groups: Groups, runs: pd.DataFrame, rule: Rule) -> pd.DataFram
 
 def estimate(runs: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     """`COLUMNS` for each group of marked runs, with the mean's standard error `se` and its `df`."""
-    every = Samples(runs["group"].to_numpy(), runs["value"].to_numpy())
-    kept = every.where(runs["kept"].to_numpy())
-    mean, squares = kept.moments()
-    least, most = kept.values[kept.first], kept.values[kept.last]
+    values, ids, kept = (runs[name].to_numpy() for name in ("value", "group", "kept"))
+    n, least, most, mean, squares = moments(values[kept], ids[kept])
 
     # Values chosen for being close together understate the error, so it is not taken from them alone.
-    n, untrimmed_mean, error_squares = kept.n, mean, squares
+    error_n, untrimmed_mean, error_squares = n, mean, squares
     if rule.name == "minmax":
-        winsorised = Samples(every.ids, np.clip(every.values, least[every.ids], most[every.ids]))
-        error_squares = winsorised.moments()[1]
+        error_squares = moments(np.clip(values, least[ids], most[ids]), ids).squares  # winsorised
     elif rule.name in ("iqr", "mad"):
-        n, (untrimmed_mean, error_squares) = every.n, every.moments()
-    df = np.where(kept.n > 1, n - 1, np.nan)
-    se = np.sqrt(error_squares / (n * df))
-    sd = np.sqrt(squares / np.where(kept.n > 1, kept.n - 1, np.nan))
+        error_n, _, _, untrimmed_mean, error_squares = moments(values, ids)
+    df = np.where(n > 1, error_n - 1, np.nan)
+    se = np.sqrt(error_squares / (error_n * df))
+    sd = np.sqrt(squares / np.where(n > 1, n - 1, np.nan))
     reach = stdtrit(df, 1 - ALPHA / 2) * se
     return pd.DataFrame(
         {
-            "n": kept.n,
-            "trimmed": every.n - kept.n,
+            "n": n,
+            "trimmed": np.bincount(ids) - n,
             "mean": mean,
             "sd": sd,
             "cv_percent": 100 * sd / np.where(mean == 0, np.nan, np.abs(mean)),
             "ci_low": mean - reach,
             "ci_high": mean + reach,
-            "median": kept.quantile(0.5),
+            "median": pd.Series(values[kept]).groupby(ids[kept]).median().to_numpy(),
             "min": least,
             "max": most,
             "se": se,
@@ -64,6 +73,14 @@ def estimate(runs: pd.DataFrame, rule: Rule) -> pd.DataFrame:
             "mean_with_outliers": untrimmed_mean,
         }
     )
+
+
+def moments(values: Floats, ids: Ints) -> Moments:
+    groups = pd.Series(values).groupby(ids)
+    least, most = groups.min().to_numpy(), groups.max().to_numpy()
+    mean = np.clip(groups.mean().to_numpy(), least, most)  # equal values give exactly that value
+    # groupby's var loses digits where the spread is tiny beside the mean.
+    return Moments(np.bincount(ids), least, most, mean, np.bincount(ids, (values - mean[ids]) ** 2))
 
 
 def ratio_df(variances: Floats, dfs: Floats, rule: Rule) -> Floats:

@@ -117,3 +117,27 @@ def test_other_hardware_is_an_analogue():
 def test_refusals(options, message):
     with pytest.raises(SbcvirtError, match=message):
         claim(row(0, 1, cv=3), **options)
+
+
+@pytest.mark.parametrize(
+    ("columns", "code"),
+    [
+        ({}, ""),
+        ({"origin": "emulated", "link": "wifi"}, "emulated wifi"),
+        ({"governor": [*"aaabbb"]}, "conditions_differ"),
+        ({"platform": "lxc"}, "no_baseline"),
+        ({"unit": "furlongs", "value": [0, 0, 0, 1, None, None]}, "one_value non_positive_mean no_direction"),
+    ],
+)
+def test_a_note_and_its_code_each_suffice(columns, code):
+    table = compare(measurements(**columns), missing_ok=True)
+    claims = [judge("x", "", table.drop(columns=name), "ratio", (0, 1)) for name in ("note", "note_code")]
+    assert [each["note_code"][0] for each in (table, claims[0].rows, claims[1].rows)] == [code] * 3
+    assert claims[0].verdict == claims[1].verdict
+
+
+@pytest.mark.parametrize(
+    ("note", "verdict"), [("", "holds"), ("my doubt", "inconclusive"), ("no data yet", "not measured")]
+)
+def test_an_edited_note_overrules_the_code_that_it_left_behind(note, verdict):
+    assert claim(row(0, 1, note, note_code="wifi")).verdict == verdict

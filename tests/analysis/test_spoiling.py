@@ -92,6 +92,21 @@ def test_like_is_compared_with_like(tmp_path, native, docker, counts, verdict, h
     assert note in row.note and bool(note) == bool(row.note)
 
 
+def test_the_code_decides_and_the_message_only_where_there_is_none():
+    rows = table(native="ttt", docker="tttb")
+    rows.loc[:2, ["health", "health_code"]] = "zu heiß", "temperature"
+    (row,) = compare(rows).itertuples()
+    assert (row.verdict, row.health, row.state_code) == ("equivalent", "throttled board", "throttled")
+
+
+def test_a_table_gets_its_codes_when_loaded(tmp_path):
+    rows = table(native="..?vs").assign(gap=None)
+    rows.loc[0, ["value", "gap"]] = None, "Does not fit the board's memory."
+    rows = load(saved(rows, tmp_path), gaps=True)
+    assert rows.health_code.tolist() == ["ok", "ok", "unknown", "under_voltage", "swapping out_of_memory"]
+    assert rows.gap_code.fillna("").tolist() == ["does_not_fit", "", "", "spoiled", ""]
+
+
 def test_a_run_with_many_rows_counts_once(tmp_path, capsys):
     rows = table(native="...t").merge(pd.DataFrame({"instance": [1, 2, 3]}), how="cross")
     assert len(load(saved(rows, tmp_path))) == 9

@@ -141,3 +141,8 @@ def test_statistics_need_neither_fabric_nor_the_campaign_store():
 def test_unlike_runs_are_not_pooled(column):
     rows = pd.DataFrame({"board": "pi", column: ["a", "a", "b", "b"], "value": [1, 3, 10, 30]})
     assert list(summarize(rows)["mean"]) == [2, 20]
+
+
+def test_a_tiny_spread_beside_a_large_mean_keeps_its_digits():
+    rows = pd.DataFrame({"value": [1e12, 1e12 + 1, 1e12 + 1, 1e12 + 3, 1e12 + 5]})
+    assert summarize(rows)["sd"].item() == pytest.approx(2, rel=1e-12)
