@@ -22,9 +22,10 @@ _CLEAN = "clean among spoiled runs"
 
 def with_codes(rows: pd.DataFrame) -> pd.DataFrame:
     """Fill in the codes of rows that have only the message, as those of a user's table do."""
-    for message, code_of in (("health", health_code_of), ("gap", gap_code_of)):
-        if message in rows:
-            rows = rows.assign(**{f"{message}_code": filled(rows, f"{message}_code", message, code_of)})
+    if "health" in rows:
+        rows = rows.assign(health_code=filled(rows, "health_code", "health", health_code_of))
+    if "gap" in rows:
+        rows = rows.assign(gap_code=filled(rows, "gap_code", "gap", gap_code_of))
     return rows
 
 

@@ -80,7 +80,8 @@ def moments(values: Floats, ids: Ints) -> Moments:
     least, most = groups.min().to_numpy(), groups.max().to_numpy()
     mean = np.clip(groups.mean().to_numpy(), least, most)  # equal values give exactly that value
     # groupby's var loses digits where the spread is tiny beside the mean.
-    return Moments(np.bincount(ids), least, most, mean, np.bincount(ids, (values - mean[ids]) ** 2))
+    squares = np.bincount(ids, (values - mean[ids]) ** 2).astype(float)
+    return Moments(np.bincount(ids), least, most, mean, squares)
 
 
 def ratio_df(variances: Floats, dfs: Floats, rule: Rule) -> Floats:
