@@ -22,7 +22,7 @@ def warning_lines(warnings: pd.DataFrame) -> list[str]:
     return lines
 
 
-def settling_line(comparisons: pd.DataFrame) -> str:
+def runs_needed_line(comparisons: pd.DataFrame) -> str:
     """How many runs the inconclusive rows of `compare` need. Empty if more runs would settle none."""
     needed = comparisons["runs_needed"].dropna().sort_values().tolist()
     if not needed:
@@ -38,7 +38,7 @@ def open_questions(comparisons: pd.DataFrame) -> list[str]:
     """Why rows of `compare` decide nothing, and what would settle the others."""
     notes = comparisons.loc[comparisons["note"] != "", "note"].value_counts()
     lines = [f"{count} of {len(comparisons)} rows decide nothing: {note}" for note, count in notes.items()]
-    return lines + list(filter(None, [settling_line(comparisons)]))
+    return lines + list(filter(None, [runs_needed_line(comparisons)]))
 
 
 def failures(comparisons: pd.DataFrame, fail_on: str, unmatched: pd.DataFrame) -> list[str]:

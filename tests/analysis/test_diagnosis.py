@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from sbcvirt.analysis.diagnosis import diagnose
-from sbcvirt.analysis.remarks import settling_line, warning_lines
+from sbcvirt.analysis.remarks import runs_needed_line, warning_lines
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -95,5 +95,5 @@ def test_many_warnings_make_few_lines():
 )
 def test_the_runs_needed_in_words(needed, ending):
     comparisons = pd.DataFrame({"runs_needed": pd.array(needed, "Int64")})
-    assert settling_line(comparisons) == f"About {ending}"
-    assert settling_line(comparisons[:0]) == ""
+    assert runs_needed_line(comparisons) == f"About {ending}"
+    assert runs_needed_line(comparisons[:0]) == ""
