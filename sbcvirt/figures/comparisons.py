@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sbcvirt.analysis.comparison import EMULATED
 from sbcvirt.analysis.display import describe
 from sbcvirt.analysis.grouping import number
+from sbcvirt.analysis.notes import Note, has_code
 from sbcvirt.analysis.summary import summarize
 from sbcvirt.columns import SYSTEM
 from sbcvirt.figures.footnote import TAINT_SIGN, footnote
@@ -77,7 +77,7 @@ def _page(lines: pd.DataFrame, rows: pd.DataFrame, title: str, margin: float, tr
     label = "Overhead: extra time for the same work"
     page = draw_forest(drawn, title, _small_print(rows, margin, trim, note), label, margin, compact=True)
     with theme():
-        if (emulated := lines["note"].str.contains(EMULATED)).any():
+        if (emulated := has_code(lines["note_code"], Note.EMULATED)).any():
             stamp(page, "EMULATED" if emulated[lines["ratio"].notna()].all() else "PARTLY EMULATED")
     return page
 

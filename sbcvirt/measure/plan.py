@@ -109,7 +109,7 @@ def replacement(configuration: Configuration, history: History, choices: Choices
     if choices.tainted != "auto" or experiment.auto:  # which goes on by itself until enough runs count
         return []
     asked = experiment.repetitions
-    spoiled = {run.repetition or 0: bool(state_of(run.health)) for run in history.good(configuration)}
+    spoiled = {run.repetition or 0: bool(state_of(run.health_code)) for run in history.good(configuration)}
     extra = [is_spoiled for number, is_spoiled in spoiled.items() if number > asked]
     lacking = sum(spoiled.values()) - len(extra)
     # Each clean run is a reason to try once more. A board that never gave one gets a single extra run.
@@ -157,12 +157,12 @@ def why_enough(configuration: Configuration, history: History, choices: Choices)
 
 def _counted(runs: list[RunRecord], tainted: str) -> list[RunRecord]:
     if tainted == "auto":
-        return list(compress(runs, *counting([[state_of(run.health) for run in runs]])))
+        return list(compress(runs, *counting([[state_of(run.health_code) for run in runs]])))
     return [run for run in runs if tainted == "keep" or not _is_tainted(run)]
 
 
 def _is_tainted(run: RunRecord) -> bool:
-    return bool(causes_of(run.health))
+    return bool(causes_of(run.health_code))
 
 
 def _joined(batches: list[Batch]) -> list[Batch]:

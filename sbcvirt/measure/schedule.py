@@ -57,7 +57,7 @@ class Schedule:
 
     def _say_why_replacing(self) -> None:
         runs = (run for batch in self._batches for run in self._history.good(batch.layout.configuration))
-        causes = spoiling.tally(str(run.health) for run in runs if spoiling.state_of(run.health))
+        causes = spoiling.tally(str(run.health) for run in runs if spoiling.state_of(run.health_code))
         self._progress.say(f"{self._history}: measuring again for spoiled runs: {causes}.")
 
     def _stop_if_enough(self, configuration: Configuration) -> None:
