@@ -3,6 +3,7 @@
 import json
 import socket
 import tarfile
+from pathlib import Path
 
 from tests.lab import cache, switch
 from tests.lab.board import Board
@@ -11,11 +12,14 @@ from tests.lab.system import Daemon, LabError, call, wait_until
 BOOT_SECONDS = 600
 # QEMU reuses translated code only at the same address, and mitigations make it drop its page tables at each
 # system call. Without both, a program starts three times as fast.
-FOR_SPEED = "mitigations=off nokaslr norandmaps init_on_alloc=0"
+FOR_SPEED = (
+    "mitigations=off nokaslr norandmaps init_on_alloc=0 hardened_usercopy=off audit=0 cryptomgr.notests"
+)
 
 
 class EmulatedBoard(Board):
     recipe: str
+    niceness = 0
 
     def __init__(self, lab, name):
         super().__init__(lab, name)
@@ -42,7 +46,9 @@ class EmulatedBoard(Board):
             raise LabError(f"{self.name} is already on")
         self._qemu.start(
             *self.lab.switch.enter(),
-            *("env", "-C", self.folder, *self._machine(**options), "-accel", "tcg,thread=multi"),
+            *("nice", "-n", self.niceness, "env", "-C", self.folder, *self._machine(**options)),
+            # With a thread for each core, all wait whenever this machine holds one of them up.
+            *("-accel", "tcg,thread=single"),
             *("-smp", self.settings["cores"], "-m", self.settings["memory_mib"]),
             *("-nodefaults", "-display", "none", "-serial", "stdio"),
             *("-drive", "if=none,id=secrets,file=secrets,format=raw,readonly=on"),
@@ -50,6 +56,9 @@ class EmulatedBoard(Board):
             *("-netdev", f"tap,id=net,ifname=tap{self.slot},script=no,downscript=no"),
             *("-qmp", "unix:monitor,server=on,wait=off"),
         )
+        # Where Linux shares the cores by session, only the session's niceness counts.
+        if self.niceness and (session := Path(f"/proc/{self._qemu.pid}/autogroup")).exists():
+            session.write_text(str(self.niceness), encoding="utf-8")
         if wait:
             self.wait_until_up()
 

@@ -9,6 +9,7 @@ KERNEL_ARGUMENTS = "root=/dev/vda rw console=ttyS0 systemd.default_device_timeou
 
 class StockBoard(EmulatedBoard):
     recipe, user = "stock", "pi"
+    niceness = -15  # with less than a whole core, systemd gives up on its own services
 
     def _machine(self):
         image = self.settings["image"]

@@ -189,7 +189,6 @@ def test_a_medium_is_measured_only_while_its_own_device_is_mounted(arm_board, tm
     assert leftovers(arm_board) == []
 
 
-@pytest.mark.slow
 def test_huge_pages_and_write_cache_are_restored_after_a_crash(arm_board, tmp_path):
     arm_board.run(HDPARM)
     storage = {"system": {"path": "/var/tmp", "device": "/dev/vda"}}

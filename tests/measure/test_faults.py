@@ -288,7 +288,6 @@ def test_a_crash_is_recorded_and_what_kills_the_board_twice_is_given_up(arm_boar
     assert leftovers(arm_board) == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("how", ["power cut", "reboot"])
 def test_after_the_board_goes_down_the_guests_files_go_and_the_run_is_redone(arm_board, tmp_path, how):
     def take_it_down():

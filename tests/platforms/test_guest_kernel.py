@@ -62,7 +62,6 @@ def test_setup_installs_kmod_then_unpacks_a_kernel_and_builds_the_disks(board, t
     assert setup(board, tmp_path) == ("", "Trying one kvm guest on lab-pi.\nlab-pi is ready.\n", "")
 
 
-@pytest.mark.slow
 def test_with_no_internet_the_controller_brings_it_and_the_board_checks_it(board, tmp_path):
     board.run(f"set -e; lib=usr/lib{REPOSITORY}dpkg -i kmod.deb")
     repository = board.folder / "upper/srv/kernels"

@@ -47,10 +47,12 @@ def test_two_kvm_guests_at_once_are_clones_with_what_they_were_given(arm_board, 
     assert arm_board.run("cat /proc/sys/vm/nr_hugepages") == "0\n"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "drivers"),
-    [({}, "virtio_blk virtio_net"), ({"drivers": "emulated", "disk_cache": "none"}, "sd e1000")],
+    [
+        ({}, "virtio_blk virtio_net"),
+        pytest.param({"drivers": "emulated", "disk_cache": "none"}, "sd e1000", marks=pytest.mark.slow),
+    ],
     ids=["virtio", "emulated"],
 )
 def test_a_kvm_guest_serves_the_peer_through_a_firewall_like_dockers(arm_board, tmp_path, options, drivers):
@@ -68,7 +70,7 @@ def test_a_kvm_guest_serves_the_peer_through_a_firewall_like_dockers(arm_board, 
     assert leftovers(arm_board) == []
 
 
-def test_vms_that_cannot_run_are_gaps_with_the_mend(arm_board, tmp_path):
+def test_vms_that_cannot_run_are_gaps_with_the_next_step(arm_board, tmp_path):
     systems = {
         "Does not fit the board's memory": System("kvm", guests=4, memory_mib=512),
         "at least 128 MiB": System("kvm", memory_mib=64),

@@ -113,7 +113,6 @@ def test_two_virtualbox_guests_share_the_root_and_serve_the_peer(virtualbox, tmp
 
 
 @x86_only
-@pytest.mark.slow
 def test_virtualbox_with_emulated_devices_works_on_the_chosen_medium(virtualbox, tmp_path):
     board, folder = virtualbox, "/var/tmp/a b,'c"
     board.run(shell.call("mkdir", folder))

@@ -25,8 +25,7 @@ from tests.helpers import (
 from tests.platforms.test_guests import GREEDY, setups
 from tests.platforms.test_network import WHO_ANSWERS
 
-# Beside other tests, the emulated board stalls for longer than a link may be silent.
-pytestmark = [pytest.mark.alone, pytest.mark.timeout(3600)]
+pytestmark = pytest.mark.timeout(3600)
 
 PLATFORMS = ["native", "lxc", "docker", "podman"]
 STATE = Path(__file__).with_name("state.sh").read_text(encoding="utf-8")

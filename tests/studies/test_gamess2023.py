@@ -183,7 +183,6 @@ def test_smoke_starts_few_vms_and_the_write_cache_is_touched_only_on_request():
         systems(ssd_write_cache="of")
 
 
-@pytest.mark.slow
 def test_smoke_with_docker_in_place_of_kvm(lab, tmp_path):
     board, out = lab["lab-debian"], tmp_path / "out"
     inventory = inventory_with(lab, tmp_path, {board.name: {"storage": media(board)}})

@@ -213,7 +213,6 @@ def test_a_bad_parameter_is_refused(parameters, advice):
         declared(**parameters)
 
 
-@pytest.mark.slow
 def test_smoke_in_docker(lab, tmp_path):
     done = cli(
         *("run", "raho2015", "--inventory", lab.inventory, "--board", "lab-debian", "--profile", "smoke"),

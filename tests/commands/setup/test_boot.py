@@ -42,7 +42,6 @@ def test_a_file_that_is_not_one_line_is_left_alone(tmp_path, before):
     assert file.read_bytes() == before.encode()
 
 
-@pytest.mark.slow
 def test_setup_asks_apart_then_reboots_and_verifies(arm_board, tmp_path):
     study = study_needing(tmp_path, "sh", systems="[System('native', memory_mib=64)]")
     setup = ("setup", arm_board.name, "--inventory", arm_board.inventory, "--study", study, "--yes")

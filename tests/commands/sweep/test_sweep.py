@@ -6,7 +6,6 @@ import sys
 
 import nbformat
 import pandas as pd
-import pytest
 
 from tests.helpers import CHECKOUT, Controller, cli, is_running, leftovers, log, wait_for, write_notebook
 from tests.report.made_up import Parsed
@@ -74,7 +73,6 @@ def test_a_report_that_cannot_be_written_fails_its_own_job_only(tmp_path):
     assert "Jobs: 1 failed, 1 finished." in page_of(tmp_path).text
 
 
-@pytest.mark.slow
 def test_the_example_gives_what_plain_papermill_gives(tmp_path):
     examples = CHECKOUT / "examples"
     done = cli("sweep", examples / "sweep.yml", "--out", tmp_path / "ours")
