@@ -40,6 +40,7 @@ def show(table: pd.DataFrame, *, without: str = "") -> Table:
     Labels that all rows share, such as the unit, move to the caption. A code is left out beside its message.
     """
     codes = [f"{message}_code" for message in ("gap", "health", "note") if message in table]
+    codes += ["state_code"] if "health" in table else []
     table = table.drop(columns=[*without.split(","), *codes], errors="ignore")
     cells = pd.DataFrame({name: [_text(value) for value in column] for name, column in table.items()})
     shared = [name for name in _LABELS if name in cells and len(cells) > 1 and cells[name].nunique() == 1]

@@ -1,5 +1,6 @@
 """Which runs an outside cause spoiled, and so which runs count."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -17,13 +18,14 @@ State = frozenset[str]
 _THROTTLED = ("throttling", "under_voltage", "temperature", "clock")
 # The workload's own doing, and so a result. Where another program took the memory, that is other_load.
 _OWN = ("swapping", "out_of_memory")
+_VERDICT = re.compile(r"ok|unknown|tainted.*", re.DOTALL)
 _CLEAN = "clean among spoiled runs"
 
 
 def with_codes(rows: pd.DataFrame) -> pd.DataFrame:
     """Fill in the codes of rows that have only the message, as those of a user's table do."""
     if "health" in rows:
-        rows = rows.assign(health_code=filled(rows, "health_code", "health", health_code_of))
+        rows = rows.assign(health_code=_health_codes(rows))
     if "gap" in rows:
         rows = rows.assign(gap_code=filled(rows, "gap_code", "gap", gap_code_of))
     return rows
@@ -35,6 +37,14 @@ def filled(rows: pd.DataFrame, code: str, message: str, code_of: Callable[[str],
     if code not in rows or rows[code].isna().all():
         return derived
     return rows[code].astype(object).where(rows[code].notna(), derived).infer_objects()
+
+
+def _health_codes(rows: pd.DataFrame) -> pd.Series:
+    """A verdict in the documented form wins, so that a user who edits `health` need not edit its code."""
+    known = [text for text in rows["health"].unique() if pd.isna(text) or _VERDICT.fullmatch(str(text))]
+    kept = rows.reindex(columns=["health", "health_code"])
+    kept["health_code"] = kept["health_code"].mask(kept["health"].isin(known))
+    return filled(kept, "health_code", "health", health_code_of)
 
 
 def health_codes(groups: Groups) -> list[set[str]]:
@@ -81,7 +91,7 @@ def without_spoiled(rows: pd.DataFrame, value: str = "value") -> pd.DataFrame:
     """The rows, with a gap in place of each value of a run that does not count."""
     if "health" not in rows or value not in rows:
         return rows
-    codes = filled(rows, "health_code", "health", health_code_of)
+    codes = _health_codes(rows)
     if not any(map(state_of, codes.unique())):
         return rows
     measured = rows[value].notna().to_numpy()

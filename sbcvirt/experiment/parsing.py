@@ -23,6 +23,8 @@ def values_of(benchmark: Benchmark, output: dict[str, Any]) -> list[Value]:
         raise
     except Exception as error:  # a notebook's own parser: the output is kept, and the campaign goes on
         raise ParseError(f"The parser of {benchmark.name} failed. Fix it: {error!r}") from None
+    if not all(isinstance(each.metric, str) for each in found):
+        raise ParseError(f"The parser of {benchmark.name} must name its metrics with text. Fix it.")
     instance = output["instance"]
     return [
         Value(

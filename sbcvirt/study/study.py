@@ -146,14 +146,14 @@ class Study:
 
     def plan(self) -> pd.DataFrame:
         """Check the parameters. Returns what is to run on each board, or else the runs on record."""
-        if dry_run.is_on():
-            return dry_run.note(self._source)
+        if dry_run.is_on:
+            raise dry_run.NeedsResults(self._source)
         return self._source.prepare(self._experiments.selected())
 
     def measure(self, experiment: Experiment) -> pd.DataFrame:
         """Run what is missing on the boards, if any, and return the experiment's rows with its gaps."""
-        if dry_run.is_on():
-            return dry_run.note(self._source)
+        if dry_run.is_on:
+            raise dry_run.NeedsResults(self._source)
         if self._experiments.is_selected(experiment):
             self._results.refused.pop(experiment.name, None)
             try:
@@ -173,8 +173,6 @@ class Study:
 
     def power(self, experiment: Experiment) -> pd.DataFrame:
         """What the boards' meters read during the experiment's runs, with its gaps. No meter, no rows."""
-        if dry_run.is_on():
-            return dry_run.note(self._source)
         if experiment.name not in self._results.rows:
             self.measure(experiment)
         found = self._source.power(experiment, self._results.rows[experiment.name])
@@ -186,7 +184,7 @@ class Study:
 
     def hardware(self) -> pd.DataFrame:
         """What the boards are: those in the data, and those that are to be measured."""
-        return self._source.hardware(connect=not dry_run.is_on())
+        return self._source.hardware(connect=not dry_run.is_on)
 
     def published(self, table: str) -> pd.DataFrame:
         """One of the tables that the paper prints."""
@@ -198,7 +196,6 @@ class Study:
         return pd.read_csv(tables[table], encoding="utf-8").assign(origin="published")
 
     @checks_keywords
-    @dry_run.skipped
     def figure(
         self,
         number: int | str,
@@ -252,12 +249,11 @@ class Study:
             reference=reference,
         )
         figure.set_label(title if isinstance(number, str) else f"Fig. {number}. {title}")
-        if self._folder and not data.empty:
+        if self._folder and not data.empty and not dry_run.is_on:
             self._folder.save_figure(number, suffix, figure)
         return figure
 
     @checks_keywords
-    @dry_run.skipped
     def claim(
         self,
         number: int,
@@ -298,7 +294,6 @@ class Study:
         return claim
 
     @checks_keywords
-    @dry_run.skipped
     def overhead(self, resource: str, rows: pd.DataFrame, baseline: str = "native") -> None:
         """Count `rows` towards the report's answer for `resource`: CPU, memory, disk, network or power.
 
@@ -312,9 +307,10 @@ class Study:
         """The claims judged so far."""
         return self._conclusions.verdicts()
 
-    @dry_run.skipped
     def finish(self) -> None:
         """Write summary.csv and claims.csv. Fails if a board did, or if there are no results."""
+        if dry_run.is_on:
+            return
         found = self._results.rows
         if self._folder:
             self._folder.save_tables(found.values(), self._trim, self.verdicts())

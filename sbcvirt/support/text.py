@@ -58,8 +58,8 @@ def read_text(path: str | Path) -> str:
     start = text[:8192]
     if "\0" in text or len(_CONTROL.findall(start)) > 2 + len(start) / 50:
         raise NotText(
-            f"{path} is binary, or UTF-16 with no byte-order mark. Unpack it, or save it as UTF-8 text, "
-            "CSV or .xlsx."
+            f"{path} is binary, or is UTF-16 that is cut short or has no byte-order mark. Unpack it, or save "
+            "it as UTF-8 text, CSV or .xlsx."
         )
     return unix_lines(text.lstrip("\ufeff"))
 

@@ -99,6 +99,14 @@ def test_the_code_decides_and_the_message_only_where_there_is_none():
     assert (row.verdict, row.health, row.state_code) == ("equivalent", "throttled board", "throttled")
 
 
+def test_an_edited_verdict_counts_though_its_old_code_is_still_there():
+    rows = table(native="ttt", docker="ttt").assign(health_code="throttling")
+    assert "state_code" not in sbcvirt.show(compare(rows)).cells
+    assert compare(rows.assign(health="ok")).health.tolist() == [""]
+    by_hand = rows.assign(health="tainted: a cat", health_code="ok")
+    assert compare(by_hand).health.tolist() == ["disturbed board"]
+
+
 def test_a_table_gets_its_codes_when_loaded(tmp_path):
     rows = table(native="..?vs").assign(gap=None)
     rows.loc[0, ["value", "gap"]] = None, "Does not fit the board's memory."

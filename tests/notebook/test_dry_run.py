@@ -93,21 +93,17 @@ def test_later_cells_run_only_to_declare():
     assert list(found) == ["a", "b", "c"]
 
 
-def test_a_loop_that_measures_declares_all_and_sees_no_exception():
-    loop = """
-for name in 'ab':
-    try:
-        sbcvirt.show(study.plan())
-        rows = study.measure(declare(name)).query('value > 0')
-        rows[rows.metric == 't'].to_csv('made')
-        study.figure(name, rows, x='platform', title='', label='').savefig('made')
-        study.claim(1, 'It is fast', rows)
-        study.overhead('CPU', rows)
-        study.finish()
-    except BaseException:
-        open('made', 'w')
-"""
-    assert list(declared(loop)) == ["a", "b"]
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "for name in 'ab':\n    rows = study.measure(declare(name))\n    rows.to_csv(open('made', 'w'))",
+        "import pathlib\npathlib.Path('made').write_text(str(study.measure(declare('a')).value.mean()))",
+        "try:\n    study.measure(declare('a'))\nexcept Exception:\n    open('made', 'w')",
+        "while study.measure(declare('a')).empty:\n    open('made', 'w')",
+    ],
+)
+def test_code_that_waits_for_a_result_never_runs(cell):
+    assert list(declared(cell)) == ["a"]
 
 
 def test_a_study_works_again_after_a_dry_run_that_failed():
