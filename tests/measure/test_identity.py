@@ -251,7 +251,7 @@ def test_an_option_is_a_factor_on_a_system_and_is_checked_as_a_setting(tmp_path,
 
 
 SETUPS = [
-    ({key: "old"}, {key: "new"})
+    ({key: 100}, {key: 1000}) if key == "link_mbit" else ({key: "old"}, {key: "new"})
     for key in sorted({each.values[2] for each in listed(InSetup)} - {"programs", "meter"})
 ]
 SETUPS += [({key: {"x": "old"}}, {key: {"x": "new"}}) for key in ("programs", "defaults")]

@@ -17,13 +17,13 @@ PAGE = "index.html"
 
 def write_index(out: OutputFolder, sweep: Sweep, states: Mapping[Job, State]) -> Path:
     environment = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("sbcvirt", "."), autoescape=True, undefined=StrictUndefined
     )
     lines = [
         {"job": job, "state": state, "links": _links(sweep, job), "verdicts": _verdicts(job)}
         for job, state in states.items()
     ]
-    text = environment.get_template("index.html").render(
+    text = environment.get_template("commands/sweep/index.html").render(
         sweep=sweep, lines=lines, counts=Counter(state.name for state in states.values())
     )
     out.write("", {PAGE: text.encode(errors="replace")})
