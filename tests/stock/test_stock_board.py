@@ -88,6 +88,7 @@ def set_up(stock_board):
     assert stock_board.run(f"for name in {ours}; do command -v $name; done", check=False) == ""
     assert stock_board.run("find /var/lib/apt/lists -name '*Packages*'") == ""
     stock_board.run("systemctl is-system-running --wait", timeout=600, check=False)
+    stock_board.run("loginctl enable-linger root")  # or each of our looks starts a systemd of its own
     stock_board.run("systemctl stop '*.timer'")  # the system's own chores would show in a snapshot
     before = state(stock_board)
     where = (stock_board.name, "--inventory", stock_board.inventory)
