@@ -7,6 +7,9 @@ wrapper=$(quote sh -c 'exec 3<&0 4>&1; exit "$({ "$@" <&3 >&4 3<&- 4>&-; echo $?
 
 run_flag=--cgroup-parent=/${prefix:-}
 
+# Podman 5 starts a second podman to tidy up after each command, as a child of that command's minder.
+list_helpers="grep -ls '$desk/dat[a]' /proc/[0-9]*/cmdline | cut -d / -f 3"
+
 set_client() {
     client_words=$(quote env -i "PATH=$PATH" "TMPDIR=$desk/data" "CONTAINERS_CONF=$desk/containers.conf" \
         "CONTAINERS_STORAGE_CONF=$desk/storage.conf" podman)
@@ -23,8 +26,7 @@ start_engine() {
     # Every Podman of root's shares this folder, so it stays if the user's has started meanwhile.
     [ -e /run/containers/networks ] ||
         note_undo 3-folder-podman eval '[ -d /run/containers/storage ] || rm -rf /run/containers/networks'
-    # Podman 5 starts a second podman to tidy up after each command, as a child of that command's minder.
-    echo "grep -ls '$desk/dat[a]' /proc/[0-9]*/cmdline | cut -d / -f 3" >"$spool/guest.helpers"
+    echo "$list_helpers" >"$spool/guest.helpers"
     mkdir "$desk/networks"
     cat >"$desk/storage.conf" <<END
 [storage]
@@ -69,6 +71,16 @@ make_network() {
 END
 }
 
+helpers() {
+    for pid in $(eval "$list_helpers"); do
+        ! shares_our_namespace "$pid" || printf '%s ' "$pid"
+    done
+}
+
 remove_guests() {
     client rm --all --force --time 0 >/dev/null
+    removed=$?
+    # A podman that is still to tidy up would make its folders in /run again, after we have removed them.
+    kill_all helpers
+    return $removed
 }

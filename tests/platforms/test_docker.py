@@ -98,6 +98,18 @@ def test_a_private_docker_leaves_the_bridges_filter_off(lab, tmp_path):
         assert "chain nv_" in board.run("nft list table inet netavark")
 
 
+def test_a_podman_that_is_late_to_tidy_up_ends_with_the_guests(lab, board, tmp_path):
+    late = "sh -c 'sleep {}; :' podman --root {}/data/storage >/dev/null 2>&1 &"
+    board.run(late.format(306, "/run/sbcvirt/self/podman") + late.format(307, "/home/theirs"))
+    try:
+        assert list(
+            measure(study_on(lab, board.name, tmp_path), probe("echo value 1"), ["podman"]).value
+        ) == [1]
+        assert [is_running(board, f"sleep {seconds}") for seconds in (306, 307)] == [False, True]
+    finally:
+        board.run("pkill -f '^sleep 30[67]'", check=False)
+
+
 def test_host_and_macvlan_networks(lab, board, tmp_path):
     rows = measure(
         study_on(lab, board.name, tmp_path),
