@@ -1,9 +1,10 @@
 """Run notebooks through papermill, so that Ctrl-C reaches the kernels and lets them clean up."""
 
+import asyncio
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -121,7 +122,7 @@ class _Job:
             str(path).replace("{", "{{").replace("}", "}}") for path in (self.task.notebook, self._draft)
         )
         try:
-            with disk_errors(self._draft.parent):
+            with self.kernel.connection, disk_errors(self._draft.parent):
                 papermill.execute_notebook(
                     *paths,
                     parameters,
@@ -144,9 +145,23 @@ def _reached_its_end(notebook: Path) -> bool:
     return False
 
 
-def _start_kernel(terminal: str) -> KernelManager:
+class _Kernel(KernelManager):
+    """nbclient never closes its `connection` to a kernel of ours, so a long sweep would run out of files."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.connection = ExitStack()
+
+    def client(self, **options: Any) -> Any:
+        client = super().client(**options)
+        self.connection.callback(asyncio.get_running_loop().close)
+        self.connection.callback(client.stop_channels)
+        return client
+
+
+def _start_kernel(terminal: str) -> _Kernel:
     # With no folders to search, `python3` is this very Python, which is sure to have sbcvirt.
-    kernel = KernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    kernel = _Kernel(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     kernel.client_class = "jupyter_client.asynchronous.AsyncKernelClient"
     kernel.log.setLevel(logging.ERROR)
     kernel.start_kernel(
