@@ -12,11 +12,14 @@ import tomllib
 from pathlib import Path
 
 import nbformat
+import pytest
 
 import sbcvirt
 
 BIN = Path(sys.executable).parent
 CHECKOUT = Path(__file__).parents[1]
+# What an earlier test left to the garbage collector is no fault of the test in which that runs.
+NO_WARNINGS = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 # All that a run could leave behind, apart from the cached tools and guest root.
 LEFTOVERS = r"""

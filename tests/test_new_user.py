@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ import zipfile
 import nbformat
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from sbcvirt.inventory.inventory import Inventory
 from sbcvirt.support import resources
@@ -163,12 +164,13 @@ def test_an_interrupt_in_jupyterlab_leaves_the_runs_so_far_drawn(opened, lab):
             '["native", "docker"]': '["native"]',
         }
     )
-    expect(outputs(page, "progress")).to_have_attribute("value", "2", timeout=PATIENCE)
+    progress = outputs(page).get_by_text(re.compile(r" 2/\d+ runs"))
+    progress.wait_for()
     wait_for(lambda: is_running(lab["lab-debian"], "sleep 805"))
     choose(page, "Kernel", "Interrupt Kernel")
     outputs(page).get_by_text("The study was interrupted").wait_for()
     text = " ".join(outputs(page).all_inner_texts())
     assert "Interrupted: cpu has only its runs so far" in text and "2 values" in text
     assert text.count("Error") == 1 and "Traceback" not in text
-    assert outputs(page, "img").count() == 2 and outputs(page, "progress").count() == 0
+    assert outputs(page, "img").count() == 2 and progress.count() == 0
     assert leftovers(lab["lab-debian"]) == []

@@ -7,8 +7,9 @@ from scipy import stats
 
 from sbcvirt.analysis.comparison import CLI_COLUMNS, EXTRA_COLUMNS, compare, holm_levels
 from sbcvirt.support.errors import SbcvirtError
+from tests.helpers import NO_WARNINGS
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = NO_WARNINGS
 
 LABELS = {"board": "b", "platform": "native", "benchmark": "x", "metric": "m", "unit": "s"}
 BASE = np.array([99, 100, 101, 100.5, 99.5])

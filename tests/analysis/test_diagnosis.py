@@ -5,8 +5,9 @@ from scipy import stats
 
 from sbcvirt.analysis.diagnosis import diagnose
 from sbcvirt.analysis.remarks import runs_needed_line, warning_lines
+from tests.helpers import NO_WARNINGS
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = NO_WARNINGS
 
 STEADY = np.array([100.3, 99.1, 100.9, 99.6, 100.1, 100.7, 99.3, 100.5, 99.9, 99.6])
 RISING = STEADY + np.arange(10)

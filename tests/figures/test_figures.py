@@ -18,8 +18,9 @@ from sbcvirt.figures import drawing
 from sbcvirt.figures.page import rendered
 from sbcvirt.support.errors import SbcvirtError
 from tests.figures.marks import footnote, marks, stamp, stamped_panels, unwrapped
+from tests.helpers import NO_WARNINGS
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = NO_WARNINGS
 
 PLAIN = {"Native": ("native", None), "LXC": ("lxc", None)}
 NETWORKED = {
