@@ -144,7 +144,7 @@ TOOLS = {
     ),
     "perf": Signs(
         r"Performance counter stats|seconds time elapsed|event syntax error"
-        r"|^[\d.]+([,;])(?:msec)?\1[a-z][\w-]+\1\d+\1\d+[.,]\d\d\1"
+        r"|^[ \t]*[\d.]+([,;])(?:msec)?\1[a-z][\w-]+\1\d+\1\d+[.,]\d\d\1"
         r"|^[ \t]*\d[\d.,]* +(?:msec +)?(?:task-clock|cycles|instructions)(?::\w+)?(?: +[#(]| *$)"
     ),
     "sevenzip": Signs(

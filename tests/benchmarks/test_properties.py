@@ -1,4 +1,4 @@
-"""What holds for every parser, whatever is done to a real output."""
+"""What holds for every parser, whatever is done to a good output."""
 
 import math
 import re
@@ -14,30 +14,27 @@ from sbcvirt.importing.logs import read_runs
 from sbcvirt.importing.tools import TOOLS
 from sbcvirt.support import resources
 from sbcvirt.support.errors import ParseError
-from sbcvirt.support.text import plain_text, read_text
-from tests.helpers import CHECKOUT
+from sbcvirt.support.text import plain_text
+from tests.benchmarks.test_parsers import good_outputs
 
-PUBLISHED = CHECKOUT.parent / "shared" / "outputs"
 checked = settings(max_examples=20, deadline=None, derandomize=True, database=None)
 
 
 @cache
 def outputs():
-    """By tool: good outputs that were recorded on the lab, or published."""
+    """By tool: good outputs from the sample, and those of the parsers' own tests."""
     found = {}
     for folder in sorted(path for path in resources.SAMPLE.iterdir() if path.is_dir()):
         for raw in Campaign(folder).raw():
             for output in (output for output in raw["outputs"] if output["exit"] == 0):
                 found.setdefault(output["benchmark"], [output["stdout"] + output["stderr"]])
-    for file in sorted(PUBLISHED.glob("*/*.txt")):
-        if not file.name.startswith("fail"):
-            found.setdefault(file.parent.name, []).append(read_text(file).rstrip("\n") + "\n")
+    for case in good_outputs():
+        tool, text = case.values
+        found.setdefault(tool, []).append(text.rstrip("\n") + "\n")
     return found
 
 
 def an_output(data, tool):
-    if tool not in outputs():
-        pytest.skip("no output of it is at hand")
     return data.draw(st.sampled_from(outputs()[tool]))
 
 
@@ -66,35 +63,31 @@ def test_damage_gives_a_refusal_or_finite_numbers_and_never_a_crash(tool, data):
 
 
 @pytest.mark.parametrize("tool", TOOLS)
-@settings(checked, max_examples=5)
-@given(st.data())
-def test_a_terminal_and_an_editor_change_no_result(tool, data):
-    text = an_output(data, tool)
-    colour, indent, end, prompt = (
-        data.draw(st.sampled_from(choices))
-        for choices in (
-            ["", "\x1b[1;32m", "\x1b(B\x1b[m"],
-            ["", "    ", "\xa0"],
-            ["\n", "\r\n", " \n", "\r\r\n"],
-            ["", "$ run 2>error.log\n", "[me@pi Killed]# time ./run\n"],
-        )
-    )
-    saved = prompt + "".join(f"{colour}{indent}{line}{end}" for line in text.splitlines()) + prompt
-    assert values(saved) == values(text)
+@pytest.mark.parametrize(
+    ("colour", "indent", "end", "prompt"),
+    [
+        ("", "    ", "\n", ""),
+        ("", "\xa0", " \n", "$ run 2>error.log\n"),
+        ("\x1b[1;32m", "", "\r\n", "[me@pi Killed]# time ./run\n"),
+        ("\x1b(B\x1b[m", "\t", "\r\r\n", ""),
+    ],
+)
+def test_a_terminal_and_an_editor_change_no_result(tool, colour, indent, end, prompt):
+    for text in outputs()[tool]:
+        saved = prompt + "".join(f"{colour}{indent}{line}{end}" for line in text.splitlines()) + prompt
+        assert values(saved) == values(text)
 
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_runs_appended_to_one_file_each_count(tool):
-    for text in outputs().get(tool) or pytest.skip("no output of it is at hand"):
+    for text in outputs()[tool]:
         assert sorted(map(str, values(text * 3))) == sorted(map(str, values(text) * 3))
 
 
 @settings(checked, max_examples=40)
 @given(st.data())
 def test_a_session_of_any_tools_gives_each_ones_results(data):
-    tools = data.draw(
-        st.lists(st.sampled_from(sorted(outputs().keys() & TOOLS.keys())), min_size=2, max_size=4)
-    )
+    tools = data.draw(st.lists(st.sampled_from(sorted(TOOLS)), min_size=2, max_size=4))
     texts = [an_output(data, tool) for tool in tools]
     assert values("".join(f"$ run\n{text}" for text in texts)) == [v for text in texts for v in values(text)]
 
