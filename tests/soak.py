@@ -18,7 +18,8 @@ from tests.servers import FETCH, NGINX, servers_on
 BOARDS = ("lab-debian", "lab-busybox")
 # Natively, each execution leaves its number on the board, so one that ran twice would show.
 STUDY = """
-from sbcvirt.board import health, link, login
+from sbcvirt.board import health, link
+from sbcvirt.board.ssh import login
 health.conclude = lambda *_: ('unknown',) * 2  # or the faults would spoil runs, and add to the count
 link.PROBE_SECONDS, link.SILENCE_SECONDS, login.CONNECT_SECONDS = 0.5, 2, 5
 number = {'number': Metric('count', r'^number (\\d+)')}

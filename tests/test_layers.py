@@ -1,6 +1,7 @@
 """Imports go one way, those inside functions and those only for typing included."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 
 from tests.helpers import CHECKOUT
@@ -42,6 +43,14 @@ def test_no_files_import_each_other():
 
     graph = {module: {file for name in imports(module) for file in files(name)} for module in MODULES}
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_imports_resolve_where_ci_does_not_run_them():
+    """Such as those of the notebook that `make soak` writes."""
+    text = "".join(file.read_text(encoding="utf-8") for file in (CHECKOUT / "tests").rglob("*.py"))
+    lines = set(re.findall(r"^from sbcvirt[\w.]* import [\w, ]+$", text, re.MULTILINE))
+    assert "from sbcvirt.board.ssh import login" in lines
+    exec("\n".join(lines), {})
 
 
 def test_figures_and_all_below_them_know_no_ssh():
