@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from sbcvirt import System, load
-from sbcvirt.measure import runner
+from sbcvirt.measure import cooling
 from tests.figures.marks import footnote, marks
 from tests.helpers import (
     Controller,
@@ -90,7 +90,7 @@ def test_tainted_runs_can_be_kept_and_marked_or_dropped_or_redone(lab, pi, tmp_p
 
 @pytest.mark.alone
 def test_a_hot_board_is_waited_for_within_a_limit(lab, pi, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(runner, "_COOLING_STEP", 1)
+    monkeypatch.setattr(cooling, "_STEP_SECONDS", 1)
     thermometer = probe(f"echo value $(cat {ZONE})")
     pi.run(f"echo 78000 >{ZONE}")
     with meanwhile(lambda: pi.run(f"sleep 3; echo 50000 >{ZONE}")):
