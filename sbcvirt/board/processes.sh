@@ -19,6 +19,13 @@ shares_our_namespace() {
     [ ! -e /proc/self/ns/pid ] || [ "/proc/$1/ns/pid" -ef /proc/self/ns/pid ]
 }
 
+# in_our_namespace 'PID...': those of them that are in no container.
+in_our_namespace() {
+    for member in $1; do
+        ! shares_our_namespace "$member" || printf '%s ' "$member"
+    done
+}
+
 # A benchmark's programs may overwrite or drop their environment, so a run has two more holds on them. One
 # is a cgroup. The other reaches into every guest: their limit on file locks, which Linux hands down
 # and never enforces, is 1937 followed by six digits. JOB/.hold names both.
@@ -51,9 +58,7 @@ end_every_run() {
 
 of_any_run() {
     marked SBCVIRT_JOB= here
-    for member in $(held '......'); do
-        ! shares_our_namespace "$member" || printf '%s ' "$member"
-    done
+    in_our_namespace "$(held '......')"
 }
 
 # end_processes TEXT [here]

@@ -72,9 +72,7 @@ END
 }
 
 helpers() {
-    for pid in $(eval "$list_helpers"); do
-        ! shares_our_namespace "$pid" || printf '%s ' "$pid"
-    done
+    in_our_namespace "$(eval "$list_helpers")"
 }
 
 remove_guests() {
