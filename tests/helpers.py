@@ -102,24 +102,27 @@ def _toml(value):
     return json.dumps(value)
 
 
-def write_notebook(path, declarations):
-    """A study of the experiments that `declarations` puts in the list `declared`."""
-    names = ("boards", "inventory", "out", "experiments", "repetitions")
-    cells = [
-        nbformat.v4.new_code_cell(
-            "\n".join(f'{name} = ""' for name in names), metadata={"tags": ["parameters"]}
-        ),
-        nbformat.v4.new_code_cell(
-            "import sbcvirt\nfrom sbcvirt import Benchmark, Metric, System\n"
-            f"study = sbcvirt.Study('test', {', '.join(f'{name}={name}' for name in names)})\n{declarations}"
-        ),
-        nbformat.v4.new_code_cell("study.plan()"),
-        nbformat.v4.new_code_cell("for experiment in declared:\n    study.measure(experiment)"),
-        nbformat.v4.new_code_cell("study.finish()"),
-    ]
+def write_cells(path, parameters, *code):
+    """A notebook with a parameters cell, and then one cell for each of `code`."""
+    cells = [nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]})]
+    cells += map(nbformat.v4.new_code_cell, code)
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
     return path
+
+
+def write_notebook(path, declarations):
+    """A study of the experiments that `declarations` puts in the list `declared`."""
+    names = ("boards", "inventory", "out", "experiments", "repetitions")
+    return write_cells(
+        path,
+        "\n".join(f'{name} = ""' for name in names),
+        "import sbcvirt\nfrom sbcvirt import Benchmark, Metric, System\n"
+        f"study = sbcvirt.Study('test', {', '.join(f'{name}={name}' for name in names)})\n{declarations}",
+        "study.plan()",
+        "for experiment in declared:\n    study.measure(experiment)",
+        "study.finish()",
+    )
 
 
 def command_line(*arguments):

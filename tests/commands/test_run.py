@@ -3,7 +3,6 @@
 import os
 import signal
 
-import nbformat
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -12,7 +11,7 @@ from sbcvirt import cli as commands
 from sbcvirt.commands import run
 from sbcvirt.notebook import catalogue, execution
 from sbcvirt.support import resources
-from tests.helpers import cli, meanwhile, wait_for
+from tests.helpers import cli, meanwhile, wait_for, write_cells
 from tests.report.made_up import Parsed, runs
 
 STUDY = """
@@ -33,11 +32,7 @@ study.finish()
 
 
 def write(path, code):
-    parameters = nbformat.v4.new_code_cell('data = out = ""', metadata={"tags": ["parameters"]})
-    cells = [parameters, nbformat.v4.new_code_cell(f"name = {path.stem!r}\n{code}")]
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
-    return path
+    return write_cells(path, 'data = out = ""', f"name = {path.stem!r}\n{code}")
 
 
 def test_recorded_studies_run_side_by_side_into_one_report(tmp_path, monkeypatch):

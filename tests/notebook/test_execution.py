@@ -4,16 +4,13 @@ import gc
 import threading
 from pathlib import Path
 
-import nbformat
-
 from sbcvirt.notebook.execution import Task, execute
+from tests.helpers import write_cells
 
 
 def test_a_finished_notebook_leaves_no_file_open_and_no_thread(tmp_path):
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     for name, code in (("good", "1"), ("bad", "1 / 0")):
-        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=kernel)
-        nbformat.write(notebook, tmp_path / f"{name}.ipynb")
+        write_cells(tmp_path / f"{name}.ipynb", "", code)
 
     def held_after_both():
         tasks = [Task(tmp_path / f"{name}.ipynb", tmp_path / "out", {}) for name in ("good", "bad")]

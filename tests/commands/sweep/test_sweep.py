@@ -4,10 +4,19 @@ import signal
 import subprocess
 import sys
 
-import nbformat
 import pandas as pd
 
-from tests.helpers import CHECKOUT, Controller, cli, is_running, leftovers, log, wait_for, write_notebook
+from tests.helpers import (
+    CHECKOUT,
+    Controller,
+    cli,
+    is_running,
+    leftovers,
+    log,
+    wait_for,
+    write_cells,
+    write_notebook,
+)
 from tests.report.made_up import Parsed
 
 BOARDS = ["lab-debian", "lab-busybox"]
@@ -62,12 +71,8 @@ def test_a_failed_job_shows_its_error_as_text_and_is_tried_again(tmp_path):
 
 
 def test_a_report_that_cannot_be_written_fails_its_own_job_only(tmp_path):
-    cells = [
-        nbformat.v4.new_code_cell('out = seed = ""', metadata={"tags": ["parameters"]}),
-        nbformat.v4.new_code_cell('import os\nif seed == "1":\n    os.mkdir(out + "/report.html")'),
-    ]
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "mine.ipynb")
+    code = 'import os\nif seed == "1":\n    os.mkdir(out + "/report.html")'
+    write_cells(tmp_path / "mine.ipynb", 'out = seed = ""', code)
     (tmp_path / "grid.yml").write_text("studies: mine.ipynb\nout: .\ngrid: {seed: [1, 2]}", encoding="utf-8")
     assert cli("sweep", tmp_path / "grid.yml").returncode == 1
     assert "Jobs: 1 failed, 1 finished." in page_of(tmp_path).text
