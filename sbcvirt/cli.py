@@ -57,6 +57,7 @@ def study_options(command: Command) -> Command:
         click.option(
             "--repetitions", metavar="N|auto", help="Runs of each configuration; auto stops at ±1%."
         ),
+        click.option("--minutes", metavar="N", help="The time to spend, in place of a number of runs."),
         click.option("--data", metavar="SOURCE", help="A campaign or table to read, in place of the sample."),
         click.option(
             "--tainted", metavar="WHAT", help="auto (the default) replaces spoiled runs; or keep, drop, redo."

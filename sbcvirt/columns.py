@@ -21,6 +21,7 @@ PROVENANCE = (
     "sample",
     "boot",
     "guest_start",
+    "round_id",  # the round of a time budget, within which systems are compared
     "origin",  # measured, emulated, published or imported
     "health",  # ok, unknown, or "tainted: " and the causes
     "health_code",  # ok, unknown, or the causes' codes
@@ -49,7 +50,7 @@ SURROUNDINGS = (
     "model",  # the board's own word for what it is
     "cores",  # how many the board has
     *WORD_AND_PAGE,
-    "link",  # ethernet or wifi; network runs only
+    "link",  # ethernet, wifi, or loopback where the board is its own peer; network runs only
     "link_mbit",
     "host_cpu",  # percent of the board's CPUs that were busy
     "oversubscribed",  # instances per core, where a layout or an MPI job has more than one

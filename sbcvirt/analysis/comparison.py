@@ -9,8 +9,9 @@ from scipy.special import stdtr, stdtrit
 
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.baselines import find_baseline, match_baselines, sides, split_baseline
-from sbcvirt.analysis.grouping import Flags, Floats, Groups, Ints, beside
+from sbcvirt.analysis.grouping import Flags, Floats, Groups, Ints, beside, present
 from sbcvirt.analysis.notes import WORDS, Note, Reasons, has_code, note_columns
+from sbcvirt.analysis.pairing import within_rounds
 from sbcvirt.analysis.sample_size import runs_needed
 from sbcvirt.analysis.summary import ALPHA, estimate, ratio_df
 from sbcvirt.analysis.trimming import Rule, marked, parse_rule
@@ -28,7 +29,8 @@ CLI_COLUMNS = (
     "overhead_percent",
     "verdict",
 )
-EXTRA_COLUMNS = ("overhead_low", "overhead_high", "note", "note_code", "runs_needed", "health", "state_code")
+EXTRA_COLUMNS: tuple[str, ...] = ("overhead_low", "overhead_high", "note", "note_code", "runs_needed")
+EXTRA_COLUMNS += ("health", "state_code", "rounds")
 
 
 def compare(
@@ -45,6 +47,7 @@ def compare(
     With `missing_ok`, a baseline that is nowhere in the data gives notes instead of an error, and a
     system that has only gaps gets a row with a note. Spoiled runs are left out as `load` leaves them out,
     unless it was told to keep them. `health` names the state of the board where any of them count.
+    Runs that have a `round_id` are compared within their rounds, and `rounds` then counts the pairs.
     """
     if not 0 <= margin < np.inf:
         raise SbcvirtError(f"The margin is a percentage of zero or more, such as 5, not {margin!r}.")
@@ -60,13 +63,18 @@ def compare(
     matches = match_baselines(groups.labels, column, is_baseline)
     theirs = np.array([found[0] if len(found) == 1 else -1 for found in matches], dtype=np.intp)
 
-    estimates = estimate(marked(groups, rule), rule)
+    estimates = estimate(runs := marked(groups, rule), rule)
     system, base = (estimates.reindex(index).reset_index(drop=True) for index in (ours, theirs))
+    rounds = pd.Series(index=system.index, dtype="Int64")
+    if present(groups.rows, ["round_id"]):
+        paired, paired_base = within_rounds(groups, runs, ours, theirs, rule)
+        system, base = paired.combine_first(system), paired_base.combine_first(base)
+        rounds.loc[paired.index] = paired["n"]
     better, notes = _review(groups, estimates, column, ours, matches)
     health, unlike = _health(groups, ours, theirs)
     if not all_count:
         notes = [own | more for own, more in zip(notes, unlike, strict=True)]
-    result = decide(system, base, better, notes, margin, rule).join(health)
+    result = decide(system, base, better, notes, margin, rule).join(health).assign(rounds=rounds)
     labels = groups.labels.iloc[ours]
     if missing_ok and len(absent := _only_gaps(rows, groups.labels)):
         absent = absent[~find_baseline(absent, column, wanted, missing_ok)]

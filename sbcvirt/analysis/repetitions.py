@@ -1,4 +1,4 @@
-"""One value per repetition: the frames of a run are averaged, then its instances are combined."""
+"""One value per repetition: frames are averaged, instances combined, and the runs of a round averaged."""
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ def repetitions(groups: Groups, warmup: int) -> pd.DataFrame:
     runs = _runs(groups, parts)
     if runs is not None:
         table = _combine(rows, table.assign(run=runs), parts, warmup)
+    if present(rows, ["round_id"]):
+        table = _by_round(groups, table)
     if not warmup:
         return table.assign(warm=True)
 
@@ -74,6 +76,16 @@ def _combine(rows: pd.DataFrame, table: pd.DataFrame, parts: list[str], warmup: 
     for unknown in set(how.dropna().unique()) - {"sum", "mean", ""}:
         raise unknown_name("way to combine instances", unknown, ("sum", "mean"))
     return result.assign(value=np.where(how.isin(["sum"]), totals, totals / np.bincount(run_of_stream)))
+
+
+def _by_round(groups: Groups, table: pd.DataFrame) -> pd.DataFrame:
+    """A system's runs in one round share one start of its guest, so they are not independent."""
+    rows = groups.rows.iloc[table["row"]]
+    alone = np.where(rows["round_id"].isna(), table["row"], -1)
+    apart = [name for name in default_columns(rows, groups.value) if name not in groups.labels]
+    starts = number(rows, [table["group"].to_numpy(), alone, "round_id", *apart])
+    ways = {"value": "mean", "frames_dropped": "sum", "frame_min": "min", "frame_max": "max"}
+    return table.groupby(starts).agg({name: ways.get(name, "first") for name in table})
 
 
 def _past_warmup(order: pd.Series, series: Ints, count: int) -> Flags:

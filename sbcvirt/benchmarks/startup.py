@@ -17,6 +17,5 @@ BENCHMARK = Benchmark(
 
 def costs_read_by(benchmark: Benchmark) -> list[str]:
     """Which of the guests' start-up costs its command uses."""
-    return [
-        name for name in ("guest_seconds", "guest_memory", "guest_image") if f"${name}" in benchmark.command
-    ]
+    costs = ("guest_seconds", "guest_memory", "guest_image", "daemon_memory")
+    return [name for name in costs if f"${name}" in benchmark.command]

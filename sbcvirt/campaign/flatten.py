@@ -12,11 +12,12 @@ from sbcvirt.campaign.index import configuration_key, standing
 from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.records import Kind, RunRecord
 from sbcvirt.campaign.store import Campaign, in_bulk
-from sbcvirt.columns import CORE, POWER, RESERVED, WORD_AND_PAGE, factors
+from sbcvirt.columns import BETTER_BY_UNIT, CORE, POWER, RESERVED, WORD_AND_PAGE, factors
 from sbcvirt.meters import energy
 from sbcvirt.support.codes import Gap, gap_code_of
 
-_OF_A_RUN = ("repetition", "run_id", "boot", "guest_start", "origin", "health", "health_code", "host_cpu")
+_OF_A_RUN: tuple[str, ...] = ("repetition", "run_id", "boot", "guest_start", "round_id", "origin")
+_OF_A_RUN += ("health", "health_code", "host_cpu")
 _of_a_run = attrgetter(*_OF_A_RUN)
 _OF_A_VALUE = ("instance", "sample", "value")
 _COUNTS = ("repetition", "instance", "sample")
@@ -105,7 +106,7 @@ class _Table:
             **{name: board.get(name) for name in ("model", "cores", *WORD_AND_PAGE)},
             **{name: protocol[name] for name in ("profile", "combine")},
             "campaign": self._campaign.manifest["id"],
-            "sizes": ", ".join(f"{name}={value}" for name, value in protocol["settings"].items()),
+            "sizes": _sizes(protocol, particular.get("unit")),
         }
         if "cpu_governor" in run.factors:
             shared["governor"] = None  # varied on purpose, so it must not void comparisons
@@ -126,6 +127,13 @@ class _Table:
             for metric in protocol["metrics"][benchmark]:
                 gap = {"gap": reason, "gap_code": str(run.gap_code or gap_code_of(reason))}
                 yield self._metric(run, benchmark, metric) | gap, None
+
+
+def _sizes(protocol: Json, unit: str | None) -> str:
+    """A rate means the same at whatever size a pilot chose, so two campaigns' rates can be compared."""
+    is_rate = BETTER_BY_UNIT.get(str(unit)) == "higher"
+    chosen = {protocol["pilot"]: "auto"} if is_rate and protocol.get("pilot") else {}
+    return ", ".join(f"{name}={value}" for name, value in (protocol["settings"] | chosen).items())
 
 
 def _power_values(entry: Json | None) -> Iterator[tuple[Json, float | None]]:

@@ -50,6 +50,7 @@ class RunRecord:
 
     started: StrictStr | None = None
     seconds: StrictFloat = 0
+    benchmark_seconds: StrictFloat | None = None
     exit: StrictInt | None = None
     skew: StrictFloat | None = None
     boot: StrictStr | None = None
@@ -59,9 +60,11 @@ class RunRecord:
     celsius: StrictFloat | None = None
     host_cpu: StrictFloat | None = None
     guest_start: StrictStr | None = None
+    round_id: StrictStr | None = None
     guest_seconds: StrictFloat | None = None
     guest_memory: StrictInt | None = None
     guest_image: StrictInt | None = None
+    daemon_memory: StrictInt | None = None
 
     imported: StrictStr | None = None
     columns: dict[str, Cell] | None = None  # only if it was imported or merged

@@ -47,14 +47,7 @@ def select(
         raise unknown_name("choice for tainted runs", tainted, TAINTED)
     if (value := column_named(rows, value)) not in rows:
         raise unknown_name("column", value, rows.columns)
-    rows = spoiling.with_codes(rows)
-    if "health" in rows:
-        rows = rows.assign(tainted=tainted)
-    if tainted == "auto":
-        rows = spoiling.without_spoiled(rows, value)
-    elif tainted == "drop" and "health" in rows:
-        bad = rows["health_code"].map(spoiling.causes_of).astype(bool) & rows[value].notna()
-        rows = spoiling.leave_out(rows, bad.to_numpy(dtype=bool), value)
+    rows = by_health(rows, tainted, value)
     for line in spoiling.account(rows, value, subject):
         from sbcvirt.support.progress_display import ProgressDisplay  # slow to load, and seldom needed
 
@@ -62,6 +55,18 @@ def select(
     if gaps or "gap" not in rows:
         return rows
     return rows[rows[value].notna()].drop(columns=["gap", "gap_code"], errors="ignore").reset_index(drop=True)
+
+
+def by_health(rows: pd.DataFrame, tainted: str, value: str = "value") -> pd.DataFrame:
+    """The rows, with a gap in place of each value that does not count."""
+    rows = spoiling.with_codes(rows)
+    if "health" not in rows:
+        return rows
+    rows = rows.assign(tainted=tainted)
+    if tainted == "drop":
+        bad = rows["health_code"].map(spoiling.causes_of).astype(bool) & rows[value].notna()
+        return spoiling.leave_out(rows, bad.to_numpy(dtype=bool), value)
+    return rows if tainted == "keep" else spoiling.without_spoiled(rows, value)
 
 
 def is_power(rows: pd.DataFrame, benchmark: str = "") -> pd.Series:

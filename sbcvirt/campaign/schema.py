@@ -36,7 +36,10 @@ _SCHEMAS = {
         {
             "run_id": _TEXT,
             "outputs": cs.list_schema(
-                _object({"stdout": _TEXT}, dict.fromkeys(("stderr", "role", "benchmark", "command"), _TEXT))
+                _object(
+                    {"stdout": _TEXT},
+                    dict.fromkeys(("stderr", "role", "benchmark", "command", "added"), _TEXT),
+                )
             ),
         }
     ),
@@ -60,7 +63,7 @@ _SCHEMAS = {
             **dict.fromkeys(("combine", "profile"), _TEXT_OR_NULL),
             "metrics": _by_name(_by_name(cs.tuple_schema([_TEXT, cs.literal_schema(list(DIRECTIONS))]))),
         },
-        dict.fromkeys(("command", "prepare", "server"), _TEXT_OR_NULL),
+        dict.fromkeys(("command", "prepare", "server", "pilot"), _TEXT_OR_NULL),
     ),
     "board_facts": _object(
         {},

@@ -15,12 +15,14 @@ from sbcvirt.notebook import catalogue
 from sbcvirt.notebook.declarations import declarations
 from sbcvirt.notebook.execution import Task, execute
 from sbcvirt.output.folder import OutputFolder
-from sbcvirt.report.page import check_report, write_report
+from sbcvirt.report import opening
+from sbcvirt.report.page import chart_name, check_report, read_contents, write_report
 from sbcvirt.study import outputs
 from sbcvirt.study.parameters import names
 from sbcvirt.study.several import source_paths
 from sbcvirt.support import resources
 from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.progress_display import printable
 
 
 def run_studies(studies: Sequence[str], parameters: Mapping[str, Any]) -> None:
@@ -44,11 +46,20 @@ def run_studies(studies: Sequence[str], parameters: Mapping[str, Any]) -> None:
         if any(task.reached_its_end for task in tasks):
             try:
                 with disk_errors(out):
-                    print(f"Open {write_report(out)}. Its figures and tables are beside it.", file=sys.stderr)
+                    report(out)
             except SbcvirtError as error:
                 failures.append(str(error))
     if failures:
         raise SbcvirtError("\n".join(failures))
+
+
+def report(out: Path) -> None:
+    page = write_report(out, contents := read_contents(out))
+    if answer := opening.as_text(contents.boards):
+        print(printable(answer), end="\n\n", flush=True)
+    if first := next((board for board in contents.boards if board.lines), None):
+        print(f"The answer as a figure: {out / 'exports' / chart_name(1, first)}.png", file=sys.stderr)
+    print(f"Open {page}. Its figures and tables are beside it.", file=sys.stderr)
 
 
 def check_folder(tasks: Sequence[Task]) -> None:

@@ -68,7 +68,9 @@ class Survey(Site):
                 and controller not in board.facts.controllers
             ):
                 found.append(MissingController(board, controller))
-        if configuration.experiment.benchmark.server:
+        if self.is_own_peer(configuration.experiment):
+            found += self._missing(board, for_peer)
+        elif configuration.experiment.benchmark.server:
             found += _raised([lambda: self.peer]) or self._missing(self.peer, for_peer)
             own_address = guest.options.get("network") not in (None, *lan.ON_BOARDS_ADDRESS)
             if own_address and not board.entry.guest_addresses and _raised([lambda: self.link_to(self.peer)]):

@@ -6,7 +6,7 @@ import math
 import reprlib
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +26,7 @@ RUN_OPTIONS = (
     "cpus",
     "memory_mib",
     "medium",
+    "own_file_system",
     "cpu_governor",
     "huge_pages",
     "write_cache",
@@ -57,6 +58,7 @@ class System:
     cpus, memory_mib: each guest's limits.
     layout, split_mib, cooperative, nodes: split the board, and run MPI jobs on it or on a cluster.
     medium, metered: the storage medium to work on, and whether a power meter is needed.
+    own_file_system: work in the guest's own file system, such as a container's overlay.
     cpu_governor, huge_pages, write_cache: set for the run, then restored.
     The others, such as `network`, belong to some platforms only.
     """
@@ -127,6 +129,10 @@ class Experiment:
     profile: str
     stands_in_for: "Experiment | None" = None
     auto: Auto | None = None  # with it, `repetitions` is the most
+    in_rounds: bool = False  # a time budget decides the runs, and `repetitions` does not
+    size: str | None = None
+    piloted: bool = False  # the value of `size` in `settings` is a pilot's
+    needs_peer: bool = True
 
     def __post_init__(self) -> None:
         known = [*self.benchmark.settings, *_OPTIONS]
@@ -146,9 +152,18 @@ class Experiment:
             raise unknown_name("way to combine instances", self.combine, ("mean", "sum"))
         if self.board_is not in ("server", "client"):
             raise unknown_name("role for the board", self.board_is, ("server", "client"))
+        if self.size:
+            self._check_pilot(self.size)
         self._check_size()
         for configuration in self.configurations():
             self._check_layout(configuration.declared)
+
+    def _check_pilot(self, size: str) -> None:
+        if size not in self.benchmark.settings:
+            raise unknown_name(f"setting of {self.benchmark.name}", size, self.benchmark.settings)
+        value = self.settings.get(size, self.benchmark.settings[size])
+        if size in self.vary or not (callable(value) or (type(_checked(size, value)) is int and value > 0)):
+            raise SbcvirtError(f"In {self.name}, a pilot scales {size!r}. Give it one whole number above 0.")
 
     def _check_size(self) -> None:
         if math.prod(map(_count, [self.systems, *self.vary.values()])) > _MOST_CONFIGURATIONS:
@@ -196,6 +211,9 @@ class Experiment:
     def configurations(self) -> list["Configuration"]:
         """In the order declared, each once."""
         return list({configuration.key: configuration for configuration in self._expand()}.values())
+
+    def sized(self, value: int, piloted: bool = True) -> "Experiment":
+        return replace(self, settings={**self.settings, str(self.size): value}, piloted=piloted)
 
     def fixed(self, facts: Facts) -> dict[str, Any]:
         """The settings that do not vary, with those that depend on the board worked out."""
@@ -263,7 +281,7 @@ def _checked(name: str, value: Any) -> Any:
         raise SbcvirtError(f"{name} must be a whole number from {_LEAST[name]} up, not {value!r}.")
     if name in ("instances", "guests") and int(value) > _MOST_AT_ONCE:
         raise SbcvirtError(f"{name}={value} is over the limit of {_MOST_AT_ONCE:,}. Use fewer.")
-    if name in ("write_cache", "cooperative", "metered") and not isinstance(value, bool):
+    if name in ("write_cache", "cooperative", "metered", "own_file_system") and not isinstance(value, bool):
         raise SbcvirtError(f"{name} must be True or False, not {value!r}.")
     if name == "layout":
         split.read(value)

@@ -12,6 +12,7 @@ def text_of(output: dict[str, Any]) -> str:
     """Standard output, then standard error from a new line, so that no number runs into another."""
     out, err = output["stdout"], output["stderr"]
     joined: str = f"{out}\n{err}" if out and err and not out.endswith("\n") else out + err
+    joined += f"\n{output['added']}" if "added" in output else ""  # by us, from outside the guest
     return joined.encode(errors="surrogateescape").decode(errors="replace")
 
 

@@ -34,6 +34,7 @@ def protocol(experiment: Experiment, facts: Facts | None) -> dict[str, Any]:
         "server": benchmark.server,
         "board_is": experiment.board_is if benchmark.server else None,
         "settings": experiment.fixed(facts) if facts else {},
+        **({"pilot": experiment.size} if experiment.piloted else {}),
         "combine": experiment.combine,
         "profile": experiment.profile,
         "widest_layout": experiment.whole,

@@ -27,10 +27,10 @@ class Row:
     low: float
     high: float
     verdict: str  # on the right
-    remark: str = ""  # after the verdict, in small type
     ticks: Sequence[float] = ()  # the single results in an average
     faint: bool = False  # the verdict
     hollow: bool = False  # the marker
+    place: int = 0  # of its line, where panels stand side by side
 
 
 def draw_forest(
@@ -41,12 +41,11 @@ def draw_forest(
     sections = [(heading, list(own)) for heading, own in groupby(rows, key=lambda row: row.heading)]
     depth = len(sections) + sum(map(_height, rows))
     with style.theme():
-        remarks_at = width - MARGIN - max(text_width(row.remark, SMALL_POINTS) for row in rows)
-        verdicts_at = remarks_at - _GAP - max(text_width(row.verdict, points) for row in rows)
+        verdicts_at = width - MARGIN - _GAP - max(text_width(row.verdict, points) for row in rows)
         names_end = MARGIN + _GAP + max(text_width(row.name, points) for row in rows)
         page = new_page(width, depth * _ROW_SPACING * points / 72 + _AXIS, title, [], footnote)
         ax = _add_axes(page, names_end + _GAP, verdicts_at - _GAP)
-        ax.set(xlim=_ends(rows, margin), ylim=(depth + 0.2, 0), xlabel=label)
+        ax.set(xlim=ends_of(rows, margin), ylim=(depth + 0.2, 0), xlabel=label)
         ax.axvspan(-margin, margin, color="#ececec", linewidth=0, zorder=0)
         ax.axvline(0, color=FAINT, linewidth=0.7)
         inches_across = blended_transform_factory(page.dpi_scale_trans, ax.transData)
@@ -59,10 +58,8 @@ def draw_forest(
                 middle, colour = top + _height(row) / 2, FAINT if row.faint else INK
                 ax.text(MARGIN + _GAP, middle, row.name, text, gid="side")
                 ax.text(verdicts_at, middle, row.verdict, text, color=colour, gid="verdict")
-                if row.remark:
-                    ax.text(remarks_at, middle, row.remark, text, color=FAINT, fontsize=SMALL_POINTS)
                 if not math.isnan(row.overhead):
-                    _mark(ax, row, middle, points)
+                    add_mark(ax, row, middle, points)
                 top += _height(row)
     return page
 
@@ -77,13 +74,17 @@ def _add_axes(page: Page, left: float, right: float) -> Axes:
     page.set_layout_engine("none")
     width, axis = page.get_figwidth(), _AXIS / page.get_figheight()
     ax = page.add_axes((left / width, bottom + axis, (right - left) / width, height - axis), yticks=[])
-    ax.xaxis.set_major_locator(MaxNLocator(min(6, round(2 * (right - left))), steps=[1, 2, 2.5, 5, 10]))
-    ax.xaxis.set_major_formatter(lambda x, _: f"{x:+.9g}%".replace("-", "\N{MINUS SIGN}") if x else "0")
-    ax.spines["left"].set_visible(False)
+    percent_axis(ax, right - left)
     return ax
 
 
-def _ends(rows: Sequence[Row], margin: float) -> tuple[float, float]:
+def percent_axis(ax: Axes, inches: float) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(min(6, round(2 * inches)), steps=[1, 2, 2.5, 5, 10]))
+    ax.xaxis.set_major_formatter(lambda x, _: f"{x:+.9g}%".replace("-", "\N{MINUS SIGN}") if x else "0")
+    ax.spines["left"].set_visible(False)
+
+
+def ends_of(rows: Sequence[Row], margin: float) -> tuple[float, float]:
     """Every point, and the intervals as far as they would not flatten the rest."""
     points = [x for row in rows for x in (row.overhead, *row.ticks) if not math.isnan(x)]
     points += [-margin, margin, -1, 1]
@@ -94,7 +95,7 @@ def _ends(rows: Sequence[Row], margin: float) -> tuple[float, float]:
     return low - room, high + room
 
 
-def _mark(ax: Axes, row: Row, place: float, points: float) -> None:
+def add_mark(ax: Axes, row: Row, place: float, points: float) -> None:
     look = style.platform_look(row.platform, None, [])
     if len(row.ticks) > 1:
         ax.plot(row.ticks, [place] * len(row.ticks), "|", color=look.colour, alpha=0.55, markersize=points)

@@ -19,10 +19,10 @@ _GONE = "(not exported)"
 _OF_A_RUN = {
     *("run_id", "revises", "study", "experiment", "board", "platform", "factors", "status", "values"),
     *("columns", "started", "imported", "boot", "guest_start", "origin", "health", "power", *KINDS_OF_FACTS),
-    *("gap_code", "health_code"),
+    *("gap_code", "health_code", "round_id"),
 }
 _OF_A_PROTOCOL = {
-    *("benchmark", "board_is", "combine", "profile", "metrics", "needs"),
+    *("benchmark", "board_is", "combine", "profile", "metrics", "needs", "pilot"),
     *("adapters", "beside", "reading"),  # digests
 }
 _OPTIONS = {*RUN_OPTIONS, *(option for kind in PLATFORMS.values() for option in kind.choices)}

@@ -35,6 +35,8 @@ def check_tuning(site: Site, values: dict[str, Any]) -> None:
         offered = ", ".join(board.facts.governors) or "none"
         raise Unavailable(f"{board.name} has no {governor} governor. Choose among those it has: {offered}.")
     if medium := values.get("medium"):
+        if values.get("own_file_system"):
+            raise Unavailable("A guest's own file system is not on a medium. Leave out one of the two.")
         _disk(board, medium)
     elif values.get("write_cache") is not None:
         raise Unavailable("write_cache names no disk. Give the experiment a medium too.")

@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,13 @@ from sbcvirt.campaign.store import Campaign, CannotWrite
 from sbcvirt.experiment.experiment import Experiment
 from sbcvirt.inventory.inventory import Inventory
 from sbcvirt.measure import locks, revision
+from sbcvirt.measure.budget import Budget, Clock
 from sbcvirt.measure.history import CannotJoin, History
-from sbcvirt.measure.plan import Choices, Plan, make_plan
+from sbcvirt.measure.plan import Choices, Plan, estimate_rounds, make_plan
 from sbcvirt.measure.progress import Progress, duration
+from sbcvirt.measure.rounds.runner import run_rounds
 from sbcvirt.measure.run_log import RunLog
-from sbcvirt.measure.runner import run_with_restarts
+from sbcvirt.measure.runner import run_experiment, run_with_restarts
 from sbcvirt.measure.site import Site
 from sbcvirt.support import jupyter, threads
 from sbcvirt.support.codes import Gap
@@ -29,6 +32,7 @@ from sbcvirt.support.progress_display import ProgressDisplay
 
 _PLANS_AT_ONCE = 8  # a shared peer's sshd turns away logins beyond ten at a time
 _INTERRUPTED = "Interrupted: {} has only its runs so far. To go on measuring, run this cell again."
+_SPENT = 0.1  # of a budget: what is left of it is no use to another experiment
 _NOT_BEGUN = "Interrupted before its first run."
 
 
@@ -39,6 +43,8 @@ class Fleet:
         self.inventory, self.out, self.choices = Inventory(inventory), out, choices
         self.boards = self.inventory.by_name(boards)
         self.failures: dict[tuple[str, str], str] = {}  # by experiment and board
+        self.budget = Budget(choices.minutes) if choices.minutes else None
+        self._in_rounds: set[Experiment] = set()  # those that have had their part of the budget
         self._screen = ProgressDisplay()
         self._progress = {name: Progress(name, self._screen) for name in self.boards}
         self._answering: set[str] = set()
@@ -75,7 +81,8 @@ class Fleet:
 
         # The first alone, so that a shared key, jump host or peer is asked about once.
         first, *others = self.boards
-        lines = look_at(first) + [line for own in threads.each(look_at, others).values() for line in own]
+        with self.budget.spending() if self.budget else nullcontext():
+            lines = look_at(first) + [line for own in threads.each(look_at, others).values() for line in own]
         if len(errors) == len(self.boards):
             raise SbcvirtError("\n".join(errors[name] for name in self.boards))
         counts = dict.fromkeys(("runs", "done", "skipped", "seconds"), "Int64")
@@ -83,25 +90,30 @@ class Fleet:
         return pd.DataFrame(lines, columns=columns).astype(counts)
 
     @stopping_cleanly()
-    def measure(self, experiment: Experiment) -> None:
-        """In an open notebook, an interrupt ends the measuring, and the other cells draw what there is."""
+    def measure(self, experiment: Experiment, declared: Sequence[Experiment], undeclared: int) -> None:
+        """In an open notebook, an interrupt ends the measuring, and the other cells draw what there is.
+
+        With a budget, the other `declared` experiments share its rounds, and time is kept for `undeclared`.
+        """
+        again = experiment.name in self._asked_for
         # The interrupt holds for the cells that were waiting then, and not for one that is run anew.
-        if experiment.name in self._asked_for or not (self._stopped and self._stopped.running):
+        if again or not (self._stopped and self._stopped.running):
             self._stopped = None
+        together = self._due(experiment, declared, again) if self.budget else [experiment]
         self._asked_for.add(experiment.name)
         with Campaign.writing(self.out, self._campaign) as campaign, self._screen.visible():
             self._campaign = campaign
-            revision.revise(campaign, experiment, self.boards)
+            for each in together:
+                revision.revise(campaign, each, self.boards)
             logs = {
-                name: RunLog(History(campaign, experiment, name), self._progress[name])
+                name: [RunLog(History(campaign, each, name), self._progress[name]) for each in together]
                 for name in self.boards
             }
-            self._refuse_if_all_unlike(logs)
+            for place in range(len(together)):
+                self._refuse_if_all_unlike({name: own[place] for name, own in logs.items()})
             try:
-                if not self._stopped:
-                    self.interrupted.pop(experiment.name, None)
-                    with ignoring_repeated_ctrl_c():
-                        threads.each(partial(self._measure_board, logs), self.boards)
+                if together and not self._stopped:
+                    self._measure_boards(together, logs, len(together) / (len(together) + undeclared))
             except KeyboardInterrupt:
                 if not self._screen.is_open_notebook:
                     raise
@@ -110,8 +122,43 @@ class Fleet:
                 if any((experiment, name) not in self._complete for name in self.boards):
                     self.interrupted[experiment.name] = None
                 print(_INTERRUPTED.format(experiment.name), file=sys.stderr)
-                for log in logs.values():
-                    log.unreached(self.choices.among(experiment), _NOT_BEGUN, Gap.INTERRUPTED)
+                for log in (log for own in logs.values() for log in own):
+                    log.unreached(self.choices.among(log.history.experiment), _NOT_BEGUN, Gap.INTERRUPTED)
+
+    def _due(self, experiment: Experiment, declared: Sequence[Experiment], again: bool) -> list[Experiment]:
+        """In an open notebook, a cell that is run again or added later gets a new budget."""
+        assert self.budget
+        is_late = experiment not in self._in_rounds and self.budget.left < _SPENT * self.budget.whole
+        if self._screen.is_open_notebook and (again or is_late):
+            self.budget = Budget(self.budget.minutes)
+            self._in_rounds, self._asked_for = set(), set()
+        if experiment in self._in_rounds:
+            return []
+        return [each for each in dict.fromkeys([*declared, experiment]) if each not in self._in_rounds]
+
+    def _measure_boards(
+        self, together: list[Experiment], logs: dict[str, list[RunLog]], share: float
+    ) -> None:
+        for experiment in together:
+            self.interrupted.pop(experiment.name, None)
+        self._in_rounds.update(together)
+        resources = self._resources(together)
+        seconds = share * self.budget.left if self.budget else None
+
+        def measure_board(name: str) -> None:
+            own = None if seconds is None else seconds / locks.sharers(resources, name)
+            self._measure_board(name, logs[name], own)
+
+        with ignoring_repeated_ctrl_c(), self.budget.spending() if self.budget else nullcontext():
+            threads.each(measure_board, self.boards)
+
+    def _resources(self, experiments: Sequence[Experiment]) -> dict[str, list[locks.Resource]]:
+        """For sharing out a budget. A board whose entry is wrong says so when its turn comes."""
+        found = {name: [locks.Resource(name, name)] for name in self.boards}
+        for name, board in self.boards.items() if self.budget and experiments else ():
+            with suppress(SbcvirtError):
+                found[name] = locks.resources_of(self.inventory, board, *experiments)
+        return found
 
     def _refuse_if_all_unlike(self, logs: dict[str, RunLog]) -> None:
         """An experiment that was changed after the plan must not be answered with its old runs."""
@@ -126,25 +173,32 @@ class Fleet:
         if len(refusals) == len(self.boards):
             raise SbcvirtError("\n".join(refusals))
 
-    def _measure_board(self, logs: dict[str, RunLog], name: str) -> None:
-        board, log = self.boards[name], logs[name]
-        experiment, progress = log.history.experiment, log.progress
-        self.failures.pop((experiment.name, name), None)
-        progress.begin(experiment.name)
+    def _measure_board(self, name: str, logs: list[RunLog], seconds: float | None) -> None:
+        """`seconds` are the board's part of the budget. Without one, there is one experiment."""
+        board, progress = self.boards[name], self._progress[name]
+        experiments = [log.history.experiment for log in logs]
+        for experiment in experiments:
+            self.failures.pop((experiment.name, name), None)
+        progress.begin(experiments[0].name)
         try:
-            resources = locks.resources_of(self.inventory, board, experiment)
+            resources = locks.resources_of(self.inventory, board, *experiments)
             with locks.holding(resources, lambda label: progress.show(f"waits for its turn at {label}")):
-                run_with_restarts(self.inventory, board, self._patience(name), log, self.choices)
+                work = partial(run_experiment, log=logs[0], choices=self.choices)
+                if seconds is not None:
+                    progress.budget = clock = Clock(seconds)
+                    work = partial(run_rounds, logs=logs, choices=self.choices, clock=clock)
+                run_with_restarts(self.inventory, board, self._patience(name), logs, self.choices, work)
             self._answering.add(name)
         except CannotWrite:
             raise
         except SbcvirtError as error:
             if isinstance(error, LinkLost):
                 self._answering.discard(name)
-            self.failures[experiment.name, name] = str(error)
             progress.say(str(error))
-            log.unreached(self.choices.among(experiment), str(error), error.code)
-        progress.expect(experiment.name, 0, 0)
+            for log, experiment in zip(logs, experiments, strict=True):
+                self.failures[experiment.name, name] = str(error)
+                log.unreached(self.choices.among(experiment), str(error), error.code)
+        progress.expect(experiments[0].name, 0, 0)
 
     def _patience(self, name: str) -> float:
         """A board that was there a moment ago is worth waiting for."""
@@ -155,10 +209,15 @@ class Fleet:
     ) -> list[dict[str, Any]]:
         with Site(self.inventory, board, patience=0) as site:
             self.facts[site.board.name] = site.board.facts
-            plans = {
-                e: make_plan(site, History(campaign, e, site.board.name), self.choices) for e in experiments
-            }
-            return [self._line(site, experiment, plan) for experiment, plan in plans.items()]
+            histories = [History(campaign, experiment, site.board.name) for experiment in experiments]
+            if self.budget:
+                seconds = (
+                    60 * self.budget.minutes / locks.sharers(self._resources(experiments), site.board.name)
+                )
+                plans = estimate_rounds(site, histories, self.choices, seconds)
+            else:
+                plans = [make_plan(site, history, self.choices) for history in histories]
+            return [self._line(site, *pair) for pair in zip(experiments, plans, strict=True)]
 
     def _line(self, site: Site, experiment: Experiment, plan: Plan) -> dict[str, Any]:
         self._progress[site.board.name].expect(experiment.name, plan.runs, plan.seconds)

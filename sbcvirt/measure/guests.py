@@ -1,62 +1,82 @@
 """Bring up a configuration's guests and settings, and check that they are what was asked for."""
 
+import re
 import secrets
+from collections.abc import Sequence
 from typing import Any
 
 from sbcvirt.benchmarks import BENCHMARKS
+from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.board import facts, media, tools
 from sbcvirt.board.session import MEDIUM_FOLDER, Outcome, Session
 from sbcvirt.experiment.protocol import digest
 from sbcvirt.measure.layout import Layout
-from sbcvirt.measure.mpi import job as mpi
+from sbcvirt.measure.private_network import BRIDGE
 from sbcvirt.platforms import network
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.image import users_root
 from sbcvirt.support import shell
 from sbcvirt.support.errors import Unavailable
 
+_END_OF_VERSION = "sbcvirt-version-status"
+
 
 class Guests:
-    """One start of them. The record keeps its `setup` and its `cost`."""
+    """One start of them. The record keeps its `setup` and its `cost`.
 
-    def __init__(self, session: Session, layout: Layout) -> None:
-        self.session, self.layout = session, layout
+    Several layouts may be `sharing` the start. `layout` then has all that they need, and `use` picks one.
+    """
+
+    def __init__(self, session: Session, layout: Layout, sharing: Sequence[Layout] = ()) -> None:
+        self.session, self.layout, self._sharing = session, layout, sharing
         self.id = secrets.token_hex(4)
+        self.network = layout.guests[0].network
         self.variables = ""  # for each job that uses these guests
         self.setup: dict[str, Any] = {}
         self.cost: dict[str, Any] = {}
         self._seconds = (120 + 60 * layout.platform.seconds_per_guest) * len(layout.guests)
+        self._questions = list(dict.fromkeys(map(_version_script, sharing or [layout])))
+        self._medium: dict[str, Any] = {}
+        self._started = Outcome({})
 
     def start(self) -> None:
         layout, platform = self.layout, self.layout.platform
         platform.wake(self.session, layout.guests)
         probe = shell.library("board/limits", "platforms/proof")
         script = shell.library("platforms/managers")
-        script += "keep_network_manager_off\n" if layout.guests[0].network not in (None, "host") else ""
-        script += f"{self._tuning()}{probe}print_proof >before; now >began\n"
+        script += "keep_network_manager_off\n" if self.network not in (None, "host") else ""
+        script += f"daemons=\n{self._tuning()}{probe}print_proof >before; now >began\n"
         script += platform.start(layout.guests, layout.lan)
         script += 'sh "$spool/guest.1" true || exit\nnow >ready; print_proof >after; keep_dhcpcd_off\n'
+        script += "print_resident $daemons >daemons\n"
         for guest in layout.guests:
             inside = shell.word(f"{probe}print_proof")
             script += f'sh "$spool/guest.{guest.number}" sh -c {inside} >{guest.number}.proof || exit\n'
-        needs = [supply.tool for supply in layout.tools]
-        version = tools.print_checksums(needs) + tools.use(needs) + (layout.benchmark.version or "")
+        # In one visit, since each costs a slow board a second.
+        versions = "".join(
+            f"sh -c {shell.word(question)} 2>&1; printf '\\n{_END_OF_VERSION} %s\\n' $?\n"
+            for question in self._questions
+        )
         script += '[ ! -f "$spool/root.checksum" ] || cat "$spool/root.checksum" >root_checksum\n'
-        script += f'{{ sh "$spool/guest.1" sh -c {shell.word(version)} 2>&1; echo $? >version.exit; }} |\n'
-        script += "head -c 65536 >version\n"
+        script += f'sh "$spool/guest.1" sh -c {shell.word(versions)} 2>&1 | head -c 262144 >versions\n'
         if layout.lan:
             script += (
                 shell.call("cat", f"/sys/class/net/{layout.lan.interface}/speed").strip() + " >speed || :\n"
             )
-        outcome = self.session.step(f"start {layout.configuration}", script, self._seconds, gentle=True)
-        checksums, said = tools.read_checksums(outcome.text("version"))
-        first_line = said.strip().partition("\n")[0]
-        if first_line.endswith("is not installed there"):
-            raise Unavailable(f"The guests' root folder lacks {first_line.split()[0]}. Install it there.")
+        self._started = self.session.step(f"start {layout.configuration}", script, self._seconds, gentle=True)
+        if not self._sharing:
+            self.use(layout)
+
+    def use(self, layout: Layout) -> None:
+        """Check that the guests are what this layout asks for, and describe them for its records."""
+        if self.setup and layout is self.layout:
+            return
+        self.layout, self.setup, platform, outcome = layout, {}, layout.platform, self._started
+        checksums, version = self._version()
         given = [self._confirm(guest, outcome) for guest in layout.guests]
         self.cost = self._cost(outcome) if platform.starts_guests else {}
-        self.setup |= {
-            "tool_version": first_line if outcome.status("version.exit") != 127 and first_line else None,
+        self.setup = self._medium | {
+            "tool_version": version,
             **self._cores(given[0]["cpus"]),
             **platform.describe(layout.guests),
             "mount": outcome.text("1.mount").strip() or None,
@@ -64,6 +84,8 @@ class Guests:
             **self._programs(checksums),
             **self._surroundings(),
         }
+        if costs_read_by(layout.benchmark):
+            self.setup["started_with_network"] = self.network
         if self.setup.get("root") in ("build", "share", "user's"):
             folder = users_root(self.session.board.entry)
             self.setup["guest_root"] = folder
@@ -72,8 +94,9 @@ class Guests:
             self.setup["share"] = "cpus={cpus}, memory_mib={memory_mib}".format_map(layout.values)
         if layout.values.get("layout") or layout.benchmark.mpi:
             self.setup["oversubscribed"] = layout.crowding()
-        if (link := layout.lan) and link.interface == mpi.BRIDGE:
+        if (link := layout.lan) and not link.peer_address:
             self.setup["wiring"] = network.wiring(layout.guests[0].network, link)
+            self.setup |= {"link": link.kind, "peer": None} if link.kind else {}
         elif link:
             mbit, current = link.mbit, outcome.text("speed").strip()
             # A link can renegotiate in the middle of a campaign.
@@ -84,6 +107,17 @@ class Guests:
 
     def remove(self) -> None:
         self.session.step("remove the guests", 'restore; rm -rf "$spool"/guest.*', self._seconds, gentle=True)
+
+    def _version(self) -> tuple[dict[str, str], str | None]:
+        """The checksums of the tools in the guest, and the benchmark's version."""
+        parts = re.split(rf"\n{_END_OF_VERSION} (\d+)\n", self._started.text("versions"))
+        place = 2 * self._questions.index(_version_script(self.layout))
+        text, status = [*parts[place : place + 2], "", ""][:2]
+        checksums, said = tools.read_checksums(text)
+        first_line = said.strip().partition("\n")[0]
+        if first_line.endswith("is not installed there"):
+            raise Unavailable(f"The guests' root folder lacks {first_line.split()[0]}. Install it there.")
+        return checksums, first_line if status != "127" and first_line else None
 
     def _programs(self, in_guest: dict[str, str]) -> dict[str, Any]:
         layout = self.layout
@@ -122,7 +156,7 @@ class Guests:
         if medium := values.get("medium"):
             # Asked each time: a USB disk can drop off in the middle of a campaign.
             disk = media.confirm(board, medium, self.session.run(media.script(board, medium)))
-            self.setup |= {"disk": disk.name, "disk_model": disk.model, "file_system": disk.file_system}
+            self._medium = {"disk": disk.name, "disk_model": disk.model, "file_system": disk.file_system}
             scratch = shell.assign({"scratch": f"{disk.folder.rstrip('/')}/{MEDIUM_FOLDER}"})
             script = (
                 f'{scratch}{script}note_undo 2-folder remove_folder "$scratch"; claim_folder "$scratch"\n'
@@ -131,6 +165,9 @@ class Guests:
             self.variables = f'{scratch}is_ours "$scratch" || fail "The medium is no longer mounted."\n'
             if values.get("write_cache") is not None:
                 script += shell.call("set_write_cache", disk.name, int(values["write_cache"]))
+        if (link := self.layout.lan) and link.interface == BRIDGE and self.network != "nat":
+            script += shell.library("platforms/network")
+            script += shell.call("private_bridge", BRIDGE, f"{link.board_address}/{link.network.prefixlen}")
         return script
 
     def _confirm(self, guest: Guest, outcome: Outcome) -> Any:
@@ -146,6 +183,7 @@ class Guests:
             "guest_seconds": round(float(outcome.text("ready")) - float(outcome.text("began")), 4),
             "guest_memory": (before - after + outside) // len(guests),
             "guest_image": int(outcome.text("image_size") or 0),
+            "daemon_memory": 1024 * sum(map(int, outcome.text("daemons").split())),
         }
 
     def _cores(self, cpus: list[int]) -> dict[str, Any]:
@@ -155,3 +193,8 @@ class Guests:
             "core": " + ".join(kind for kind, members in board.kinds_of_core.items() if {*members} & {*cpus}),
             "governor": self.layout.values.get("cpu_governor") or " + ".join(governors) or None,
         }
+
+
+def _version_script(layout: Layout) -> str:
+    needs = [supply.tool for supply in layout.tools]
+    return tools.print_checksums(needs) + tools.use(needs) + (layout.benchmark.version or "")

@@ -1,6 +1,7 @@
 """What a campaign already holds, and whether new runs may join it."""
 
 import math
+import statistics
 from collections.abc import Iterable
 from typing import Any
 
@@ -65,6 +66,15 @@ class History:
 
     def __init__(self, campaign: Campaign, experiment: Experiment, board: str) -> None:
         self.campaign, self.experiment, self.board = campaign, experiment, board
+        if experiment.size and (stored := self._last_protocol()):
+            size, piloted = stored["settings"].get(experiment.size), stored.get("pilot") == experiment.size
+            if size and (piloted or experiment.in_rounds):
+                self.experiment = experiment.sized(size, piloted)
+
+    @property
+    def needs_a_pilot(self) -> bool:
+        """The first good run settles the size."""
+        return bool(self.experiment.size and not self.experiment.piloted and not self._last_protocol())
 
     def __str__(self) -> str:
         return f"{self.board}, {self.experiment.name}"
@@ -78,6 +88,10 @@ class History:
 
     def tried(self, configuration: Configuration) -> set[int]:
         return {run.repetition for run in self.of(configuration) if run.repetition}
+
+    def usual_seconds(self, configuration: Configuration) -> float:
+        """Of one run, or 0 if there has been none."""
+        return statistics.median([run.seconds for run in self.good(configuration)] or [0])
 
     def crashes(self, configuration: Configuration, boot: str) -> int:
         """A board that is still in the same boot only lost its link."""
@@ -135,14 +149,14 @@ class History:
         needs = tools.as_tools(need for b in benchmarks for need in (*b.needs, *b.server_needs))
         files = tools.local_checksums(entry, needs)
         for configuration in self.experiment.configurations():
-            was = self._last_setup(configuration).get("pushed", {})
+            was = self.last_setup(configuration).get("pushed", {})
             self._refuse_changes("another version of a tool", was, files, files)
         for configuration in chosen:
             now = {"guest_root": users_root(entry)}
-            self._refuse_changes("another set-up", self._last_setup(configuration), now, now)
+            self._refuse_changes("another set-up", self.last_setup(configuration), now, now)
 
     def check_setup(self, configuration: Configuration, setup: dict[str, Any]) -> None:
-        old = self._last_setup(configuration)
+        old = self.last_setup(configuration)
         if old.get("meter") != setup.get("meter") and not self._has_power(configuration):
             old.pop("meter", None)  # a meter that gave nothing may be put right
         was, now = _comparable(old), _comparable(setup)
@@ -156,9 +170,14 @@ class History:
         power = self.campaign.power()
         return any(power.get(run.power or "", {}).get("values") for run in self.good(configuration))
 
-    def _last_setup(self, configuration: Configuration) -> Json:
+    def last_setup(self, configuration: Configuration) -> Json:
         setups = (run.setup for run in reversed(self.of(configuration)) if run.status == "ok")
         return dict(self.campaign.facts.get(next(setups, None), {}))
+
+    def _last_protocol(self) -> Json:
+        good = reversed(self.campaign.index().kinds())
+        own = (run.protocol for run in good if run.board == self.board and self._is_this_experiment(run))
+        return dict(self.campaign.facts.get(next(own, None), {}))
 
     def _is_this_experiment(self, run: RunRecord) -> bool:
         return (run.study, run.experiment) == (self.experiment.study, self.experiment.name)

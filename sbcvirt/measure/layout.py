@@ -47,6 +47,10 @@ class Layout:
         return self.configuration.experiment.benchmark
 
     @property
+    def uses_peer(self) -> bool:
+        return bool(self.benchmark.server and self.lan and self.lan.peer_address)
+
+    @property
     def programs(self) -> list[str]:
         return [supply.path for supply in self.tools if supply.path]
 

@@ -33,13 +33,15 @@ def host_of(entry: Entry) -> str:
     return f"host {target.host.lower()}:{target.port} {entry.jump or target.jump or target.proxy_command}"
 
 
-def resources_of(inventory: Inventory, board: str, experiment: Experiment) -> list[Resource]:
-    """What a board must have to itself during an experiment."""
+def resources_of(inventory: Inventory, board: str, *experiments: Experiment) -> list[Resource]:
+    """What a board must have to itself during these experiments."""
     name, entry = inventory.find(board)
-    members = [member for member in entry.cluster if member != name][: experiment.most_nodes - 1]
+    members = [member for member in entry.cluster if member != name][
+        : max(e.most_nodes for e in experiments) - 1
+    ]
     nodes = {name: entry} | dict(map(inventory.find, members))
     needs = [Resource(host_of(node), label, across_processes=False) for label, node in nodes.items()]
-    uses_peer = bool(experiment.benchmark.server and entry.peer)
+    uses_peer = bool(entry.peer and any(experiment.benchmark.server for experiment in experiments))
     if uses_peer:
         peer_name, peer = inventory.find(str(entry.peer))
         needs.append(Resource(host_of(peer), peer_name))
@@ -49,6 +51,12 @@ def resources_of(inventory: Inventory, board: str, experiment: Experiment) -> li
         if (uses_peer or members) and (addresses := node.spare_addresses()):
             needs.append(Resource(f"addresses {addresses[0]} {inventory.path.resolve()}", "guest_addresses"))
     return needs
+
+
+def sharers(resources: dict[str, list[Resource]], board: str) -> int:
+    """How many boards take turns with this one, itself included."""
+    own = {resource.key for resource in resources[board]}
+    return sum(any(resource.key in own for resource in theirs) for theirs in resources.values())
 
 
 @contextmanager

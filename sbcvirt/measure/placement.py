@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from sbcvirt.benchmarks.base import Benchmark, Tool
+from sbcvirt.benchmarks.iperf3_cpu import reads_board_cpu
 from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.board import lan, tools
 from sbcvirt.board.facts import MIB
 from sbcvirt.board.lan import Lan
 from sbcvirt.board.tools import Supply
-from sbcvirt.experiment.experiment import Configuration
-from sbcvirt.measure import checks
+from sbcvirt.experiment.experiment import Configuration, Experiment
+from sbcvirt.measure import checks, private_network
 from sbcvirt.measure.layout import PORTS_PER_INSTANCE, Layout, count_guests, count_instances
 from sbcvirt.measure.mpi import job as mpi
 from sbcvirt.measure.site import Site
@@ -19,6 +20,7 @@ from sbcvirt.platforms.base import Guest, Platform
 from sbcvirt.support.errors import Unavailable
 
 _HDPARM = Tool("hdparm", packages=dict.fromkeys(tools.INSTALL_COMMANDS, "hdparm"))
+_TASKSET = Tool("taskset", packages={"apt": "util-linux", "apk": "util-linux-misc"})
 _IP = Tool("ip", packages={"apt": "iproute2", "opkg": "ip-full", "apk": "iproute2"})
 
 
@@ -54,7 +56,10 @@ def needs(site: Site, configuration: Configuration) -> tuple[list[Tool], list[To
     if not benchmark.server:
         return client, host, []
     ours, theirs = (server, client) if experiment.board_is == "server" else (client, server)
-    return ours, [*host, _IP], theirs
+    if not site.is_own_peer(experiment):
+        return ours, [*host, _IP], theirs
+    host += [_IP] if platform.with_defaults(values).get("network") else []
+    return ours, host + ([_TASKSET] if values.get("cpus") and site.board.facts.cores > 1 else []), theirs
 
 
 def _on_board(
@@ -65,11 +70,13 @@ def _on_board(
     checks.check_boot(platform)
     if costs_read_by(benchmark) and not platform.starts_guests:
         raise Unavailable(f"{platform.label} runs already, so what it costs to start is not measured.")
+    if reads_board_cpu(benchmark) and site.board.facts.xen:
+        raise Unavailable("Under Xen, the board does not see its guests' CPU time, so that is not measured.")
     for_guests, for_host, for_peer = needs(site, configuration)
     supplies = [_guest_supply(site, tool, optional=platform.brings_own_tools) for tool in for_guests]
     for tool in for_host:
         site.supply(site.board, tool)
-    link, network = _network(site, platform, benchmark, values, other)
+    link, network = _network(site, platform, configuration.experiment, values, other)
     guests = _guests(platform, benchmark, values, link, network, for_guests)
     platform.check(guests)
     checks.check_tuning(site, values)
@@ -85,7 +92,7 @@ def _on_board(
         lan=link,
         meter=site.meter,
         tools=supplies,
-        peer_tools=[site.supply(site.peer, tool) for tool in for_peer],
+        peer_tools=[site.supply(site.other_end(configuration.experiment), tool) for tool in for_peer],
         beside={watcher.name: _beside(site, watcher) for watcher in configuration.experiment.beside},
         seconds=waves * (benchmark.seconds(values) if benchmark.seconds else 60),
     )
@@ -110,15 +117,20 @@ def _beside(site: Site, benchmark: Benchmark) -> list[Supply] | str:
 
 
 def _network(
-    site: Site, platform: Platform, benchmark: Benchmark, values: dict[str, Any], other: Site | None
+    site: Site, platform: Platform, experiment: Experiment, values: dict[str, Any], other: Site | None
 ) -> tuple[Lan | None, str | None]:
     """The link that the run uses, and how the guests join it."""
-    if benchmark.server:
-        return site.link_to(site.peer), platform.with_defaults(values).get("network")
+    if experiment.benchmark.server:
+        kind = platform.with_defaults(values).get("network")
+        if site.is_own_peer(experiment):
+            return private_network.to_the_board(platform, kind), kind
+        return site.link_to(site.peer), kind
     if other is None or not mpi.spans_guests(values):
         return None, None
     kind = mpi.network(platform, values)
-    return mpi.private_lan(platform, kind) if other is site else site.link_to(other.board), kind
+    return private_network.between_guests(platform, kind) if other is site else site.link_to(
+        other.board
+    ), kind
 
 
 def _guests(
@@ -136,8 +148,8 @@ def _guests(
     width, mib = values.get("cpus") or default_width, values.get("memory_mib") or default_mib
     if width > len(cores):
         raise Unavailable(f"{board.name} has {len(cores)} {kind} cores, not {width}. Lower cpus.")
-    if link and link.interface == mpi.BRIDGE:
-        addresses = mpi.private_addresses(link, network, count)
+    if link and not link.peer_address:
+        addresses = private_network.guest_addresses(link, network, count)
     else:
         addresses = lan.guest_addresses(board, link, network, count) if link and network else []
     ports = range(PORTS_PER_INSTANCE * instances if benchmark.server else 0)

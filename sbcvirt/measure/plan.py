@@ -1,7 +1,6 @@
 """What is still to run on a board, in what order, and what is skipped."""
 
 import random
-import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -22,6 +21,7 @@ from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import Unavailable
 
 MOST_CRASHES = 2
+_GUESS_OF_STARTS = 0.3  # seconds: one run's share of them, in a round
 
 
 class _GivenUp(Unavailable):
@@ -36,6 +36,7 @@ class Choices:
     seed: int = 0
     tainted: str = "auto"
     trim: str = "none"
+    minutes: float | None = None
 
     def among(self, experiment: Experiment) -> list[Configuration]:
         return [c for c in experiment.configurations() if not self.platforms or c.platform in self.platforms]
@@ -67,7 +68,7 @@ class Plan:
 
 def make_plan(site: Site, history: History, choices: Choices) -> Plan:
     plan, experiment = Plan(), history.experiment
-    if (original := experiment.stands_in_for) and all(map(site.has, as_tools(original.benchmark.needs))):
+    if _is_needless(site, experiment):
         return plan
     for configuration in choices.among(experiment):
         good = history.good(configuration)
@@ -84,23 +85,66 @@ def make_plan(site: Site, history: History, choices: Choices) -> Plan:
         if not (missing := missing or replacement(configuration, history, choices)):
             continue
         try:
-            if history.crashes(configuration, site.board.facts.boot) >= MOST_CRASHES:
-                raise _GivenUp(
-                    "The board went down twice, so this is given up. Use another --out to try it again."
-                )
-            layout = lay_out(site, configuration)
+            layout = _lay_out(site, history, configuration)
         except Unavailable as reason:
             plan.skips[configuration] = reason
             continue
         starting = layout.platform.seconds_per_guest * len(layout.guests)
         idle = site.meter.idle_wait if site.meter else 0
-        seconds = statistics.median(run.seconds for run in good) if good else layout.seconds + idle
+        seconds = history.usual_seconds(configuration) or layout.seconds + idle
         plan.batches.append(Batch(layout, missing, seconds + starting))
     history.check_board(site.board.facts, adding=bool(plan.batches))
     history.check_entry(site.board.entry, choices.among(experiment))
     if experiment.profile != "paper" or costs_read_by(experiment.benchmark):
         plan.batches = _joined(in_rounds(plan.batches, f"{choices.seed} {experiment.name}"))
     return plan
+
+
+def lay_out_all(
+    site: Site, history: History, choices: Choices
+) -> tuple[list[Layout], dict[Configuration, Unavailable]]:
+    """For a time budget: the layouts that can run, and why the other configurations are skipped."""
+    layouts, skips = [], {}
+    for configuration in [] if _is_needless(site, history.experiment) else choices.among(history.experiment):
+        try:
+            layouts.append(_lay_out(site, history, configuration))
+        except Unavailable as reason:
+            skips[configuration] = reason
+    history.check_board(site.board.facts, adding=bool(layouts))
+    history.check_entry(site.board.entry, choices.among(history.experiment))
+    return layouts, skips
+
+
+def estimate_rounds(site: Site, histories: Sequence[History], choices: Choices, seconds: float) -> list[Plan]:
+    """About how many runs fit in `seconds`, if every test stays open to the end."""
+    plans = []
+    for history in histories:
+        layouts, skips = lay_out_all(site, history, choices)
+        each = [history.usual_seconds(layout.configuration) or layout.seconds for layout in layouts]
+        batches = [
+            Batch(layout, [], time + _GUESS_OF_STARTS) for layout, time in zip(layouts, each, strict=True)
+        ]
+        plans.append(Plan(batches, skips, sum(len(history.good(layout.configuration)) for layout in layouts)))
+    batches = [batch for plan in plans for batch in plan.batches]
+    one_round = sum(batch.seconds_each for batch in batches)
+    rounds = max(1, round(seconds / one_round)) if batches else 0
+    for plan in plans:
+        plan.batches = [
+            Batch(b.layout, list(range(rounds)), b.seconds_each * seconds / one_round / rounds)
+            for b in plan.batches
+        ]
+    return plans
+
+
+def _is_needless(site: Site, experiment: Experiment) -> bool:
+    original = experiment.stands_in_for
+    return bool(original and all(map(site.has, as_tools(original.benchmark.needs))))
+
+
+def _lay_out(site: Site, history: History, configuration: Configuration) -> Layout:
+    if history.crashes(configuration, site.board.facts.boot) >= MOST_CRASHES:
+        raise _GivenUp("The board went down twice, so this is given up. Use another --out to try it again.")
+    return lay_out(site, configuration)
 
 
 def replacement(configuration: Configuration, history: History, choices: Choices) -> list[int]:

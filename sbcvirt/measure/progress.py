@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 
+from sbcvirt.measure.budget import Clock
 from sbcvirt.support import threads
 from sbcvirt.support.progress_display import Line, ProgressDisplay
 
@@ -36,6 +37,7 @@ class Progress:
         self._doing = ""
         self._overdue = ""  # until when the run in hand is waited for
         self._reasons_said: set[str] = set()
+        self.budget: Clock | None = None  # with it, time is counted in place of runs
 
     def begin(self, experiment: str) -> None:
         """An experiment that is no part of the total gets a count of its own, so that no total grows."""
@@ -62,6 +64,10 @@ class Progress:
 
     def line(self) -> Line:
         """The time left is the plan's, scaled by the pace so far."""
+        if clock := self.budget:
+            left = self._overdue or f"up to {duration(max(0, clock.left))} left"
+            total = max(round(clock.seconds), 1)
+            return Line(min(int(clock.spent), total - 1), total, f"{left}: {self._board} {self._doing}")
         runs, seconds = (sum(column) for column in zip((0, 0), *self._left.values(), strict=True))
         done, total = self._runs_done, self._runs_done + int(runs)
         left = self._overdue or f"{duration(max(0, seconds * self._pace()))} left"

@@ -155,7 +155,8 @@ class _Review:
         if "needs" not in stored and (change := self._change_since_first_release(run)):
             alike = self._by_configuration[_configuration(run)]
             resumed = any("needs" in self._protocol(other) for other in alike)
-            wanted = run.board in self._boards and len(alike) < self._experiment.repetitions
+            lacking = self._experiment.in_rounds or len(alike) < self._experiment.repetitions
+            wanted = run.board in self._boards and lacking
             if resumed or wanted:
                 return run.withdrawn(f"Release 0.1.0 {change}. Measure it again.", Gap.OUTDATED)
         return None

@@ -10,7 +10,7 @@ from sbcvirt.board import health
 from sbcvirt.board.facts import Facts
 from sbcvirt.campaign.records import Kind, RunRecord, Status
 from sbcvirt.campaign.store import now
-from sbcvirt.experiment.experiment import Configuration
+from sbcvirt.experiment.experiment import Configuration, Experiment
 from sbcvirt.experiment.protocol import protocol
 from sbcvirt.measure.guests import Guests
 from sbcvirt.measure.history import History
@@ -27,11 +27,15 @@ _MOST_FAILURES = 2  # in a row; the rest of that configuration waits for the nex
 class RunLog:
     def __init__(self, history: History, progress: Progress) -> None:
         self.history, self.progress = history, progress
-        self._experiment = history.experiment
         self._failures: Counter[str] = Counter()
         self.statuses: Counter[str] = Counter()
 
-    def result(self, guests: Guests, repetition: int, result: Result) -> None:
+    @property
+    def _experiment(self) -> Experiment:
+        return self.history.experiment
+
+    def result(self, guests: Guests, repetition: int, result: Result, round_id: str | None = None) -> None:
+        consecutive = round_id or self._experiment.profile == "paper"
         configuration, board = guests.layout.configuration, guests.session.board
         healths = {
             node.name: health.assess(*pair, node.facts.cores, own_steal=node.facts.xen)
@@ -48,14 +52,16 @@ class RunLog:
             left_out=result.left_out,
             started=result.started,
             seconds=result.seconds,
+            benchmark_seconds=round(result.span, 3) if round_id and result.status == "ok" else None,
             exit=result.exit,
             skew=result.skew,
             health=verdict,
             health_code=code,
             celsius=own.celsius,
             host_cpu=statistics.fmean(busy) if busy else None,
-            # Outside the paper profile, guests are shared only where that is as good as a new start.
-            guest_start=guests.id if self._experiment.profile == "paper" else secrets.token_hex(4),
+            # Otherwise guests are shared only where that is as good as a new start.
+            guest_start=guests.id if consecutive else secrets.token_hex(4),
+            round_id=round_id,
             power=result.power,
             **guests.cost,
         )
@@ -96,11 +102,13 @@ class RunLog:
     def gave_up(self, configuration: Configuration) -> bool:
         return self._failures[configuration.key] >= _MOST_FAILURES
 
-    def unreached(self, configurations: list[Configuration], reason: str, code: Gap) -> None:
-        """Leave a gap for each that a board's failure kept from running at all."""
+    def unreached(
+        self, configurations: list[Configuration], reason: str, code: Gap, facts: Facts | None = None
+    ) -> None:
+        """Leave a gap for each that a board's failure, or the lack of time, kept from running at all."""
         for configuration in configurations:
             if not self.history.of(configuration):
-                self._add(self._record(configuration, None, "skipped", reason, code), None)
+                self._add(self._record(configuration, None, "skipped", reason, code), facts)
 
     def _fail(self, record: RunRecord, configuration: Configuration, facts: Facts) -> None:
         self._add(record, facts)

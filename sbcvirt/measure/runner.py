@@ -1,7 +1,9 @@
 """Carry out an experiment on one board. `run_experiment` shows the whole of a run."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from sbcvirt.board.session import Rebooted, StepFailed
@@ -13,7 +15,7 @@ from sbcvirt.measure.metering import Metering
 from sbcvirt.measure.mpi.job import NodeUnreachable
 from sbcvirt.measure.mpi.node import Node
 from sbcvirt.measure.mpi.trial import MpiTrial
-from sbcvirt.measure.plan import Batch, Choices, Plan, make_plan
+from sbcvirt.measure.plan import Batch, Choices, make_plan
 from sbcvirt.measure.progress import Progress
 from sbcvirt.measure.run_log import RunLog
 from sbcvirt.measure.schedule import Schedule
@@ -26,8 +28,8 @@ _MOST_IDLE_RESTARTS = 10
 _NETWORK_TRIES = 3
 
 
-def run_experiment(sessions: Sessions, log: RunLog, choices: Choices) -> Plan:
-    """Run what the campaign lacks, and store every run whatever becomes of it."""
+def run_experiment(sessions: Sessions, log: RunLog, choices: Choices) -> list[Unavailable]:
+    """Run what the campaign lacks, and store every run whatever becomes of it. Returns the skips."""
     with sessions:  # Take the board. At the end, restore and free it.
         metering = Metering(log.history.campaign, sessions.board, sessions.site.meter, log.progress)
         plan = make_plan(sessions.site, log.history, choices)
@@ -35,9 +37,9 @@ def run_experiment(sessions: Sessions, log: RunLog, choices: Choices) -> Plan:
         for configuration, reason in plan.skips.items():
             log.skip(configuration, reason, sessions.site.board.facts)
         for batch in schedule.batches():
-            guests = _guests(sessions, batch.layout)
-            with _storing_a_lost_host(log, batch, sessions):
-                with _storing_a_failed_step(log, batch):
+            guests = guests_of(sessions, batch.layout)
+            with storing_a_lost_host(log, batch, sessions):
+                with storing_a_failed_step(log, batch):
                     sessions.provide(batch.layout)  # Put the tools in place.
                     guests.start()  # Start the guests, and read their limits back.
                     log.history.check_setup(batch.layout.configuration, guests.setup)
@@ -47,16 +49,17 @@ def run_experiment(sessions: Sessions, log: RunLog, choices: Choices) -> Plan:
                         schedule.advance(batch, restart=result.broken)
                 guests.remove()  # Clean up.
         metering.read_log()
-    return plan
+    return list(plan.skips.values())
 
 
-def run_once(guests: Guests, sessions: Sessions, metering: Metering, progress: Progress) -> Result:
+def run_once(
+    guests: Guests, sessions: Sessions, metering: Metering, progress: Progress, longest: float = math.inf
+) -> Result:
     for session in sessions.of(guests.layout):
         let_cool(session, progress)
-    peer = sessions.peer if guests.layout.benchmark.server else None
     for _ in range(_NETWORK_TRIES):
         began = time.monotonic()
-        trial = MpiTrial(guests) if isinstance(guests, Node) else Trial(guests, peer)
+        trial = trial_of(guests, sessions, longest)
         with metering.around(trial), progress.running(guests.layout.seconds, trial.seconds):
             trial.run()
         trial.result.seconds = round(time.monotonic() - began, 3)
@@ -66,42 +69,58 @@ def run_once(guests: Guests, sessions: Sessions, metering: Metering, progress: P
 
 
 def run_with_restarts(
-    inventory: Inventory, board: str, patience: float, log: RunLog, choices: Choices
+    inventory: Inventory,
+    board: str,
+    patience: float,
+    logs: Sequence[RunLog],
+    choices: Choices,
+    work: Callable[[Sessions], list[Unavailable]],
 ) -> None:
     """After a reboot, or a link lost between jobs, look at the board afresh and go on."""
-    chosen = choices.among(log.history.experiment)
+    chosen = [configuration for log in logs for configuration in choices.among(log.history.experiment)]
     nodes = max((configuration.declared.get("nodes") or 1 for configuration in chosen), default=1)
     idle_restarts = 0
     while True:
-        logged, sessions = log.statuses.copy(), None
+        logged, sessions = _statuses(logs), None
         site = Site(inventory, board, patience)
         try:
             with site:
                 sessions = Sessions(site, nodes)
-                plan = run_experiment(sessions, log, choices)
+                skips = work(sessions)
             break
         except (Rebooted, LinkLost) as error:
             # A crash that is logged is progress too: twice, and its configuration is given up.
-            new = log.statuses - logged
+            new = _statuses(logs) - logged
             idle_restarts = 0 if new["ok"] or (new and isinstance(error, Rebooted)) else idle_restarts + 1
             waited_in_vain = isinstance(error, LinkLost) and sessions and sessions.gone
             if waited_in_vain or idle_restarts >= _MOST_IDLE_RESTARTS:
                 raise
             if isinstance(error, Rebooted):
-                log.progress.say(str(error))
+                logs[0].progress.say(str(error))
             patience = site.board.entry.reconnect_seconds
-    for reason in plan.skips.values():
+    for reason in skips:
         if isinstance(reason, NodeUnreachable):
             raise SbcvirtError(f"{reason} Its runs are missing: bring it back, and run again.")
 
 
-def _guests(sessions: Sessions, layout: Layout) -> Guests:
+def _statuses(logs: Sequence[RunLog]) -> Counter[str]:
+    return sum((log.statuses for log in logs), Counter())
+
+
+def trial_of(guests: Guests, sessions: Sessions, longest: float) -> Trial:
+    peer = sessions.peer if guests.layout.uses_peer else None
+    trial = MpiTrial(guests) if isinstance(guests, Node) else Trial(guests, peer)
+    trial.seconds = min(trial.seconds, longest)
+    return trial
+
+
+def guests_of(sessions: Sessions, layout: Layout, sharing: Sequence[Layout] = ()) -> Guests:
     first, *members = sessions.of(layout)
-    return Node(first, layout, members) if layout.benchmark.mpi else Guests(first, layout)
+    return Node(first, layout, members) if layout.benchmark.mpi else Guests(first, layout, sharing)
 
 
 @contextmanager
-def _storing_a_failed_step(log: RunLog, batch: Batch) -> Iterator[None]:
+def storing_a_failed_step(log: RunLog, batch: Batch) -> Iterator[None]:
     """The other batches go on."""
     try:
         yield
@@ -112,7 +131,7 @@ def _storing_a_failed_step(log: RunLog, batch: Batch) -> Iterator[None]:
 
 
 @contextmanager
-def _storing_a_lost_host(log: RunLog, batch: Batch, sessions: Sessions) -> Iterator[None]:
+def storing_a_lost_host(log: RunLog, batch: Batch, sessions: Sessions) -> Iterator[None]:
     try:
         yield
     except (Rebooted, LinkLost) as error:

@@ -50,16 +50,19 @@ class Sessions:
 
     def provide(self, layout: Layout) -> None:
         """Put the tools and the guests' root in place on each node, once."""
+        self.deliver_tools(layout)
         for session, node in zip(self.of(layout), layout.nodes, strict=True):
-            self._deliver(session, node.board_tools)
-            if node.benchmark.server:
-                self._deliver(self._take_peer(), node.peer_tools)
             if (root := (node.platform, *node.programs)) not in self._ready:
                 if script := node.platform.prepare(node.programs):
                     session.step("build the guests' root folder", script, 3600)
                 self._ready.add(root)
-            if node.benchmark.server or layout.members:
+            if node.uses_peer or layout.members:
                 self._check_addresses(session, node)
+
+    def deliver_tools(self, layout: Layout) -> None:
+        for session, node in zip(self.of(layout), layout.nodes, strict=True):
+            self._deliver(session, node.board_tools)
+            self._deliver(self._take_peer() if node.uses_peer else session, node.peer_tools)
 
     def _deliver(self, host: Session, supplies: list[tools.Supply]) -> None:
         for supply in supplies:

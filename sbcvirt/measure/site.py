@@ -9,7 +9,7 @@ from sbcvirt.board import lan, tools
 from sbcvirt.board.board import HICCUP_SECONDS, Board, patiently
 from sbcvirt.board.lan import Lan
 from sbcvirt.board.tools import Supply
-from sbcvirt.experiment.experiment import Configuration
+from sbcvirt.experiment.experiment import Configuration, Experiment
 from sbcvirt.inventory.inventory import Inventory
 from sbcvirt.measure.mpi.job import NodeUnreachable
 from sbcvirt.platforms.base import Platform
@@ -48,6 +48,13 @@ class Site:
         if isinstance(self._peer, Unavailable):
             raise self._peer
         return self._peer
+
+    def is_own_peer(self, experiment: Experiment) -> bool:
+        return not self.board.entry.peer and not experiment.needs_peer
+
+    def other_end(self, experiment: Experiment) -> Board:
+        """Of a network benchmark."""
+        return self.board if self.is_own_peer(experiment) else self.peer
 
     def link_to(self, other: Board) -> Lan:
         if other.name not in self._links:

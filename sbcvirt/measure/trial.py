@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sbcvirt.benchmarks.base import Benchmark, Tool
+from sbcvirt.benchmarks.iperf3_cpu import BOARD_CPU, reads_board_cpu
 from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.board import lan, tools
 from sbcvirt.board.board import Board
+from sbcvirt.board.health import TICKS_PER_SECOND
 from sbcvirt.board.session import Outcome, Session
 from sbcvirt.campaign.records import Status, Value
 from sbcvirt.campaign.store import now
@@ -90,25 +92,26 @@ class Trial:
         )
 
     def run(self) -> None:
-        board, peer = self._board, self._peer
-        if peer is None:
-            outcome = board.job(self._script(board, self._clients(board), "release\n"), self.seconds)
-            self._judge(outcome, outcome, None)
-        else:
-            self._run_with(peer)
+        if self._peer:
+            self._run_with(self._peer)
+            return
+        processes, serves = self._clients(), bool(self._layout.benchmark.server)
+        if serves:  # the board is its own peer
+            processes = f"{self._servers()}: >serving\n{shell.call('reach', *self._addresses())}{processes}"
+        outcome = self._board.job(self._script(self._board, processes, "release\n"), self.seconds)
+        self._judge(outcome, outcome, outcome if serves else None)
 
     def _run_with(self, peer: Session) -> None:
         board, result = self._board, self.result
         server, client = (board, peer) if self._experiment.board_is == "server" else (peer, board)
         drops, lifetime = board.drops + peer.drops, self.seconds + SERVER_GRACE
-        addresses = {self._address(instance) for instance in self._instances}
-        client.run(shell.library("measure/trial") + shell.call("reach", *addresses))
+        client.run(shell.library("measure/trial") + shell.call("reach", *self._addresses()))
         serving, state = server.launch(
-            self._script(server, self._servers(server), "hold\n"), lifetime, AWAIT_SERVING
+            self._script(server, self._servers(), "hold\n"), lifetime, AWAIT_SERVING
         )
         ran = Outcome({})
         if state.strip() == "serving":  # or the load would go to whoever has the port
-            ran = client.job(self._script(client, self._clients(client), "release\n"), self.seconds)
+            ran = client.job(self._script(client, self._clients(), "release\n"), self.seconds)
         served = server.collect(serving, lifetime, RELEASE)
         self._judge(ran, served if server is board else ran, served)
         if port := _UNANSWERED.search("".join(output["stderr"] for output in result.outputs)):
@@ -136,6 +139,8 @@ class Trial:
     def _script(self, host: Session, processes: str, middle: str) -> str:
         if host is not self._board:
             return f"{self._opening}{processes}await .ready\n{middle}finish\n"
+        if reads_board_cpu(self._layout.benchmark):
+            middle = f"print_idle >idle\n{middle}print_idle >>idle\n"
         beside = ""
         for number, other in enumerate(self._experiment.beside):
             if isinstance(supplies := self._layout.beside[other.name], list):
@@ -149,27 +154,45 @@ class Trial:
             f"{processes}{beside}await .ready\nsnapshot before\n{middle}stop_beside\nsnapshot after\nfinish\n"
         )
 
-    def _clients(self, host: Session) -> str:
+    def _clients(self) -> str:
         script, benchmark = "", self._layout.benchmark
+        in_guest = not benchmark.server or self._experiment.board_is == "client"
         for instance in self._instances:
-            name = f"run.{instance}"
-            variables = self._variables(instance)
-            command = self._command(instance)
-            text = self._process(name, self._tools(host), variables, command, benchmark.prepare)
-            script += shell.call("start", name, self._guest(host, instance), ".go", text)
+            name, (guest, needs, opening) = f"run.{instance}", self._place(instance, in_guest)
+            variables, command = self._variables(instance), self._command(instance)
+            text = self._process(name, needs, variables, command, benchmark.prepare)
+            script += shell.call("start", name, guest, ".go", opening + text)
         return script
 
     def _command(self, instance: int) -> str:
         return self._layout.benchmark.command
 
-    def _servers(self, host: Session) -> str:
+    def _servers(self) -> str:
         starts, waits = "", ""
         for instance in self._instances:
             name, variables = f"server.{instance}", self._variables(instance)
-            text = self._process(name, self._tools(host), variables, str(self._layout.benchmark.server))
-            starts += shell.call("serve", name, self._guest(host, instance), variables["port"], text)
-            waits += shell.call("await_server", name, self._guest(host, instance), variables["port"])
+            guest, needs, opening = self._place(instance, self._experiment.board_is == "server")
+            text = self._process(name, needs, variables, str(self._layout.benchmark.server))
+            starts += shell.call("serve", name, guest, variables["port"], opening + text)
+            waits += shell.call("await_server", name, guest, variables["port"])
         return starts + waits
+
+    def _place(self, instance: int, in_guest: bool) -> tuple[int, list[Tool], str]:
+        """A process's guest, which is 0 on a host itself; its tools; and what it must do first."""
+        layout, opening = self._layout, ""
+        guest = layout.guest_of(instance)
+        if in_guest and layout.values.get("own_file_system") and not layout.platform.lasts:
+            opening = f'SBCVIRT_FOLDER=/var/tmp/sbcvirt/{instance}; rm -rf "$SBCVIRT_FOLDER"\n'
+        elif (
+            not in_guest
+            and not self._peer
+            and layout.values.get("cpus")
+            and self._board.board.facts.cores > 1
+        ):
+            # Left to the scheduler, the two ends would share a core in some runs and not in others.
+            opening = f"taskset -p {sum(1 << cpu for cpu in guest.cpus):x} $$ >/dev/null || exit\n"
+        supplies = layout.tools if in_guest else layout.peer_tools
+        return guest.number if in_guest else 0, [supply.tool for supply in supplies], opening
 
     def _process(
         self,
@@ -199,26 +222,21 @@ class Trial:
             "run_client", ports, guarded(self._commands[name])
         )
 
-    def _tools(self, host: Session) -> list[Tool]:
-        return [
-            supply.tool for supply in (self._layout.tools if host is self._board else self._layout.peer_tools)
-        ]
-
-    def _guest(self, host: Session, instance: int) -> int:
-        return self._layout.guest_of(instance).number if host is self._board else 0
+    def _addresses(self) -> set[str | None]:
+        return {self._address(instance) for instance in self._instances}
 
     def _address(self, instance: int) -> str | None:
         if (link := self._layout.lan) is None:
             return None
         if self._experiment.board_is == "client":
-            return link.peer_address
+            return link.peer_address or link.board_address
         return self._layout.address(self._layout.guest_of(instance))
 
     def _variables(self, instance: int) -> dict[str, Any]:
         variables = {name: self._layout.values[name] for name in self._layout.benchmark.settings}
         variables["instance"] = instance
         variables |= {name: self.guests.cost[name] for name in costs_read_by(self._layout.benchmark)}
-        if self._peer:
+        if self._layout.benchmark.server:
             variables["address"] = self._address(instance)
             variables["port"] = self._board.board.entry.first_port + PORTS_PER_INSTANCE * (instance - 1)
         return variables
@@ -234,6 +252,10 @@ class Trial:
             result.began = min(map(float, began))
             result.span = float(ran.text("ended") or "inf") - result.began
         result.outputs = [self._output(ran, name, benchmark, i) for i, name in names.items() if ran.files]
+        if len(idle := on_board.text("idle").split()) == 6:
+            first, cpus, before, last, _, after = map(float, idle)
+            busy = (cpus * (last - first) - (after - before) / TICKS_PER_SECOND) / len(names)
+            result.outputs = [output | {"added": f"{BOARD_CPU} {busy:.4f}\n"} for output in result.outputs]
         try:
             self._check_servers(served)
             self._check_volume(ran)

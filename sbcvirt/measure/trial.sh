@@ -147,6 +147,17 @@ snapshot() {
     health_snapshot $pids >"$1"
 }
 
+# The time, the number of CPUs, and the ticks that they have all been idle. Busy time is only sampled by the
+# kernel, while idle time is measured.
+print_idle() {
+    cpus=0
+    while read -r name _ _ _ idle waiting _; do
+        case $name in cpu) ticks=$((idle + waiting)) ;; cpu*) cpus=$((cpus + 1)) ;; *) break ;; esac
+    done </proc/stat
+    now
+    echo "$cpus $ticks"
+}
+
 release() {
     exec 7>&-
     await .run

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sbcvirt.notebook.reading import code_cells, parameter_statements
-from sbcvirt.study.parameters import names
+from sbcvirt.study.parameters import minutes, names
 from sbcvirt.support import resources
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
@@ -61,6 +61,8 @@ def notebook_parameters(
             raise SbcvirtError(
                 f"{name} is given twice, as {given[name]} and as {value}. Give it once. A list is a,b."
             )
+    if (count := len(find(studies))) > 1 and (total := minutes(given.get("minutes"))):
+        given["minutes"] = f"{total / count:.4f}".rstrip("0").rstrip(".")  # each study gets an equal part
     live = given["boards"] if "boards" in given else any(map(_own_boards, find(studies)))
     return given | {"out": given.get("out") or ("results" if live else "report")}
 

@@ -10,7 +10,8 @@ A platform's start script notes in the undo journal how to remove each guest, an
 - `$spool/guest.helpers`, where each command brings more such processes: a script that prints them;
 - `image_size` in the job's folder, the bytes that the guests' system takes on the board.
 
-It may add `key=value` lines to `before` in the job's folder, which `confirm` gets as `host`.
+It may set `$daemons` to the processes that the platform needs before its first guest, and may add `key=value`
+lines to `before` in the job's folder, which `confirm` gets as `host`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -51,6 +52,8 @@ class Platform:
     uncached: ClassVar[dict[str, Any]] = {}  # the choices by which the board does not cache a guest's disk
     under_xen: ClassVar[bool] = False
     container: ClassVar[str] = ""  # what proof.sh must find
+    # Whether a disk test needs its script's word, `direct_io.N`, that the board does not cache the disk.
+    proves_direct_io: ClassVar[bool] = False
     memory_per_guest: ClassVar[int] = 0
     starts_guests: ClassVar[bool] = True  # or they run already, and what a start costs is unknown
     lasts: ClassVar[bool] = False  # whether a guest's system is the user's, and stays

@@ -53,8 +53,6 @@ class Machine(Platform):
 
     hypervisor: ClassVar[str]
     spare_modules: ClassVar[tuple[str, ...]] = ()  # loaded where the kernel has them
-    # Whether a disk test needs its script's word, `direct_io.N`, that the board does not cache the disk.
-    proves_direct_io: ClassVar[bool] = False
     memory_per_guest = 48 * MIB
     seconds_per_guest = 10
 
@@ -145,7 +143,10 @@ class Machine(Platform):
             )
         cpus = list(self.host_cpus(guest))
         found = {"cpus": cpus, "memory": guest.memory, "memory_seen_mib": memory // MIB}
-        return found | {name: proof.get(name) for name in ("hypervisor", "kernel", "drivers")}
+        drivers = proof.get("drivers")
+        if drivers and not guest.network:  # a network card that is there for other tests is no part of this
+            drivers = drivers.partition(" ")[0]
+        return found | {"hypervisor": hypervisor, "kernel": proof.get("kernel"), "drivers": drivers}
 
     def describe(self, guests: Sequence[Guest]) -> dict[str, Any]:
         return {"root": self._root.kind, "guest_kernel": self._kernel["release"]}

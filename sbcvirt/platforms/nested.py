@@ -22,7 +22,8 @@ class Nested(Platform):
         assert issubclass(inner, Container)  # no other platform takes `inside`
         self._inner, self._outer = inner(board), outer(board)
         seconds = outer.seconds_per_guest + inner.seconds_per_guest
-        vars(self).update(under_xen=outer.under_xen, seconds_per_guest=seconds)
+        vars(self).update(under_xen=outer.under_xen, proves_direct_io=outer.proves_direct_io)
+        vars(self).update(seconds_per_guest=seconds)
 
     @property
     def brings_own_tools(self) -> bool:

@@ -25,3 +25,8 @@ print_memory() {
         case $key in MemTotal: | MemAvailable: | MemFree: | SwapTotal:) echo "${key%:}=$value" ;; esac
     done </proc/meminfo
 }
+
+# print_resident PID...: the KiB of memory that each has.
+print_resident() {
+    for pid; do sed -n 's/^VmRSS:[^0-9]*\([0-9]*\).*/\1/p' "/proc/$pid/status"; done
+}

@@ -15,6 +15,8 @@ bypass_cache() {
 
 # boot_xen N CPUS VCPUS MEMORY_MIB MODE DIRECT_IO
 boot_xen() {
+    # shellcheck disable=SC2034  # for what a start costs
+    daemons=$(grep -lsx -e xenstored -e oxenstored -e xenconsoled /proc/[0-9]*/comm | cut -d / -f 3)
     for module in xen_blkback xen_netback loop; do modprobe -q "$module"; done
     # Our own loop devices: Xen's block script trips over spaces in a path, and is slow.
     note_undo "4-guest-$1-domain" eval "

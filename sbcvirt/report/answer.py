@@ -1,17 +1,22 @@
-"""Each board's answer: one overhead for each platform and resource, and the same in plain words."""
+"""Each board's answer: one overhead for each platform and resource, with its verdict."""
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr, stdtrit
 
+from sbcvirt.analysis.comparison import holm_levels
 from sbcvirt.analysis.notes import Note, reasons_of
+from sbcvirt.analysis.sample_size import MOST_RUNS, runs_needed
+from sbcvirt.analysis.stopping_rule import MARGIN
+from sbcvirt.analysis.summary import ALPHA
+from sbcvirt.analysis.trimming import Rule
 from sbcvirt.figures.style import PLATFORMS
 from sbcvirt.report.overheads import NUMBERS, RESOURCES
 
-MARGIN = 5  # percent, as in compare
 NO_INTERVAL, NOT_COMPARABLE = "no interval", "not comparable"
 
 
@@ -26,6 +31,8 @@ class Line:
     high: float
     note: str  # why the systems cannot be compared
     tests: pd.DataFrame
+    differs: bool = False  # from zero, beyond what chance does among all the board's lines
+    minutes: float = math.nan  # of further rounds that a verdict will probably take
 
     @property
     def verdict(self) -> str:
@@ -35,7 +42,15 @@ class Line:
             return NO_INTERVAL
         if round(self.low, 9) >= -MARGIN and round(self.high, 9) <= MARGIN:
             return "equivalent"
-        return "slower" if self.low > 0 else "faster" if self.high < 0 else "inconclusive"
+        return "inconclusive" if not self.differs else "slower" if self.overhead > 0 else "faster"
+
+    @property
+    def is_open(self) -> bool:
+        return self.verdict == "inconclusive"
+
+    @property
+    def round_seconds(self) -> float:
+        return float(self.tests.reindex(columns=["round_seconds"])["round_seconds"].astype(float).max())
 
     @property
     def from_one_run(self) -> bool:
@@ -68,18 +83,38 @@ def lines(overheads: pd.DataFrame) -> list[Line]:
         overhead, low, high = _average(tests)
         note = "; ".join(dict.fromkeys(filter(None, tests["note"])))
         result.append(Line(resource, kind, platform, setup, overhead, low, high, note, tests))
-    return sorted(result, key=lambda line: (_place(RESOURCES, line.resource), _place(PLATFORMS, line.kind)))
+    judged = _as_a_family([line for line in result if line.interval and not line.note])
+    resources = sorted(found["resource"].unique(), key=lambda name: _place(RESOURCES, name.split(" ")[0]))
+    result = [judged.get(line, line) for line in result]
+    return sorted(result, key=lambda line: (resources.index(line.resource), _place(PLATFORMS, line.kind)))
+
+
+def _as_a_family(lines: list[Line]) -> dict[Line, Line]:
+    """Holm's rule over all of a board's lines, as in `compare`, so that the answer holds as a whole."""
+    if not lines:
+        return {}
+    change, top = np.log1p(np.array([(line.overhead, line.high) for line in lines]).T / 100)
+    n = np.array([line.tests["n"].astype(float).min() for line in lines])
+    n = np.maximum(np.nan_to_num(n, nan=MOST_RUNS), 2)
+    se = (top - change) / stdtrit(n - 1, 1 - ALPHA / 2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p = 2 * stdtr(n - 1, -np.nan_to_num(abs(change) / se))
+    levels = holm_levels(p)
+    ours = pd.DataFrame({"n": n, "trimmed": 0, "mean": 1.0, "se": se})
+    more = runs_needed(ours, ours.assign(se=0.0), change, levels, MARGIN, Rule("none")) - n
+    return {
+        line: replace(line, differs=bool(differs), minutes=rounds * line.round_seconds / 60)
+        for line, differs, rounds in zip(lines, p <= levels, more, strict=True)
+    }
 
 
 def missing(lines: Sequence[Line]) -> list[str]:
-    return [resource for resource in RESOURCES if all(line.resource != resource for line in lines)]
+    return [name for name in RESOURCES if all(line.resource.split(" ")[0] != name for line in lines)]
 
 
-def in_words(lines: Sequence[Line]) -> dict[str, str]:
-    """For each platform, what follows its name."""
-    ordered = sorted(lines, key=lambda line: _place(PLATFORMS, line.kind))
-    platforms = dict.fromkeys(line.platform for line in ordered)
-    return {name: _sentences([line for line in lines if line.platform == name]) for name in platforms}
+def by_platform(lines: Sequence[Line]) -> dict[str, list[Line]]:
+    names = dict.fromkeys(line.platform for line in sorted(lines, key=lambda x: _place(PLATFORMS, x.kind)))
+    return {name: [line for line in lines if line.platform == name] for name in names}
 
 
 def signed(percent: float) -> str:
@@ -89,52 +124,6 @@ def signed(percent: float) -> str:
 def listed(words: Iterable[str]) -> str:
     *most, last = words
     return f"{', '.join(most)} and {last}" if most else last
-
-
-def _sentences(lines: list[Line]) -> str:
-    def judged(*verdicts: str) -> list[Line]:
-        return [line for line in lines if line.verdict in verdicts]
-
-    differing = judged("slower", "faster", NO_INTERVAL)
-    clauses = _differences([line for line in differing if not line.from_one_run], "is", "draws")
-    once = _differences([line for line in differing if line.from_one_run], "was", "drew")
-    clauses += [f"{listed(once)}, but one run gives no interval"] if once else []
-    if same := judged("equivalent"):
-        clauses.append(f"stays within {MARGIN}% in {listed(line.subject for line in same)} tests")
-    if unclear := judged("inconclusive"):
-        clauses.append(f"gave no clear result for {listed(line.subject for line in unclear)}")
-    clauses += [f"cannot be judged on {line.subject}: {line.note}" for line in judged(NOT_COMPARABLE)]
-    return " ".join([". It ".join(clauses) + ".", *_worst(lines), *_states(lines)])
-
-
-def _states(lines: list[Line]) -> list[str]:
-    subjects: dict[str, list[str]] = {}
-    for line in lines:
-        if line.health and not line.note:
-            subjects.setdefault(line.health, []).append(line.subject)
-    return [f"The results for {listed(own)} are those of a {state}." for state, own in subjects.items()]
-
-
-def _differences(lines: list[Line], is_: str, draws: str) -> list[str]:
-    times = [f"{_by(x, 'slower', 'faster')} in {x.subject} tests" for x in lines if x.resource != "power"]
-    watts = [f"{_by(x, 'more', 'less')} {x.subject}" for x in lines if x.resource == "power"]
-    return [f"{verb} {listed(amounts)}" for verb, amounts in ((is_, times), (draws, watts)) if amounts]
-
-
-def _by(line: Line, above: str, below: str) -> str:
-    return f"{signed(line.overhead)[1:]}% {below if line.overhead < 0 else above}"
-
-
-def _worst(lines: list[Line]) -> list[str]:
-    """The dearest of the tests that an average hides, if it is shown to cost more than the margin."""
-    hidden = [
-        (test.overhead_percent, f"{test.benchmark} ({', '.join(filter(None, (test.test, line.setup)))})")
-        for line in lines
-        for test in line.tests.itertuples()
-        if not line.note and test.overhead_percent > 1.25 * max(line.overhead, 0) + MARGIN
-        if not test.overhead_low <= MARGIN
-    ]
-    return [f"One test stands out, at {signed(cost)}%: {name}." for cost, name in sorted(hidden)[-1:]]
 
 
 def _average(tests: pd.DataFrame) -> tuple[float, float, float]:

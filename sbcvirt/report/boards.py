@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from sbcvirt.figures.style import platform_name
+from sbcvirt.measure.private_network import LOOPBACK
 from sbcvirt.report import answer
 from sbcvirt.report.findings import Findings
 from sbcvirt.report.overheads import COLUMNS
@@ -32,6 +33,7 @@ class Board:
     warnings: list[str]
     absent: list[str]  # the platforms that were tried, and gave nothing
     overheads: pd.DataFrame
+    costs: pd.DataFrame  # of starting a guest
 
     @property
     def title(self) -> str:
@@ -42,6 +44,10 @@ class Board:
     @property
     def consecutive(self) -> bool:
         return "paper" in self.profiles
+
+    @property
+    def is_own_peer(self) -> bool:
+        return bool(self.overheads["link"].isin([LOOPBACK]).any())
 
     @cached_property
     def lines(self) -> list[answer.Line]:
@@ -92,4 +98,5 @@ def _board(name: str, origin: str, kind: str, sources: list[Findings]) -> Board:
         warnings=sorted({row["warning"] for row in own("warnings")}),
         absent=sorted(map(platform_name, tried - {row["platform"] for row in described})),
         overheads=pd.DataFrame(own("overheads"), columns=[*COLUMNS, "study"]).drop_duplicates(),
+        costs=pd.DataFrame(own("costs")),
     )

@@ -1,48 +1,74 @@
-"""A board's answer as a figure: a row for each platform and resource, with its interval."""
+"""A board's answer as a figure: a panel for each platform, with each overhead and its interval."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from sbcvirt.figures.footnote import TAINT_SIGN
-from sbcvirt.figures.forest import Row, draw_forest
-from sbcvirt.figures.page import Page, wrap
-from sbcvirt.report.answer import MARGIN, NOT_COMPARABLE, Line, missing, signed
+from sbcvirt.figures.forest import Row
+from sbcvirt.figures.forest_grid import draw_grid
+from sbcvirt.figures.page import Page
+from sbcvirt.report import words
+from sbcvirt.report.answer import MARGIN, NOT_COMPARABLE, Line, by_platform, missing, signed
+from sbcvirt.report.boards import Board
 
-_LONGEST_NAME = 2.0  # inches
+_COSTS = {
+    "start_time": "Ready for work after",
+    "idle_memory": "Memory of each guest",
+    "daemon_memory": "Memory of the daemons",
+}
 
 
-def draw(title: str, lines: Sequence[Line], provenance: str) -> Page:
-    power = [line.resource == "power" for line in lines]
-    cost = "power" if all(power) else "time or power" if any(power) else "time"
-    rows, footnote = [_row(line) for line in lines], [_footnote(lines, provenance)]
-    return draw_forest(rows, title, footnote, f"Extra {cost} for the same work", MARGIN)
+def draw(board: Board) -> Page:
+    lines = board.lines
+    setups = Counter((line.platform, line.resource) for line in lines)
+    names = {
+        line: line.subject
+        if any(n > 1 for (_, r), n in setups.items() if r == line.resource)
+        else line.resource
+        for line in lines
+    }
+    rows = [_row(line, names[line], lines.index(line)) for own in by_platform(lines).values() for line in own]
+    facts = {
+        label: cells
+        for metric, label in _COSTS.items()
+        if (cells := {name: own[metric] for name, own in words.costs(board).items() if metric in own})
+    }
+    page = draw_grid(rows, facts, f"Overhead on {board.title}", [_footnote(board, lines)], MARGIN)
+    page.set_label(f"Overhead on {board.title}, by resource and platform")
+    return page
 
 
-def _row(line: Line) -> Row:
+def _row(line: Line, name: str, place: int) -> Row:
     sign = "*" if line.note else TAINT_SIGN if line.health else ""
     return Row(
-        heading=line.resource[:1].upper() + line.resource[1:],
-        name=wrap(", ".join(filter(None, (line.platform, line.setup))), _LONGEST_NAME),
+        heading=line.platform,
+        name=name[:1].upper() + name[1:],
         platform=line.kind,
         overhead=line.overhead,
         low=line.low,
         high=line.high,
-        verdict=f"{signed(line.overhead)}%{sign}",
-        remark=line.interval,
+        verdict=f"{signed(line.overhead)}%{'?' if line.is_open else ''}{sign}",
         ticks=list(line.tests["overhead_percent"]),
-        hollow=line.verdict == NOT_COMPARABLE,
+        faint=line.verdict not in ("slower", "faster"),
+        hollow=line.is_open or line.verdict == NOT_COMPARABLE,
+        place=place,
     )
 
 
-def _footnote(lines: Sequence[Line], provenance: str) -> str:
-    bars = any(line.interval for line in lines)
+def _footnote(board: Board, lines: Sequence[Line]) -> str:
+    power = [line.resource == "power" for line in lines]
+    cost = "power" if all(power) else "time or power" if any(power) else "time"
     states = dict.fromkeys(line.health for line in lines if line.health and not line.note)
     parts = [
-        provenance,
-        "Lines: 95% intervals." if bars else "There are no intervals.",
+        f"Extra {cost} for the same work. Grey band: within {MARGIN}%.",
+        "Lines: 95% intervals." if any(line.interval for line in lines) else "There are no intervals.",
+        "Bold: a clear difference." if any(line.differs for line in lines) else "",
+        "?: still open." if any(line.is_open for line in lines) else "",
         "Ticks: the single tests in each average." if any(len(line.tests) > 1 for line in lines) else "",
-        f"Grey: within {MARGIN}%.",
         "*The systems were not comparable." if any(line.note for line in lines) else "",
         f"{TAINT_SIGN}Results of a {' or a '.join(states)}." if states else "",
+        words.NO_PEER if board.is_own_peer else "",
         f"No result for {', '.join(lacking)}." if (lacking := missing(lines)) else "",
+        board.provenance,
     ]
     return " ".join(filter(None, parts))

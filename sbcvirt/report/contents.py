@@ -1,5 +1,6 @@
 """What goes into the report, from the executed notebooks: its boards, studies and tables."""
 
+import math
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +19,9 @@ from sbcvirt.report.tables import Table
 from sbcvirt.support import resources
 
 _FLAGS = {"boards": "--board", "experiments": "--experiment", "platforms": "--platform"}
-_FLAGS |= {name: f"--{name}" for name in ("inventory", "profile", "repetitions", "data", "tainted", "out")}
+_FLAGS |= {
+    name: f"--{name}" for name in ("inventory", "profile", "repetitions", "minutes", "data", "tainted", "out")
+}
 _IN_PERCENT = dict(zip(NUMBERS, ("overhead %", "low", "high"), strict=True))
 _COUNTS = dict.fromkeys(("n", "runs_needed"), "Int64")
 _VERDICTS = ("holds", "fails", "inconclusive", "not measured")
@@ -112,6 +115,7 @@ def _answer(boards: Sequence[Board]) -> pd.DataFrame:
             {"board": board.name, "origin": board.origin, "platform": line.platform, "resource": line.subject}
             | dict(zip(NUMBERS, (line.overhead, line.low, line.high), strict=True))
             | {"tests": len(line.tests), "verdict": line.verdict}
+            | ({"more minutes": math.ceil(line.minutes)} if line.is_open and line.minutes >= 0 else {})
             | ({"health": line.health} if line.health else {})
             for board in boards
             for line in board.lines

@@ -13,6 +13,7 @@ from bs4 import BeautifulSoup
 from markupsafe import Markup
 
 from sbcvirt.report.findings import MEDIA_TYPE, Findings
+from sbcvirt.report.opening import IN_NOTEBOOK
 from sbcvirt.report.tables import Table, file_name
 from sbcvirt.support.text import strip_terminal_codes
 
@@ -82,6 +83,8 @@ class _Reader:
 
     def add_output(self, output: dict[str, Any], tags: list[str]) -> None:
         data = output.get("data", {})
+        if IN_NOTEBOOK in output.get("metadata", {}):
+            return
         if output["output_type"] == "error":
             self.notebook.error = output["evalue"] or output["ename"]
         elif MEDIA_TYPE in data:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-# The number changes with the fields, so that a notebook of another release is shown without its findings.
+# The number changes if a field goes or changes its meaning. An older notebook is then shown without findings.
 MEDIA_TYPE = "application/vnd.sbcvirt.findings.v1+json"
 
 
@@ -18,6 +18,7 @@ class Findings:
     software: str = ""
     origins: pd.DataFrame = field(default_factory=pd.DataFrame)
     overheads: pd.DataFrame = field(default_factory=pd.DataFrame)
+    costs: pd.DataFrame = field(default_factory=pd.DataFrame)
     claims: pd.DataFrame = field(default_factory=pd.DataFrame)
     hardware: pd.DataFrame = field(default_factory=pd.DataFrame)
     versions: pd.DataFrame = field(default_factory=pd.DataFrame)

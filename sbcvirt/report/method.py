@@ -1,16 +1,21 @@
 """How a study's rows came about: their origins, versions, commands, health and warnings."""
 
+import statistics
+from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 
 import pandas as pd
 
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.diagnosis import TOO_FEW, diagnose
 from sbcvirt.analysis.display import describe
+from sbcvirt.campaign.index import revised
 from sbcvirt.campaign.records import RunRecord
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.columns import RESERVED
 from sbcvirt.figures.style import platform_name
+from sbcvirt.platforms import HOSTS
 
 
 def origins(rows: pd.DataFrame) -> pd.DataFrame:
@@ -84,3 +89,22 @@ def warnings(rows: pd.DataFrame, trim: str) -> pd.DataFrame:
 def _runs(rows: pd.DataFrame, campaign: Campaign) -> list[RunRecord]:
     used = set(rows["run_id"].dropna())
     return [run for run in campaign.runs if run.run_id in used]
+
+
+def costs(values: pd.DataFrame) -> pd.DataFrame:
+    """What each platform's guests take to start. The median, since other activity blurs their memory."""
+    own = values[values["benchmark"].isin(["startup", "daemons"]) & ~values["platform"].isin(HOSTS)]
+    own = own[own["metric"] != "image_size"].fillna({"origin": "imported"}).astype({"value": float})
+    medians = own.groupby(["board", "origin", "platform", "metric"], observed=True)["value"].median()
+    return medians.rename("median").reset_index()
+
+
+def round_seconds(campaign: Campaign, study: str) -> dict[str, float]:
+    """For each board, how long its last rounds took. The very last may have been cut short."""
+    times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for run in revised(campaign.runs):
+        if run.round_id and run.started and run.study == study:
+            began = datetime.fromisoformat(run.started).timestamp()
+            times[run.board][run.round_id] += [began, began + run.seconds]
+    spans = {board: [max(each) - min(each) for each in rounds.values()] for board, rounds in times.items()}
+    return {board: statistics.median_high(own[-4:]) for board, own in spans.items()}

@@ -16,7 +16,18 @@ RESOURCES = ("CPU", "memory", "disk", "network", "power")
 NUMBERS = ("overhead_percent", "overhead_low", "overhead_high")
 _LABELS = ("board", "origin", "model", "resource", "kind", "platform", "setup", "benchmark", "test")
 # Tests of different batches share no runs.
-COLUMNS = (*_LABELS, "batch", "n", *NUMBERS, "runs_needed", "note", "health")
+COLUMNS = (
+    *_LABELS,
+    "batch",
+    "n",
+    *NUMBERS,
+    "runs_needed",
+    "note",
+    "health",
+    "link",
+    "rounds",
+    "round_seconds",
+)
 _OF_A_SYSTEM = ("network", "meter", *GUEST_OPTIONS)
 
 
@@ -62,7 +73,7 @@ def power_of(rows: pd.DataFrame, measured: Iterable[pd.DataFrame]) -> pd.DataFra
 
 
 def _compared(rows: pd.DataFrame, baseline: str, trim: str) -> pd.DataFrame:
-    """The result of `compare`, with its origin and `n`, the guest's number of runs."""
+    """The result of `compare`, with its origin and `n`, the guest's number of runs or rounds."""
     rows = rows.rename(columns={"n": "n_"})  # as `summarize` names such a factor
     table = compare(rows, baseline, trim=trim, missing_ok=True)
     if table.empty:
@@ -71,6 +82,10 @@ def _compared(rows: pd.DataFrame, baseline: str, trim: str) -> pd.DataFrame:
     keys = [name for name in summary.loc[:, :"n"].columns[:-1] if name in table]
     counts = summary.groupby(keys, dropna=False, observed=True)["n"].sum().reset_index()
     table = table.merge(counts, how="left", on=keys)
+    table["n"] = table["rounds"].astype(float).fillna(table["n"])
+    if "link" in rows and "link" not in table:
+        links = rows.groupby(["board", "benchmark"], observed=True)["link"].first()
+        table = table.join(links, on=["board", "benchmark"])
     return (
         table.assign(origin=rows["origin"].iloc[0]) if "origin" in rows and "origin" not in table else table
     )

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sbcvirt.figures.page import rendered
 from sbcvirt.output.folder import OutputFolder
-from sbcvirt.report import answer, chart, executed
+from sbcvirt.report import answer, chart, executed, words
 from sbcvirt.report.boards import KINDS, Board
 from sbcvirt.report.contents import Contents
 from sbcvirt.report.tables import file_name
@@ -18,9 +18,16 @@ _TABLES = ("answer", "tests", "hardware", "versions", "health", "warnings", "gap
 _ENDINGS = ("csv", "md", "tex")
 
 
-def write_report(out: Path) -> Path:
-    notebooks = [found for path in sorted(out.glob("*.ipynb")) if (found := executed.read(path))]
-    contents = Contents(notebooks)
+def read_contents(out: Path) -> Contents:
+    return Contents([found for path in sorted(out.glob("*.ipynb")) if (found := executed.read(path))])
+
+
+def chart_name(number: int, board: Board) -> str:
+    return f"answer-{number}-{file_name(board.name) or 'board'}"
+
+
+def write_report(out: Path, contents: Contents | None = None) -> Path:
+    contents = contents or read_contents(out)
     files = {
         f"{table.name}.{ending}": _encoded(text)
         for table in contents.tables()
@@ -29,8 +36,8 @@ def write_report(out: Path) -> Path:
     charts: dict[Board, str] = {}
     for board in contents.boards:
         if board.lines:
-            stem = f"answer-{len(charts) + 1}-{file_name(board.name) or 'board'}"
-            figure = chart.draw(f"Overhead on {board.title}", board.lines, board.provenance)
+            stem = chart_name(len(charts) + 1, board)
+            figure = chart.draw(board)
             files |= {f"{stem}.{ending}": data for ending, data in rendered(figure).items()}
             charts[board] = _address("image/png", files[f"{stem}.png"])
     page = _environment().get_template("page.html")
@@ -67,7 +74,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "download": lambda text: _address("text/plain;charset=utf-8", _encoded(text)),
         "by_heading": lambda blocks: groupby(blocks, key=lambda block: block.heading),
-        "in_words": answer.in_words,
+        "in_words": words.paragraphs,
         "listed": answer.listed,
         "missing": answer.missing,
     }

@@ -56,6 +56,9 @@ class Conclusions:
         values = pd.concat([pd.DataFrame(columns=RESERVED), *measured], ignore_index=True)
         tables = [table for each in counted for table in each.tables]
         compared = pd.concat([pd.DataFrame(), *tables], ignore_index=True).drop_duplicates()
+        if len(compared):
+            pace = compared["board"].map(method.round_seconds(campaign, self._source.study))
+            compared["round_seconds"] = pace.where(compared["rounds"].notna())
         return Findings(
             study=self._source.study,
             source=self._source.kind,
@@ -63,6 +66,7 @@ class Conclusions:
             software=f"sbcvirt {version('sbcvirt')}, Python {python_version()}",
             origins=pd.concat([method.origins(values), method.origins(compared)]),
             overheads=compared,
+            costs=method.costs(values),
             claims=self.verdicts(),
             hardware=hardware_table(campaign, self._source.study),
             versions=method.versions(values, campaign),

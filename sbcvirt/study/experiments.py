@@ -1,6 +1,7 @@
 """The experiments that a notebook has declared, and which of them the parameter `experiments` selects."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -12,6 +13,7 @@ from sbcvirt.study.parameters import one_of
 class Experiments:
     chosen: list[str]  # empty for all
     declared: dict[str, Experiment] = field(default_factory=dict)
+    announced: Sequence[str] = ()  # by a notebook that declares them as it goes
 
     def selected(self) -> list[Experiment]:
         """For when all are declared: a chosen name that is not among them is an error."""
@@ -21,6 +23,10 @@ class Experiments:
 
     def selected_so_far(self) -> list[Experiment]:
         return [experiment for experiment in self.declared.values() if self.is_selected(experiment)]
+
+    def undeclared(self) -> int:
+        """How many of the selected ones are still to come."""
+        return len({*(self.chosen or self.announced)} - self.declared.keys())
 
     def is_selected(self, experiment: Experiment) -> bool:
         original = experiment.stands_in_for or experiment

@@ -14,8 +14,9 @@ Names = str | Sequence[str] | None
 PROFILES = ("paper", "quick", "smoke")
 _OF_EVERY_STUDY = {
     "boards", "inventory", "data", "out", "profile", "experiments", "platforms", "repetitions", "trim",
-    "seed", "tainted",
+    "seed", "tainted", "minutes",
 }  # fmt: skip
+_MOST_MINUTES = 10080  # a week
 _INJECTED = "# Parameters\n"  # how papermill's cell begins
 # How near a name must be to a parameter to be taken for a slip, as difflib counts it.
 _NEAR_A_MISSING_ONE, _NEAR_ANY = 0.6, 0.8
@@ -52,6 +53,17 @@ def repetitions(value: Any) -> int | Auto | None:
     if not re.fullmatch(r"0*[1-9]\d*", str(value).strip()):
         raise SbcvirtError(f"repetitions must be a whole number from 1 up, or auto, not {value!r}.")
     return int(value)
+
+
+def minutes(value: Any) -> float | None:
+    if value in (None, ""):
+        return None
+    found = re.fullmatch(r"(\d*\.?\d+)\s*(m|min|minutes?)?", str(value).strip())
+    if not found or not 0 < float(found[1]) <= _MOST_MINUTES:
+        raise SbcvirtError(
+            f"minutes must be a number above 0 and up to {_MOST_MINUTES}, such as 20 or 2.5, not {value!r}."
+        )
+    return float(found[1])
 
 
 def file_name(kind: str, name: str) -> str:

@@ -51,7 +51,7 @@ class Live:
     def measure(self, experiment: Experiment) -> None:
         if not self._planned:
             self.prepare(self.experiments.selected_so_far())
-        self.fleet.measure(experiment)
+        self.fleet.measure(experiment, self.experiments.selected_so_far(), self.experiments.undeclared())
 
     def rows(self, experiment: Experiment) -> pd.DataFrame:
         """All that the campaign has of it, whichever run or board added it."""

@@ -21,6 +21,9 @@ from sbcvirt.figures import drawing
 from sbcvirt.figures.marks import Units
 from sbcvirt.measure.plan import Choices
 from sbcvirt.platforms import find as find_platform
+from sbcvirt.report import opening
+from sbcvirt.report.boards import boards_of
+from sbcvirt.report.findings import Findings
 from sbcvirt.study import dry_run, parameters
 from sbcvirt.study.conclusions import Conclusions
 from sbcvirt.study.experiments import Experiments
@@ -54,6 +57,8 @@ class Study:
         trim: str = "none",
         seed: int | str = 0,
         tainted: str = "auto",
+        minutes: float | str | None = None,
+        default_minutes: float | None = None,
     ) -> None:
         parameters.refuse_unknown_injected()
         parameters.refuse_mistyped()
@@ -67,12 +72,19 @@ class Study:
                 "The paper profile keeps the paper's counts: repetitions=auto is not used.", file=sys.stderr
             )
             self._repetitions = None
+        budget = parameters.minutes(minutes)
+        if budget and (repetitions or self._profile == "paper"):
+            other = "repetitions" if repetitions else "the paper profile, which has fixed counts"
+            raise SbcvirtError(f"minutes cannot be combined with {other}. Leave out one of the two.")
+        if self._profile == "quick" and not self._repetitions:
+            budget = budget or parameters.minutes(default_minutes)
         self._experiments = Experiments(parameters.names("experiments", experiments))
         self._choices = Choices(
             platforms=[name for name in parameters.names("platforms", platforms) if find_platform(name)],
             seed=parameters.whole_number("seed", seed, 0),
             tainted=parameters.one_of("choice for tainted runs", tainted, (*rows.TAINTED, "redo")),
             trim=self._trim,
+            minutes=budget,
         )
         live = parameters.names("boards", boards)
         self._folder = StudyFolder(self.name, out or "results") if out or live else None
@@ -81,6 +93,7 @@ class Study:
         )
         self._results = Results()
         self._conclusions = Conclusions(self._source, self._results, self._trim)
+        self._answer: Any = None  # its place in the notebook
 
     def __repr__(self) -> str:
         return repr(self._overview())
@@ -107,6 +120,8 @@ class Study:
         board_is: str = "server",
         timeout: float | None = None,
         stands_in_for: Experiment | None = None,
+        size: str | None = None,
+        needs_peer: bool = True,
     ) -> Experiment:
         """Declare an experiment: `benchmark` on each of `systems`, for each combination in `vary`.
 
@@ -114,6 +129,8 @@ class Study:
         of a run become one value. `beside` are benchmarks that watch the board meanwhile. `board_is` is
         its role in a network benchmark. `timeout` is the seconds that one run may take. An
         experiment that `stands_in_for` another runs only on boards that lack the other's tool.
+        `size` names the setting that a pilot scales, if there is a time budget. Unless it `needs_peer`, a
+        network benchmark on a board without one runs between the guest and the board.
         """
         if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
             raise SbcvirtError(f"timeout must be a positive number of seconds, not {timeout!r}.")
@@ -134,11 +151,18 @@ class Study:
             timeout=timeout,
             profile=self._profile,
             stands_in_for=stands_in_for,
+            in_rounds=bool(self._choices.minutes),
+            size=size,
+            needs_peer=needs_peer,
         )
         return self._experiments.declared[name]
 
     def check_experiments(self, *names: str) -> None:
-        """Check the parameter `experiments` now, in a notebook that declares these `names` as it goes."""
+        """Check the parameter `experiments` now, in a notebook that declares these `names` as it goes.
+
+        A time budget keeps a part for each of them.
+        """
+        self._experiments.announced = names
         for name in self._experiments.chosen:
             if name not in names:
                 advice = "If you have renamed or added one, put its name in `check_experiments` too."
@@ -303,6 +327,14 @@ class Study:
         self._results.refuse_outdated(rows)
         self._conclusions.add_overheads(resource, rows, baseline)
 
+    def show_answer(self) -> None:
+        """Keep this place in the notebook for the report's answer. `finish` fills it in."""
+        if jupyter.kernel() and not dry_run.is_on:
+            from IPython.display import display
+
+            waiting = {"text/plain": "The answer will be here when the last cell has run."}
+            self._answer = display(waiting, raw=True, metadata={opening.IN_NOTEBOOK: True}, display_id=True)
+
     def verdicts(self) -> pd.DataFrame:
         """The claims judged so far."""
         return self._conclusions.verdicts()
@@ -315,8 +347,13 @@ class Study:
         if self._folder:
             self._folder.save_tables(found.values(), self._trim, self.verdicts())
             self._folder.remove_other_figures()
-            if jupyter.kernel():
-                self._conclusions.findings().publish()
+        if jupyter.kernel() and (self._folder or self._answer):
+            findings = self._conclusions.findings()
+            if self._folder:
+                findings.publish()
+            if self._answer:
+                shown = opening.for_notebook(boards_of([Findings.from_json(findings.to_json())]))
+                self._answer.update(shown, raw=True, metadata={opening.IN_NOTEBOOK: True})
         self._results.print_total()
         self._source.raise_failures([found[e.name] for e in self._experiments.selected() if e.name in found])
         if self._folder:

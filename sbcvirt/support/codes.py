@@ -16,6 +16,7 @@ class Gap(StrEnum):
     CRASHED = "crashed"
     UNREACHABLE = "unreachable"
     INTERRUPTED = "interrupted"
+    OUT_OF_TIME = "out_of_time"
     OUTDATED = "outdated"
     SPOILED = "spoiled"
     NO_POWER = "no_power"

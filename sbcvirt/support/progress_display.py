@@ -49,7 +49,7 @@ def _size(terminal: TextIO) -> tuple[int, int]:
     return 80, 24
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return _CONTROL.sub("", strip_terminal_codes(text))
 
 
@@ -57,7 +57,7 @@ def _bars(lines: list[Line], wrap: bool) -> Table:
     columns = Column(width=16), Column(width=4, justify="right"), Column(ratio=1)
     table = Table.grid(*columns, padding=(0, 1), expand=True)
     for done, total, text in lines:
-        words = Text(_printable(text).replace("\n", " "), no_wrap=not wrap)  # a str would be read as markup
+        words = Text(printable(text).replace("\n", " "), no_wrap=not wrap)  # a str would be read as markup
         table.add_row(ProgressBar(total, done), f"{done / total if total else 1:.0%}", words)
     return table
 
@@ -115,7 +115,7 @@ class ProgressDisplay:
             self._erase()
             if self._terminal is not sys.stderr:
                 self._write(message + "\n")
-            print(_printable(message), file=sys.stderr)
+            print(printable(message), file=sys.stderr)
 
     def ask(self, question: str) -> str | None:
         """A line that the user types. None if nobody is there."""
@@ -130,7 +130,7 @@ class ProgressDisplay:
     def _read(self, question: str) -> str | None:
         with suppress(OSError, EOFError, NotImplementedError):
             if self._terminal is None:
-                return input(_printable(question))
+                return input(printable(question))
             if self._terminal is sys.stderr and sys.stdin and sys.stdin.isatty():
                 self._write(question)
                 return input()
@@ -190,4 +190,4 @@ class ProgressDisplay:
         # A closed terminal must not end a campaign.
         with suppress(OSError):
             if self._terminal:
-                print(_printable(text), end="", file=self._terminal, flush=True)
+                print(printable(text), end="", file=self._terminal, flush=True)

@@ -201,7 +201,7 @@ def _convert(cells: pd.DataFrame, value: str, separator: str, stacked: bool = Fa
             numbers = as_numbers(column.rename(None) if stacked and name == value else column, separator)
             whole = name not in (value, "value", "host_cpu") and (numbers.dropna() % 1 == 0).all()
             table[name] = numbers.astype("Int64") if whole and not (numbers.abs() > 2**53).any() else numbers
-        elif name in RESERVED and name not in ("boot", "guest_start"):
+        elif name in RESERVED and name not in ("boot", "guest_start", "round_id"):
             lower = name in (*_CHOICES, "platform", "link")
             table[name] = as_text(column, lower=lower, any_case=name in ("board", "benchmark", "metric"))
         else:

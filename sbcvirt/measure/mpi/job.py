@@ -3,20 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from ipaddress import IPv4Network
 from typing import Any
 
 from sbcvirt.benchmarks.base import Tool
-from sbcvirt.board.lan import Lan
 from sbcvirt.experiment import split
 from sbcvirt.measure.layout import Layout, count_guests, count_instances
-from sbcvirt.platforms.base import Platform, require_root
+from sbcvirt.platforms.base import Platform
 from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import Unavailable
 
-BRIDGE = "sbcvirt-mpi"
-# Of the range that RFC 2544 sets aside for benchmarks. The second is the engines' own: see firewall.sh.
-_PRIVATE, _BEHIND_NAT = IPv4Network("198.18.214.0/24"), IPv4Network("198.18.213.0/25")
 _MPIRUN = Tool(
     "mpirun",
     packages={"apt": "openmpi-bin", "apk": "openmpi"},
@@ -73,32 +68,6 @@ def network(platform: Platform, values: Mapping[str, Any]) -> str | None:
     if values.get("network"):
         raise Unavailable("Ranks on two boards cannot meet through NAT. Use network='host' or 'macvlan'.")
     return "host"
-
-
-def private_lan(platform: Platform, kind: str | None) -> Lan:
-    """Guests on one board meet on a bridge that leads nowhere else."""
-    require_root(platform.board, "A network between guests")
-    subnet = _BEHIND_NAT if kind == "nat" else _PRIVATE
-    return Lan(
-        interface=BRIDGE,
-        is_bridge=True,
-        network=subnet,
-        gateway=None,
-        board_address=str(subnet[1]),
-        peer_address="",
-        kind="",
-        mbit=None,
-        mtu=1500,
-        board_is_wireless=False,
-        dropping_chain=None,
-        peer_identity="",
-    )
-
-
-def private_addresses(link: Lan, kind: str | None, count: int) -> list[str]:
-    if count > (most := link.network.num_addresses - 3):
-        raise Unavailable(f"An MPI job takes at most {most} guests on one board. Use fewer.")
-    return [] if kind in (None, "host") else [str(link.network[2 + index]) for index in range(count)]
 
 
 def check_shared_folder(platform: Platform, values: Mapping[str, Any]) -> None:

@@ -70,9 +70,6 @@ class Node(Guests):
 
     def _tuning(self) -> str:
         layout, script = self.layout, super()._tuning() + shell.library("measure/mpi/node")
-        if (link := layout.lan) and link.interface == mpi.BRIDGE and layout.guests[0].network != "nat":
-            address = f"{link.board_address}/{link.network.prefixlen}"
-            script += shell.call("private_bridge", link.interface, address)
         if layout.benchmark.shared_folder and mpi.spans_guests(layout.values):
             script += shell.call("share_folder", *(guest.number for guest in layout.guests[1:]))
         return script

@@ -39,7 +39,7 @@ class MpiTrial(Trial):
             node: node.session.launch(self._member_script(node), lifetime, AWAIT_SERVING)
             for node in first.members
         }
-        processes = self._host_processes(first) + self._clients(self._board)
+        processes = self._host_processes(first) + self._clients()
         script = self._script(self._board, processes, f"check_hosts\nrelease\n{self._stop(first)}")
         ready = all(state.strip() == "serving" for _, state in waiting.values())
         ran = self._board.job(script, self.seconds) if ready else Outcome({})

@@ -62,4 +62,4 @@ libraries() {
 # shellcheck disable=SC2034  # for the recipes
 BASE_PACKAGES=(mount netbase iproute2 procps iputils-ping openssh-server sudo)
 # shellcheck disable=SC2034
-TOOL_PACKAGES=(lxc gcc libc6-dev sysbench lmbench netperf nuttcp iperf3 linux-perf)
+TOOL_PACKAGES=(lxc gcc libc6-dev sysbench lmbench netperf nuttcp iperf3 linux-perf hyperfine fsmark qperf)

@@ -8,7 +8,7 @@ recipes=$(realpath "$(dirname "$0")")
 SUITE=trixie
 system=(systemd systemd-sysv udev dbus libpam-systemd linux-image-amd64 initramfs-tools kmod e2fsprogs
     apparmor nftables network-manager ca-certificates "${BASE_PACKAGES[@]}")
-offered=(lxc docker.io docker-cli podman crun netavark iptables sysbench iperf3 dhcpcd-base)
+offered=(lxc docker.io docker-cli podman crun netavark iptables sysbench iperf3 hyperfine fsmark qperf dhcpcd-base)
 
 build_system() {
     # An initramfs with every driver takes minutes to unpack under emulation.

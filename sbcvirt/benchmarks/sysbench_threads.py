@@ -1,0 +1,34 @@
+"""Context switches: in sysbench's threads test, each thread gives its core to the next one."""
+
+import re
+
+from sbcvirt.benchmarks import sysbench
+from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric
+from sbcvirt.benchmarks.checks import positive, refuse, require_results
+from sbcvirt.support.shell import library
+
+_YIELDS = 1000  # in each of sysbench's events
+_RESULT = re.compile(r"(?:total time|time elapsed):\s*(\d+\.\d+)s\s+total number of events:\s*(\d+)\s")
+
+
+def parse(text: str) -> list[Measurement]:
+    refuse("sysbench", text, r"FATAL|^\s*(Unknown|invalid) ", "Check its settings and free memory.")
+    results = _RESULT.findall(text)
+    require_results("sysbench", text, len(results), "Running the test with")
+    return [
+        Measurement("switches", _YIELDS * int(events) / positive("sysbench", float(time), "Raise switches."))
+        for time, events in results
+    ]
+
+
+BENCHMARK = Benchmark(
+    "sysbench_threads",
+    f"yields={_YIELDS}\n" + library("benchmarks/numbers", "benchmarks/sysbench_threads"),
+    {"switches": Metric("1/s")},
+    settings={"switches": 300_000},
+    needs=sysbench.BENCHMARK.needs,
+    parser=parse,
+    version=sysbench.BENCHMARK.version,
+    memory=lambda _: 16e6,
+    seconds=lambda s: 0.1 + int(s["switches"]) / 300_000,
+)

@@ -1,0 +1,89 @@
+"""Which tests need another round, by the runs that the campaign has of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sbcvirt.analysis.comparison import compare
+from sbcvirt.analysis.stopping_rule import FEWEST_ROUNDS, is_narrow
+from sbcvirt.analysis.summary import summarize
+from sbcvirt.benchmarks.startup import costs_read_by
+from sbcvirt.campaign.flatten import from_campaign
+from sbcvirt.campaign.rows import by_health
+from sbcvirt.measure.plan import Choices
+from sbcvirt.measure.rounds.starts import Test
+from sbcvirt.platforms import HOSTS
+
+_BASELINE = -1
+
+
+def baselines_of(tests: Sequence[Test]) -> dict[Test, Test]:
+    """For each guest's test that has one, the same on the bare board or in Dom0."""
+    hosts = [test for test in tests if test.layout.configuration.platform in HOSTS]
+    found: dict[Test, Test] = {}
+    for test in (test for test in tests if test not in hosts):
+        factors = test.layout.configuration.factors.items()
+        alike = [
+            h for h in hosts if h.name == test.name and h.layout.configuration.factors.items() <= factors
+        ]
+        found |= {test: alike[0]} if len(alike) == 1 else {}
+    return found
+
+
+def open_tests(tests: Sequence[Test], baselines: dict[Test, Test], choices: Choices) -> dict[Test, float]:
+    """Each with the further rounds that a verdict may take, or 0. Baselines are not listed."""
+    rows = _rows(tests, choices)
+    places = {test: place for place, test in enumerate(tests)}
+    alone = [places[test] for test in tests if test not in baselines and test not in baselines.values()]
+    compared = _compared(rows, {places[test]: places[base] for test, base in baselines.items()}, choices.trim)
+    results = pd.concat([compared, _alone(rows[rows["platform"].isin(alone)], choices.trim)])
+    change, reach, rounds = (results[name].to_numpy(float) for name in ("change", "reach", "rounds"))
+    results["narrow"] = is_narrow(change, reach, rounds, family=max(len(compared), 1))
+    more = (results["runs_needed"].astype(float) - rounds).where(rounds >= FEWEST_ROUNDS).fillna(0)
+    wide = more[~results["narrow"]].groupby(results["platform"][~results["narrow"]].to_numpy()).min()
+    found: dict[Test, float] = {}
+    for place in (*alone, *map(places.__getitem__, baselines)):
+        test = tests[place]
+        if costs_read_by(test.layout.benchmark):  # other activity blurs a guest's memory for good
+            is_open = len(test.log.history.good(test.layout.configuration)) < FEWEST_ROUNDS
+            found |= {test: 0.0} if is_open else {}
+        elif place in wide.index or not results["platform"].eq(place).any():
+            found[test] = float(wide.get(place, 0))
+    return found
+
+
+def _rows(tests: Sequence[Test], choices: Choices) -> pd.DataFrame:
+    """The values that count and decide, with each test's number in place of its platform and factors."""
+    runs = [(n, run) for n, t in enumerate(tests) for run in t.log.history.good(t.layout.configuration)]
+    rows = from_campaign(tests[0].log.history.campaign, [run for _, run in runs])
+    rows = by_health(rows, choices.tainted).dropna(subset="value")
+    places = rows["run_id"].map({run.run_id: place for place, run in runs})
+    # What ran beside, or has no better direction, holds nobody up.
+    own = rows["benchmark"] == places.map({n: test.layout.benchmark.name for n, test in enumerate(tests)})
+    directed = own & (rows["better"] != "neither")
+    deciding = directed | (own & ~directed.groupby(places).transform("any"))
+    factors = {name for test in tests for name in test.layout.configuration.factors}
+    return rows.drop(columns=list(factors), errors="ignore").assign(platform=places, tainted="keep")[deciding]
+
+
+def _compared(rows: pd.DataFrame, baselines: dict[int, int], trim: str) -> pd.DataFrame:
+    guests = rows[rows["platform"].isin(list(baselines))]
+    hosts = rows[rows["platform"].isin(list(baselines.values()))]
+    sides = [
+        guests.assign(experiment=guests["platform"].map(baselines)),
+        hosts.assign(experiment=hosts["platform"], platform=_BASELINE),
+    ]
+    # A board without a clock of real speed is measured for as long as any other.
+    table = compare(pd.concat(sides).drop(columns="origin"), str(_BASELINE), trim=trim, missing_ok=True)
+    change = np.log(table["ratio"].where(table["ratio"] > 0).astype(float))
+    table = table.assign(change=change, reach=np.log(table["ratio_high"].astype(float)) - change)
+    return table.reindex(columns=["platform", "change", "reach", "rounds", "runs_needed"])
+
+
+def _alone(rows: pd.DataFrame, trim: str) -> pd.DataFrame:
+    """A test with no baseline gets as narrow as each of two would have to be for their ratio."""
+    table = summarize(rows, trim=trim)
+    reach = table["ci_high"] - table["mean"]
+    reach = (np.sqrt(2) * reach / table["mean"].abs()).mask(reach == 0, 0)
+    return pd.DataFrame({"platform": table["platform"], "change": 0.0, "reach": reach, "rounds": table["n"]})

@@ -1,0 +1,63 @@
+"""Size a test on the bare board, so that a router and a fast board both get runs of a useful length."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from sbcvirt.board.session import StepFailed
+from sbcvirt.experiment.experiment import Experiment
+from sbcvirt.measure.budget import Clock
+from sbcvirt.measure.layout import Layout
+from sbcvirt.measure.placement import lay_out
+from sbcvirt.measure.runner import guests_of, trial_of
+from sbcvirt.measure.sessions import Sessions
+from sbcvirt.measure.trial import Result
+from sbcvirt.support.errors import Unavailable
+
+_SHORTEST, _LONGEST = 1, 5  # seconds
+_TIMES_OUR_OWN_WORK = 10  # a run lasts this much longer than it takes to launch it and to collect it
+_FIRST_SHARE, _MOST_GROWTH, _MOST_RUNS = 1 / 16, 30, 5
+_NEAR_ENOUGH = 0.4  # of the length aimed at: from there on, a program's own start does not distort the scale
+
+
+def piloted(sessions: Sessions, experiment: Experiment, clock: Clock) -> Experiment:
+    """The experiment at its size. If the pilot fails, the first real run shows why. Nothing is stored."""
+    declared = experiment.fixed(sessions.site.board.facts)[str(experiment.size)]
+    size, good = _rounded(declared * _FIRST_SHARE), None
+    with suppress(Unavailable, StepFailed):
+        for _ in range(_MOST_RUNS):
+            result = _run(sessions, _layout(sessions, experiment.sized(size)), clock)
+            if result.status != "ok":
+                break
+            good, span = size, result.span
+            # A slow `prepare` is no reason for very long runs.
+            aim = min(max(_SHORTEST, _TIMES_OUR_OWN_WORK * (result.seconds - span)), _LONGEST)
+            size = _rounded(size * min(aim / max(span, 1e-3), _MOST_GROWTH))
+            if span >= _NEAR_ENOUGH * aim:
+                _layout(sessions, experiment.sized(size))  # which must fit
+                return experiment.sized(size)
+    return experiment.sized(good) if good else experiment
+
+
+def _layout(sessions: Sessions, experiment: Experiment) -> Layout:
+    host = experiment.systems[0].on("dom0" if sessions.site.board.facts.xen else "native")
+    return lay_out(sessions.site, replace(experiment, systems=[host]).configurations()[0])
+
+
+def _run(sessions: Sessions, layout: Layout, clock: Clock) -> Result:
+    sessions.provide(layout)
+    guests = guests_of(sessions, layout)
+    try:
+        guests.start()
+    except (Unavailable, StepFailed):
+        guests.remove()
+        raise
+    trial, began = trial_of(guests, sessions, clock.longest_run), clock.spent
+    trial.run()
+    trial.result.seconds = clock.spent - began
+    guests.remove()
+    return trial.result
+
+
+def _rounded(size: float) -> int:
+    """To one digit, so that two campaigns on one board often get the same."""
+    return max(1, round(float(f"{size:.1g}")))

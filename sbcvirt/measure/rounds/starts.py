@@ -1,0 +1,87 @@
+"""Which tests can run in one start of a system's guests."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from sbcvirt.measure.layout import Layout
+from sbcvirt.measure.run_log import RunLog
+
+_SET_AT_THE_START = ("medium", "cpu_governor", "huge_pages", "write_cache")
+
+
+@dataclass(eq=False)
+class Test:
+    """One configuration of one experiment."""
+
+    layout: Layout
+    log: RunLog
+    seconds: float = 0  # that its last run took, once that is known
+
+    @property
+    def name(self) -> str:
+        return self.layout.configuration.experiment.name
+
+    @property
+    def is_given_up(self) -> bool:
+        return self.log.gave_up(self.layout.configuration)
+
+    @property
+    def next_repetition(self) -> int:
+        good = {run.repetition for run in self.log.history.good(self.layout.configuration)}
+        return next(number for number in range(1, len(good) + 2) if number not in good)
+
+
+@dataclass(eq=False)
+class Start:
+    tests: list[Test] = field(default_factory=list)
+    seconds: float = 0  # that starting and removing the guests last took
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Guests with all that the tests need. They stay the same when some tests are done."""
+        layouts = [test.layout for test in self.tests]
+        first = next((layout for layout in layouts if layout.lan), layouts[0])
+        guests = [
+            replace(
+                guest,
+                ports=tuple(sorted({port for own in alike for port in own.ports})),
+                writes=max(own.writes for own in alike),
+                tools=list({tool.program: tool for own in alike for tool in own.tools}.values()),
+            )
+            for guest, *alike in zip(first.guests, *(layout.guests for layout in layouts), strict=True)
+        ]
+        tools = {supply.tool.program: supply for layout in layouts for supply in layout.tools}
+        return replace(first, guests=guests, tools=list(tools.values())) if layouts[1:] else first
+
+    def without_sharing_its_network(self) -> list["Start"]:
+        """A network that cannot be made must not keep the other tests from running."""
+        parts = [[test for test in self.tests if bool(test.layout.lan) == has] for has in (False, True)]
+        return [Start(part) for part in parts] if all(parts) else []
+
+
+def shared_starts(tests: Iterable[Test]) -> list[Start]:
+    """Tests that need no network join those that do."""
+    systems: dict[Hashable, dict[Hashable, list[Test]]] = defaultdict(lambda: defaultdict(list))
+    for test in tests:
+        layout = test.layout
+        network = layout.lan and (layout.lan, *((guest.network, guest.address) for guest in layout.guests))
+        systems[test if layout.benchmark.mpi else _system(layout)][network].append(test)
+    starts = []
+    for by_network in systems.values():
+        plain = by_network.pop(None, [])
+        first, *others = by_network.values() or [[]]
+        starts += [Start([*plain, *first]), *map(Start, others)]
+    return starts
+
+
+def _system(layout: Layout) -> Hashable:
+    platform, first = layout.platform, layout.guests[0]
+    names = [name for name in (*platform.with_defaults({}), *_SET_AT_THE_START) if name != "network"]
+    return (
+        platform,
+        *((guest.cpus, guest.memory) for guest in layout.guests),
+        *(first.options.get(name) for name in names),
+        first.tests_disk and platform.proves_direct_io,
+    )

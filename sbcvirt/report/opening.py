@@ -1,0 +1,51 @@
+"""The answer as the terminal and a notebook show it."""
+
+import base64
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from sbcvirt.report import chart, words
+from sbcvirt.report.boards import SAMPLE, Board
+
+# Marks the output in a notebook, since the report has it already.
+IN_NOTEBOOK = "sbcvirt_answer"
+_NOT_YOURS = " (recorded on a stand-in, not on your board)"
+
+
+def as_text(boards: Sequence[Board]) -> str:
+    blocks = []
+    for board in _leading(boards):
+        blocks.append(f"The answer for {_title(board)}")
+        blocks += [textwrap.fill(f"{name} {text}".strip(), 100) for name, text in words.paragraphs(board)]
+    return "\n\n".join(blocks)
+
+
+def for_notebook(boards: Sequence[Board]) -> dict[str, Any]:
+    html = Markup()
+    for board in _leading(boards):
+        html += Markup("<h2>The answer for {}</h2>").format(_title(board))
+        for name, text in words.paragraphs(board):
+            html += Markup("<p><b>{}</b> {}</p>").format(name, text)
+        if board.lines:
+            figure = chart.draw(board)
+            picture = base64.b64encode(figure._repr_png_()).decode()
+            html += Markup('<img src="data:image/png;base64,{}" alt="{}">').format(
+                picture, figure.get_label()
+            )
+    # The classes keep MathJax off a user's dollar signs.
+    return {
+        "text/plain": as_text(boards),
+        "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>',
+    }
+
+
+def _leading(boards: Sequence[Board]) -> list[Board]:
+    """The user's own boards, or else whatever comes nearest to them."""
+    return [board for board in boards if board.kind == boards[0].kind]
+
+
+def _title(board: Board) -> str:
+    return board.title + (_NOT_YOURS if board.kind == SAMPLE else "")

@@ -1,0 +1,144 @@
+"""A board's answer in a few sentences. The terminal, the notebook and the report all open with them."""
+
+import math
+from collections.abc import Sequence
+
+from sbcvirt.board.facts import MIB
+from sbcvirt.figures.style import platform_name
+from sbcvirt.report.answer import MARGIN, NO_INTERVAL, NOT_COMPARABLE, Line, by_platform, listed, signed
+from sbcvirt.report.boards import Board
+
+NO_PEER = (
+    "This board has no traffic peer, so the network was measured between each guest and the board, against "
+    "the board's own loopback."
+)
+
+
+def paragraphs(board: Board) -> list[tuple[str, str]]:
+    """Each is a platform's name, if it is about one, and the words that follow it."""
+    if board.origin == "emulated":
+        return [
+            (
+                "",
+                "This board is emulated, so it has no overheads. Its figures only show that every step runs.",
+            )
+        ]
+    results, starts = in_words(board.lines), costs(board)
+    found = []
+    for name in dict.fromkeys([*results, *starts]):
+        first, still_open = results.get(name, ("could not be compared with the bare board.", ""))
+        found.append((name, " ".join(filter(None, (first, _start(starts.get(name, {})), still_open)))))
+    if not found:
+        return [("", "No guest could be compared with the bare board here.")]
+    return found + [
+        ("", text) for text in (NO_PEER if board.is_own_peer else "", _tally(board.lines)) if text
+    ]
+
+
+def in_words(lines: Sequence[Line]) -> dict[str, tuple[str, str]]:
+    """For each platform, what is known of it and what is still open."""
+    return {name: (_known(own), _still_open(own)) for name, own in by_platform(lines).items()}
+
+
+def costs(board: Board) -> dict[str, dict[str, str]]:
+    """For each platform, its start-up time and its memory, by metric."""
+    names = {line.kind: line.platform for line in reversed(board.lines)}
+    found: dict[str, dict[str, str]] = {}
+    for row in board.costs.to_dict("records"):
+        if row["metric"] == "start_time":
+            text = f"{row['median']:.2g} s" if row["median"] < 100 else f"{row['median']:.0f} s"
+        elif row["metric"] == "daemon_memory" and not row["median"]:
+            text = "none"
+        else:  # other activity blurs a guest's memory, even to below zero
+            text = f"{row['median'] / MIB:.0f} MiB" if row["median"] >= MIB else "under 1 MiB"
+        found.setdefault(names.get(row["platform"]) or platform_name(row["platform"]), {})[row["metric"]] = (
+            text
+        )
+    return found
+
+
+def _known(lines: list[Line]) -> str:
+    def judged(*verdicts: str) -> list[Line]:
+        return [line for line in lines if line.verdict in verdicts]
+
+    clauses = []
+    if same := judged("equivalent"):
+        clauses.append(f"costs nothing that matters (within {MARGIN}%) for {listed(x.subject for x in same)}")
+    differing = judged("slower", "faster", NO_INTERVAL)
+    clauses += _differences([line for line in differing if not line.from_one_run], "is", "draws")
+    once = _differences([line for line in differing if line.from_one_run], "was", "drew")
+    clauses += [f"{listed(once)}, but one run gives no interval"] if once else []
+    clauses += [f"cannot be judged on {line.subject}: {line.note}" for line in judged(NOT_COMPARABLE)]
+    return " ".join(
+        [". It ".join(clauses or ["has no clear result yet"]) + ".", *_worst(lines), *_states(lines)]
+    )
+
+
+def _differences(lines: list[Line], is_: str, draws: str) -> list[str]:
+    clauses = []
+    for word, is_slower in (("slower", True), ("faster", False)):
+        own = [line for line in lines if line.resource != "power" and (line.overhead >= 0) == is_slower]
+        amounts = [
+            f"{x.resource} ({', '.join(filter(None, (x.setup, signed(x.overhead) + '%')))})" for x in own
+        ]
+        clauses += [f"{is_} {word} for {listed(amounts)}"] if own else []
+    watts = [
+        f"{signed(line.overhead)[1:]}% {'less' if line.overhead < 0 else 'more'} {line.subject}"
+        for line in lines
+        if line.resource == "power"
+    ]
+    return clauses + ([f"{draws} {listed(watts)}"] if watts else [])
+
+
+def _worst(lines: list[Line]) -> list[str]:
+    """The dearest of the tests that an average hides, if it is shown to cost more than the margin."""
+    hidden = [
+        (test.overhead_percent, f"{test.benchmark} ({', '.join(filter(None, (test.test, line.setup)))})")
+        for line in lines
+        for test in line.tests.itertuples()
+        if not line.note and test.overhead_percent > 1.25 * max(line.overhead, 0) + MARGIN
+        if not test.overhead_low <= MARGIN
+    ]
+    return [f"One test stands out, at {signed(cost)}%: {name}." for cost, name in sorted(hidden)[-1:]]
+
+
+def _states(lines: list[Line]) -> list[str]:
+    subjects: dict[str, list[str]] = {}
+    for line in lines:
+        if line.health and not line.note:
+            subjects.setdefault(line.health, []).append(line.subject)
+    return [f"The results for {listed(own)} are those of a {state}." for state, own in subjects.items()]
+
+
+def _start(cost: dict[str, str]) -> str:
+    forms = {"start_time": "is ready for work after {}", "idle_memory": "takes {} of memory"}
+    guest = [form.format(cost[metric]) for metric, form in forms.items() if metric in cost]
+    sentences = [f"A guest {listed(guest)}."] if guest else []
+    if daemons := cost.get("daemon_memory"):
+        sentences.append(
+            "It needs no daemon." if daemons == "none" else f"Its daemons take {daemons} in all."
+        )
+    return " ".join(sentences)
+
+
+def _still_open(lines: list[Line]) -> str:
+    subjects = [
+        line.subject + ("" if math.isnan(line.minutes) else f" ({_more_time(line.minutes)})")
+        for line in lines
+        if line.is_open
+    ]
+    return f"Still open: {listed(subjects)}." if subjects else ""
+
+
+def _more_time(minutes: float) -> str:
+    whole = max(1, round(float(f"{minutes:.2g}")))
+    return f"about {whole} more minute{'' if whole == 1 else 's'}"
+
+
+def _tally(lines: Sequence[Line]) -> str:
+    judged = [line for line in lines if line.interval and not line.note]
+    if len(judged) < 2:
+        return ""
+    still_open = [line for line in judged if line.is_open]
+    words = f"{len(judged) - len(still_open)} of {len(judged)} comparisons are decided."
+    return words + (" To go on with the others, measure again with `--minutes`." if still_open else "")
