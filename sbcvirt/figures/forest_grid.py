@@ -48,6 +48,8 @@ def draw_grid(
             x, end = left + panel * place, left + panel * (place + 1) - _GAP
             ax = _add_panel(page, (x, bottom + below, end - _VALUE - x, line * len(names)), rows, margin)
             ax.set_ylim(len(names) - 0.5, -0.5)
+            for number in range(len(names)):
+                ax.axhline(number, color="#e4e4e4", linewidth=0.5, zorder=0.5)
             write(x, top + 0.04, titles[place], weight="bold", va="bottom", gid="heading")
             for row in (row for row in rows if row.heading == heading):
                 add_mark(ax, row, list(names).index(row.name), TEXT_POINTS)
@@ -68,7 +70,7 @@ def _add_panel(page: Page, box: tuple[float, ...], rows: Sequence[Row], margin: 
         ax.set_xscale("asinh", linear_width=2 * margin)
         lowest = min(-2 * margin, *(row.overhead for row in rows))
         low, high = max(low, 1.5 * lowest), 1.15 * high
-        ax.set_xticks([tick for tick in (-50, 0, 20, 200, 2000) if low <= tick <= high])
+        ax.set_xticks([tick for tick in (-50, 0, 20, 100, 1000) if low <= tick <= high])
         ax.xaxis.set(major_formatter=formatter, minor_locator=NullLocator())
     ax.set_xlim(low, high)
     ax.tick_params(labelsize=SMALL_POINTS)

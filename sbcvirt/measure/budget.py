@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # For starting the notebook, and for its figures and the report.
-_RESERVE_SECONDS, _MOST_RESERVE = 15, 0.25
+_RESERVE_SECONDS, _MOST_RESERVE = 10, 0.2
 _GRACE = 0.05  # of the time: a run that goes on for longer than this is stopped
 
 

@@ -97,7 +97,7 @@ class Trial:
             return
         processes, serves = self._clients(), bool(self._layout.benchmark.server)
         if serves:  # the board is its own peer
-            processes = f"{self._servers()}: >serving\n{shell.call('reach', *self._addresses())}{processes}"
+            processes = f"{shell.call('reach', *self._addresses())}{self._servers()}: >serving\n{processes}"
         outcome = self._board.job(self._script(self._board, processes, "release\n"), self.seconds)
         self._judge(outcome, outcome, outcome if serves else None)
 

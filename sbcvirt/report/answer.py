@@ -84,9 +84,18 @@ def lines(overheads: pd.DataFrame) -> list[Line]:
         note = "; ".join(dict.fromkeys(filter(None, tests["note"])))
         result.append(Line(resource, kind, platform, setup, overhead, low, high, note, tests))
     judged = _as_a_family([line for line in result if line.interval and not line.note])
-    resources = sorted(found["resource"].unique(), key=lambda name: _place(RESOURCES, name.split(" ")[0]))
+    resources = _in_order(found["resource"].unique())
     result = [judged.get(line, line) for line in result]
     return sorted(result, key=lambda line: (resources.index(line.resource), _place(PLATFORMS, line.kind)))
+
+
+def _in_order(resources: Iterable[str]) -> list[str]:
+    """One that we do not know stays behind the one that it followed."""
+    places, place = {}, len(RESOURCES)
+    for name in resources:
+        kind = name.split(" ")[0]
+        places[name] = place = RESOURCES.index(kind) if kind in RESOURCES else place
+    return sorted(places, key=places.__getitem__)
 
 
 def _as_a_family(lines: list[Line]) -> dict[Line, Line]:

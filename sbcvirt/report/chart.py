@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from sbcvirt.analysis.stopping_rule import MARGIN
 from sbcvirt.figures.footnote import TAINT_SIGN
 from sbcvirt.figures.forest import Row
 from sbcvirt.figures.forest_grid import draw_grid
 from sbcvirt.figures.page import Page
 from sbcvirt.report import words
-from sbcvirt.report.answer import MARGIN, NOT_COMPARABLE, Line, by_platform, missing, signed
+from sbcvirt.report.answer import NOT_COMPARABLE, Line, by_platform, missing, signed
 from sbcvirt.report.boards import Board
 
 _COSTS = {

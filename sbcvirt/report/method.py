@@ -1,6 +1,5 @@
 """How a study's rows came about: their origins, versions, commands, health and warnings."""
 
-import statistics
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
@@ -100,11 +99,11 @@ def costs(values: pd.DataFrame) -> pd.DataFrame:
 
 
 def round_seconds(campaign: Campaign, study: str) -> dict[str, float]:
-    """For each board, how long its last rounds took. The very last may have been cut short."""
+    """For each board, how long a round took lately. The very last ones have only what still fitted."""
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for run in revised(campaign.runs):
         if run.round_id and run.started and run.study == study:
             began = datetime.fromisoformat(run.started).timestamp()
             times[run.board][run.round_id] += [began, began + run.seconds]
     spans = {board: [max(each) - min(each) for each in rounds.values()] for board, rounds in times.items()}
-    return {board: statistics.median_high(own[-4:]) for board, own in spans.items()}
+    return {board: max(own[-6:]) for board, own in spans.items()}

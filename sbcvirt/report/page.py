@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from sbcvirt.analysis.stopping_rule import MARGIN
 from sbcvirt.figures.page import rendered
 from sbcvirt.output.folder import OutputFolder
 from sbcvirt.report import answer, chart, executed, words
@@ -70,7 +71,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["margin"] = answer.MARGIN
+    environment.globals["margin"] = MARGIN
     environment.filters |= {
         "download": lambda text: _address("text/plain;charset=utf-8", _encoded(text)),
         "by_heading": lambda blocks: groupby(blocks, key=lambda block: block.heading),

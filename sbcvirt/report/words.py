@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from sbcvirt.analysis.stopping_rule import MARGIN
 from sbcvirt.board.facts import MIB
 from sbcvirt.figures.style import platform_name
-from sbcvirt.report.answer import MARGIN, NO_INTERVAL, NOT_COMPARABLE, Line, by_platform, listed, signed
+from sbcvirt.report.answer import NO_INTERVAL, NOT_COMPARABLE, Line, by_platform, listed, signed
 from sbcvirt.report.boards import Board
 
 NO_PEER = (

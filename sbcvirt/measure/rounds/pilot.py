@@ -16,6 +16,7 @@ from sbcvirt.support.errors import Unavailable
 _SHORTEST, _LONGEST = 1, 5  # seconds
 _TIMES_OUR_OWN_WORK = 10  # a run lasts this much longer than it takes to launch it and to collect it
 _FIRST_SHARE, _MOST_GROWTH, _MOST_RUNS = 1 / 16, 30, 5
+_MOST_WRITTEN = 2**30  # about as many bytes in one run, to spare a fast disk
 _NEAR_ENOUGH = 0.4  # of the length aimed at: from there on, a program's own start does not distort the scale
 
 
@@ -32,7 +33,9 @@ def piloted(sessions: Sessions, experiment: Experiment, clock: Clock) -> Experim
             # A slow `prepare` is no reason for very long runs.
             aim = min(max(_SHORTEST, _TIMES_OUR_OWN_WORK * (result.seconds - span)), _LONGEST)
             size = _rounded(size * min(aim / max(span, 1e-3), _MOST_GROWTH))
-            if span >= _NEAR_ENOUGH * aim:
+            written = _layout(sessions, experiment.sized(good)).writes * size / good
+            size = _rounded(size * min(_MOST_WRITTEN / max(written, 1), 1))
+            if span >= _NEAR_ENOUGH * aim or written > _MOST_WRITTEN:
                 _layout(sessions, experiment.sized(size))  # which must fit
                 return experiment.sized(size)
     return experiment.sized(good) if good else experiment
