@@ -31,6 +31,7 @@ LONG = (
     "report/test_page.py",
     "studies/",
     # Simulations, long series of runs, and random or very large input
+    "analysis/test_pairing.py::test_the_simulated_budget",
     "analysis/test_simulations.py",
     "analysis/test_trimming.py::test_trimming_depends_on_neither",
     "benchmarks/test_parsers.py::test_no_prefix",

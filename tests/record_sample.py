@@ -22,10 +22,11 @@ PLATFORMS = {
     "noronha2018": {"containers": "native,lxc"},
     "gamess2023": {"containers": "native,docker", "kvm": "native,kvm"},
     "raho2015": {"containers": "native,docker", "kvm": "native,kvm", "xen": "dom0,xen"},
-    "overhead": {"containers": "native,lxc,docker,podman", "kvm": "native,lxc,kvm,virtualbox"},
+    "overhead": {"containers": "", "kvm": "native,lxc,kvm,virtualbox"},
     "guthrie2016": {"containers": "native,docker"},
     "beserra2016": {"containers": "native,lxc,kvm", "kvm": "native,kvm"},
 }
+WITH_A_BUDGET = ("overhead", "start_here")  # each recording adds their default minutes, or --minutes
 _SMALL = "--profile paper -p workload smoke --experiment"
 _MEDIUM = "--profile paper -p workload quick --experiment"
 # Further flags, one line for each pass. They replace the usual ones of the same name.
@@ -120,6 +121,8 @@ def record(study, part, more):
             "--repetitions": 2 if emulated else 5,
             "--out": out,
         }
+        if study in WITH_A_BUDGET and not emulated:
+            del options["--repetitions"]
         try:
             statuses = []
             # One board at a time, since all share this machine's cores.

@@ -145,7 +145,8 @@ def test_run_all_in_jupyterlab_shows_the_card_the_figures_and_the_verdict(opened
     page = opened({})
     outputs(page).get_by_text("values, with checksum").wait_for()
     widths = outputs(page, "img").evaluate_all("images => images.map(image => image.naturalWidth)")
-    assert len(widths) == 2 and min(widths) > 500
+    assert len(widths) == 3 and min(widths) > 500
+    assert outputs(page).first.text_content() and "The answer for" in outputs(page, "h2").inner_text()
     tables = outputs(page, "table").all_inner_texts()
     assert "lab-debian" in tables[0] and "memory_mib" in tables[0]
     assert any("verdict" in table and "podman" in table for table in tables)
@@ -160,6 +161,7 @@ def test_an_interrupt_in_jupyterlab_leaves_the_runs_so_far_drawn(opened, lab):
         {
             'boards = ""': 'boards = "lab-debian"',
             'inventory = ""': f"inventory = {str(lab.inventory)!r}",
+            'repetitions = ""': "repetitions = 8",
             '"sysbench",': f"{hanging},",
             '["native", "docker"]': '["native"]',
         }

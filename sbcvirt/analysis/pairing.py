@@ -31,11 +31,11 @@ def within_rounds(
 
 
 def _pairs(groups: Groups, runs: pd.DataFrame, ours: Ints, theirs: Ints) -> pd.DataFrame:
-    """Only of comparisons that most of their runs can serve. The others are better off unpaired."""
+    """Only of comparisons whose runs were all made in rounds, and mostly in the same ones."""
     rounds = pd.Series(number(groups.rows, ["round_id"])).where(groups.rows["round_id"].notna())
     runs = runs.assign(round=rounds.to_numpy()[runs["row"]])[["group", "round", "value", "warm"]]
     counts = runs.groupby("group").size()
-    runs = runs.dropna(subset="round")
+    runs = runs[runs["round"].notna().groupby(runs["group"]).transform("all")]
     base = runs.rename(columns={"group": "theirs", "value": "base", "warm": "base_warm"})
     sides = pd.DataFrame({"place": np.arange(len(ours)), "group": ours, "theirs": theirs})
     pairs = sides.merge(runs, on="group").merge(base, on=["theirs", "round"])

@@ -7,7 +7,7 @@ from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric
 from sbcvirt.benchmarks.checks import positive, refuse, require_results
 from sbcvirt.support.shell import library
 
-_RESULT = re.compile(r"(\d+)\+0 records out\s+\d+ bytes .*?, (\d+\.?\d*(?:e-\d+)?) ?(?:s|seconds),")
+_RESULT = re.compile(r"(\d+)\+0 records out\s+\d+ bytes? .*?, (\d+\.?\d*(?:e-\d+)?) ?(?:s|seconds),")
 
 
 def parse(text: str) -> list[Measurement]:

@@ -13,10 +13,14 @@ _RATE = re.compile(r"App Overhead\s+\d+\s+\d+\s+\d+\s+(\d+\.\d)\s+\d+")
 
 def parse(text: str) -> list[Measurement]:
     refuse("fs_mark", text, r"^\s*(Error|fs_mark:|Insufficient)", "Check the free space and inodes.")
+    return [_run(part) for part in re.split(r"(?<=\S)\s+(?=Batches to run)", text)]
+
+
+def _run(text: str) -> Measurement:
     rates = [positive("fs_mark", float(rate), "Run it again.") for rate in _RATE.findall(text)]
     batches = sum(map(int, re.findall(r"Batches to run: (\d+)", text)))
     require_results("fs_mark", text, len(rates) if len(rates) >= batches else 0, "FSUse%")
-    return [Measurement("files", len(rates) / sum(1 / rate for rate in rates))]
+    return Measurement("files", len(rates) / sum(1 / rate for rate in rates))
 
 
 BENCHMARK = Benchmark(

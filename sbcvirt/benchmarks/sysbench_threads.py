@@ -25,7 +25,7 @@ BENCHMARK = Benchmark(
     "sysbench_threads",
     f"yields={_YIELDS}\n" + library("benchmarks/numbers", "benchmarks/sysbench_threads"),
     {"switches": Metric("1/s")},
-    settings={"switches": 300_000},
+    settings={"switches": 300_000, "threads": 8},  # with more threads than cores, one is always waiting
     needs=sysbench.BENCHMARK.needs,
     parser=parse,
     version=sysbench.BENCHMARK.version,

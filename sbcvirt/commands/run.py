@@ -55,9 +55,10 @@ def run_studies(studies: Sequence[str], parameters: Mapping[str, Any]) -> None:
 
 def report(out: Path) -> None:
     page = write_report(out, contents := read_contents(out))
-    if answer := opening.as_text(contents.boards):
+    boards = opening.leading(contents.boards, contents.live)
+    if answer := opening.as_text(boards):
         print(printable(answer), end="\n\n", flush=True)
-    if first := next((board for board in contents.boards if board.lines), None):
+    if first := next((board for board in boards if board.lines), None):
         print(f"The answer as a figure: {out / 'exports' / chart_name(1, first)}.png", file=sys.stderr)
     print(f"Open {page}. Its figures and tables are beside it.", file=sys.stderr)
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# For starting the notebook, and for its figures and the report.
-_RESERVE_SECONDS, _MOST_RESERVE = 10, 0.2
+# For starting the notebook, and for its figures and the report: these seconds and this share, up to a limit.
+_RESERVE_SECONDS, _RESERVE_SHARE, _MOST_RESERVE = 8, 0.015, 0.2
 _GRACE = 0.05  # of the time: a run that goes on for longer than this is stopped
 
 
@@ -13,8 +13,9 @@ class Budget:
     """Only planning and measuring use it up, so a person can pause between a notebook's cells."""
 
     def __init__(self, minutes: float) -> None:
-        self.minutes = minutes
-        self.left = self.whole = 60 * minutes - min(_RESERVE_SECONDS, _MOST_RESERVE * 60 * minutes)
+        self.minutes, seconds = minutes, 60 * minutes
+        reserve = min(_RESERVE_SECONDS + _RESERVE_SHARE * seconds, _MOST_RESERVE * seconds)
+        self.left = self.whole = seconds - reserve
 
     @contextmanager
     def spending(self) -> Iterator[None]:

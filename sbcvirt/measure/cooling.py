@@ -1,5 +1,7 @@
 """Wait, within a limit, until a board is cool enough for its next run."""
 
+import math
+
 from sbcvirt.board import health
 from sbcvirt.board.session import Session
 from sbcvirt.measure.progress import Progress
@@ -8,12 +10,12 @@ from sbcvirt.support import shell, threads
 _STEP_SECONDS = 5
 
 
-def let_cool(session: Session, progress: Progress) -> None:
+def let_cool(session: Session, progress: Progress, longest: float = math.inf) -> None:
     name, entry = session.board.name, session.board.entry
     look, waited = shell.library("board/health") + "health_snapshot", 0
     snapshot, session.snapshot = session.snapshot, ""
     while health.too_hot(snapshot or session.run(look), entry.cool_celsius):
-        if waited >= entry.cool_seconds:
+        if waited >= min(entry.cool_seconds, longest):
             progress.say(f"{name} is still hot after {waited} s. Going on; give it a fan.")
             return
         progress.show(f"waits for {name} to cool")

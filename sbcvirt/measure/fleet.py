@@ -180,6 +180,9 @@ class Fleet:
         for experiment in experiments:
             self.failures.pop((experiment.name, name), None)
         progress.begin(experiments[0].name)
+        for each in (each for each in experiments if each.piloted and not each.in_rounds):
+            size = f"{each.size}={each.settings[str(each.size)]}"
+            progress.say(f"{each.name} on {name} keeps {size}, which a pilot chose for this campaign.")
         try:
             resources = locks.resources_of(self.inventory, board, *experiments)
             with locks.holding(resources, lambda label: progress.show(f"waits for its turn at {label}")):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from sbcvirt.benchmarks import BENCHMARKS
-from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.board import facts, media, tools
 from sbcvirt.board.session import MEDIUM_FOLDER, Outcome, Session
 from sbcvirt.experiment.protocol import digest
@@ -30,7 +29,6 @@ class Guests:
     def __init__(self, session: Session, layout: Layout, sharing: Sequence[Layout] = ()) -> None:
         self.session, self.layout, self._sharing = session, layout, sharing
         self.id = secrets.token_hex(4)
-        self.network = layout.guests[0].network
         self.variables = ""  # for each job that uses these guests
         self.setup: dict[str, Any] = {}
         self.cost: dict[str, Any] = {}
@@ -44,7 +42,7 @@ class Guests:
         platform.wake(self.session, layout.guests)
         probe = shell.library("board/limits", "platforms/proof")
         script = shell.library("platforms/managers")
-        script += "keep_network_manager_off\n" if self.network not in (None, "host") else ""
+        script += "keep_network_manager_off\n" if layout.guests[0].network not in (None, "host") else ""
         script += f"daemons=\n{self._tuning()}{probe}print_proof >before; now >began\n"
         script += platform.start(layout.guests, layout.lan)
         script += 'sh "$spool/guest.1" true || exit\nnow >ready; print_proof >after; keep_dhcpcd_off\n'
@@ -84,8 +82,6 @@ class Guests:
             **self._programs(checksums),
             **self._surroundings(),
         }
-        if costs_read_by(layout.benchmark):
-            self.setup["started_with_network"] = self.network
         if self.setup.get("root") in ("build", "share", "user's"):
             folder = users_root(self.session.board.entry)
             self.setup["guest_root"] = folder
@@ -165,7 +161,8 @@ class Guests:
             self.variables = f'{scratch}is_ours "$scratch" || fail "The medium is no longer mounted."\n'
             if values.get("write_cache") is not None:
                 script += shell.call("set_write_cache", disk.name, int(values["write_cache"]))
-        if (link := self.layout.lan) and link.interface == BRIDGE and self.network != "nat":
+        link, first = self.layout.lan, self.layout.guests[0]
+        if link and link.interface == BRIDGE and first.network != "nat":
             script += shell.library("platforms/network")
             script += shell.call("private_bridge", BRIDGE, f"{link.board_address}/{link.network.prefixlen}")
         return script

@@ -89,6 +89,11 @@ class History:
     def tried(self, configuration: Configuration) -> set[int]:
         return {run.repetition for run in self.of(configuration) if run.repetition}
 
+    def asked(self, configuration: Configuration) -> int:
+        """The runs that make up its repetitions. Those of one round count as one."""
+        rounds = [run.round_id for run in self.good(configuration) if run.round_id]
+        return self.experiment.repetitions + len(rounds) - len(set(rounds))
+
     def usual_seconds(self, configuration: Configuration) -> float:
         """Of one run, or 0 if there has been none."""
         return statistics.median([run.seconds for run in self.good(configuration)] or [0])
@@ -149,14 +154,14 @@ class History:
         needs = tools.as_tools(need for b in benchmarks for need in (*b.needs, *b.server_needs))
         files = tools.local_checksums(entry, needs)
         for configuration in self.experiment.configurations():
-            was = self.last_setup(configuration).get("pushed", {})
+            was = self._last_setup(configuration).get("pushed", {})
             self._refuse_changes("another version of a tool", was, files, files)
         for configuration in chosen:
             now = {"guest_root": users_root(entry)}
-            self._refuse_changes("another set-up", self.last_setup(configuration), now, now)
+            self._refuse_changes("another set-up", self._last_setup(configuration), now, now)
 
     def check_setup(self, configuration: Configuration, setup: dict[str, Any]) -> None:
-        old = self.last_setup(configuration)
+        old = self._last_setup(configuration)
         if old.get("meter") != setup.get("meter") and not self._has_power(configuration):
             old.pop("meter", None)  # a meter that gave nothing may be put right
         was, now = _comparable(old), _comparable(setup)
@@ -170,7 +175,7 @@ class History:
         power = self.campaign.power()
         return any(power.get(run.power or "", {}).get("values") for run in self.good(configuration))
 
-    def last_setup(self, configuration: Configuration) -> Json:
+    def _last_setup(self, configuration: Configuration) -> Json:
         setups = (run.setup for run in reversed(self.of(configuration)) if run.status == "ok")
         return dict(self.campaign.facts.get(next(setups, None), {}))
 

@@ -73,7 +73,7 @@ def make_plan(site: Site, history: History, choices: Choices) -> Plan:
     for configuration in choices.among(experiment):
         good = history.good(configuration)
         kept = {run.repetition for run in good}
-        wanted: Sequence[int] = range(1, experiment.repetitions + 1)
+        wanted: Sequence[int] = range(1, history.asked(configuration) + 1)
         if why_enough(configuration, history, choices):
             wanted = sorted(history.tried(configuration))
         missing = [number for number in wanted if number not in kept]
@@ -152,7 +152,7 @@ def replacement(configuration: Configuration, history: History, choices: Choices
     experiment = configuration.experiment
     if choices.tainted != "auto" or experiment.auto:  # which goes on by itself until enough runs count
         return []
-    asked = experiment.repetitions
+    asked = history.asked(configuration)
     spoiled = {run.repetition or 0: bool(state_of(run.health_code)) for run in history.good(configuration)}
     extra = [is_spoiled for number, is_spoiled in spoiled.items() if number > asked]
     lacking = sum(spoiled.values()) - len(extra)

@@ -55,11 +55,12 @@ def run_experiment(sessions: Sessions, log: RunLog, choices: Choices) -> list[Un
 def run_once(
     guests: Guests, sessions: Sessions, metering: Metering, progress: Progress, longest: float = math.inf
 ) -> Result:
+    deadline = time.monotonic() + longest
     for session in sessions.of(guests.layout):
-        let_cool(session, progress)
+        let_cool(session, progress, deadline - time.monotonic())
     for _ in range(_NETWORK_TRIES):
         began = time.monotonic()
-        trial = trial_of(guests, sessions, longest)
+        trial = trial_of(guests, sessions, max(deadline - began, 1))
         with metering.around(trial), progress.running(guests.layout.seconds, trial.seconds):
             trial.run()
         trial.result.seconds = round(time.monotonic() - began, 3)

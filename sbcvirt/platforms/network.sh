@@ -32,7 +32,8 @@ private_bridge() {
     plug=vethsbcv${prefix#sbcvirt}p
     note_undo 3-network-a-local-plug remove_link "$plug"
     ip link add "$plug" type veth peer name "${plug}2" || fail "this kernel has no veth. Load the veth module."
-    ip link set "$plug" master "$1" up && ip link set "${plug}2" up || exit
+    ip link set "$plug" master "$1" up || exit
+    ip link set "${plug}2" up 2>/dev/null || : # BusyBox gives that end a name of its own
 }
 
 let_bridge_through() {

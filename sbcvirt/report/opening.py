@@ -8,26 +8,27 @@ from typing import Any
 from markupsafe import Markup
 
 from sbcvirt.report import chart, words
+from sbcvirt.report.answer import listed
 from sbcvirt.report.boards import SAMPLE, Board
 
 # Marks the output in a notebook, since the report has it already.
 IN_NOTEBOOK = "sbcvirt_answer"
-_NOT_YOURS = " (recorded on a stand-in, not on your board)"
+_NOT_YOURS = {SAMPLE: " (recorded on a stand-in, not on your board)", "published": " (from a paper)"}
 
 
 def as_text(boards: Sequence[Board]) -> str:
     blocks = []
-    for board in _leading(boards):
+    for board in boards:
         blocks.append(f"The answer for {_title(board)}")
-        blocks += [textwrap.fill(f"{name} {text}".strip(), 100) for name, text in words.paragraphs(board)]
+        blocks += [textwrap.fill(f"{name} {text}".strip(), 100) for name, text in _paragraphs(board)]
     return "\n\n".join(blocks)
 
 
 def for_notebook(boards: Sequence[Board]) -> dict[str, Any]:
     html = Markup()
-    for board in _leading(boards):
+    for board in boards:
         html += Markup("<h2>The answer for {}</h2>").format(_title(board))
-        for name, text in words.paragraphs(board):
+        for name, text in _paragraphs(board):
             html += Markup("<p><b>{}</b> {}</p>").format(name, text)
         if board.lines:
             figure = chart.draw(board)
@@ -42,10 +43,16 @@ def for_notebook(boards: Sequence[Board]) -> dict[str, Any]:
     }
 
 
-def _leading(boards: Sequence[Board]) -> list[Board]:
-    """The user's own boards, or else whatever comes nearest to them."""
+def leading(boards: Sequence[Board], live: bool) -> list[Board]:
+    """The user's own boards. Only if none was asked for, whatever comes nearest to them."""
+    boards = [board for board in boards if not (live and board.kind in _NOT_YOURS)]
     return [board for board in boards if board.kind == boards[0].kind]
 
 
+def _paragraphs(board: Board) -> list[tuple[str, str]]:
+    absent = [("", f"There are no results for {listed(board.absent)}.")] if board.absent else []
+    return words.paragraphs(board) + absent
+
+
 def _title(board: Board) -> str:
-    return board.title + (_NOT_YOURS if board.kind == SAMPLE else "")
+    return board.title + _NOT_YOURS.get(board.kind, "")

@@ -352,7 +352,8 @@ class Study:
             if self._folder:
                 findings.publish()
             if self._answer:
-                shown = opening.for_notebook(boards_of([Findings.from_json(findings.to_json())]))
+                boards = boards_of([Findings.from_json(findings.to_json())])
+                shown = opening.for_notebook(opening.leading(boards, self._source.kind == "boards"))
                 self._answer.update(shown, raw=True, metadata={opening.IN_NOTEBOOK: True})
         self._results.print_total()
         self._source.raise_failures([found[e.name] for e in self._experiments.selected() if e.name in found])

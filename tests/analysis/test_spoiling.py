@@ -8,13 +8,14 @@ from sbcvirt import compare, load, summarize
 from sbcvirt.analysis.claims import judge
 from sbcvirt.figures.drawing import draw
 from sbcvirt.report import chart
-from sbcvirt.report.answer import in_words
+from sbcvirt.report.boards import boards_of
 from tests.command import run
 from tests.figures.marks import footnote, marks
-from tests.report.made_up import executed, findings, lines_of
+from tests.report.made_up import executed, findings, in_words, lines_of
 from tests.report.test_page import page_of
 from tests.studies.test_guthrie2016 import SIZES, made_up, run_on
 
+FREE = "costs nothing that matters (within 5%) for job"
 # A made-up run for each letter: its health, and how much longer that makes it.
 RUNS = {
     ".": ("ok", 1),
@@ -156,8 +157,8 @@ def test_figures_leave_spoiled_runs_out_and_say_so(tmp_path):
 @pytest.mark.parametrize(
     ("native", "docker", "words"),
     [
-        ("........", "ttt.ttt.", "stays within 5% in job tests."),
-        ("ttt", "ttt", "stays within 5% in job tests. The results for job are those of a throttled board."),
+        ("........", "ttt.ttt.", f"{FREE}."),
+        ("ttt", "ttt", f"{FREE}. The results for job are those of a throttled board."),
         ("...", "ttt", "cannot be judged on job: health differs (throttled board against clean runs)."),
     ],
 )
@@ -166,8 +167,8 @@ def test_the_reports_answer(tmp_path, native, docker, words):
 
 
 def test_the_answers_figure_marks_a_throttled_board(tmp_path):
-    figure = chart.draw("T", lines_of(findings(tmp_path, table(native="ttt", docker="ttt"))), "")
-    assert any(text.get_text().endswith("%†") for text in figure.axes[0].texts)
+    figure = chart.draw(*boards_of([findings(tmp_path, table(native="ttt", docker="ttt"))]))
+    assert any(text.get_text().endswith("%†") for text in figure.texts)
     assert "†Results of a throttled board." in footnote(figure)
 
 

@@ -195,6 +195,23 @@ def test_one_server_serves_several_runs(start, run, tool, setting, runs):
             server.terminate()
 
 
+@pytest.mark.parametrize(
+    ("tool", "size"),
+    [
+        ("dd_syscalls", "calls"),
+        ("hyperfine", "processes"),
+        ("sysbench_threads", "switches"),
+        ("fs_mark", "batches"),
+    ],
+)
+def test_a_pilot_may_scale_a_test_down_to_one_but_not_to_zero(run, tool, size):
+    need(find(tool).needs[0].program)
+    status, output = run(tool, **{size: 1})
+    assert status == 0 and parse(tool, output).value.item() > 0, output
+    status, output = run(tool, **{size: 0})
+    assert status == 2 and output.startswith(f"Set {size} ")
+
+
 @pytest.mark.parametrize("benchmark", BENCHMARKS.values(), ids=BENCHMARKS)
 def test_every_setting_and_metric_is_documented(benchmark):
     page = (Path(__file__).parents[2] / "docs" / "benchmarks.md").read_text(encoding="utf-8")

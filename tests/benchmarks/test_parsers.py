@@ -17,6 +17,13 @@ OURS = Path(__file__).parent / "outputs"
 PUBLISHED = Path(__file__).parents[3] / "shared" / "outputs"
 
 GOOD = {
+    "dd_syscalls-ours": [("calls", 5e6 / 1.20094)],
+    "fs_mark-ours": [("files", 2000 / (1000 / 43565.4 + 1000 / 48033.0))],
+    "hyperfine-ours": [("processes", 1 / 0.00056634985)],
+    "iperf3_cpu-ours": [("cpu_per_gbit", 0.1226 / (120118256 * 8 / 1e9))],
+    "qperf-ours": [("round_trip", 2 * 32036.9e-9)],
+    "sysbench_sync-ours": [("writes", 7907.84)],
+    "sysbench_threads-ours": [("switches", 800_000 / 1.1139)],
     "hpl-from-hpcc": [("hpl", 155.8)],
     "iperf3-parallel": [("throughput", 21.0)],
     "iperf3-receive": [("throughput", 24061.253188)],

@@ -59,8 +59,14 @@ def test_every_published_output_is_imported_or_refused_as_expected():
     assert len(load("out")) == len(rows)
 
 
-def test_every_tool_has_signs_or_shares_anothers_output():
-    assert BENCHMARKS.keys() - TOOLS.keys() == {"httpd", "netperf_sizes", "startup", "sysbench_cpu"}
+def test_every_tool_has_signs_or_is_only_read_as_we_run_it():
+    ours = "daemons dd_syscalls fs_mark httpd hyperfine iperf3_cpu netperf_sizes qperf startup"
+    assert BENCHMARKS.keys() - TOOLS.keys() == {
+        *ours.split(),
+        "sysbench_cpu",
+        "sysbench_sync",
+        "sysbench_threads",
+    }
 
 
 def test_each_recorded_output_is_recognised_and_gives_the_values_of_its_live_run():

@@ -100,7 +100,9 @@ FIELDS = {
         "beside": Refused([Benchmark("watch", "true", {"t": Metric("s", "(1)")})]),
         "board_is": Refused("client"),
         "profile": Refused("paper"),
-        **each(Unchecked("decides which runs are made"), "repetitions auto timeout stands_in_for"),
+        **each(Unchecked("decides which runs are made"), "repetitions auto timeout stands_in_for in_rounds"),
+        **each(Unchecked("says where a setting's value comes from, which is checked"), "size piloted"),
+        "needs_peer": InSetup("link"),
     },
     Facts: {
         **each(Refused("other"), "model architecture identity os kernel"),
@@ -148,7 +150,9 @@ FIELDS = {
 # What a field needs before it can matter.
 GIVEN = {"shared_folder": {"mpi": True}, "board_is": {"server": "serve"}}
 LEVELS = each((4, 8), "instances guests cpus memory_mib huge_pages split_mib nodes")
-LEVELS |= each((True, False), "write_cache cooperative metered") | {"layout": ("1c1p1i", "1c2p2i")}
+LEVELS |= each((True, False), "write_cache cooperative metered own_file_system") | {
+    "layout": ("1c1p1i", "1c2p2i")
+}
 
 
 def names_of(kind):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import sbcvirt
+from sbcvirt.report import words
 from sbcvirt.report.boards import boards_of
 from sbcvirt.report.findings import MEDIA_TYPE, Findings
 
@@ -51,6 +52,10 @@ def findings(folder, rows, tell=None, name="small"):
 def lines_of(found):
     (board,) = boards_of([found])
     return board.lines
+
+
+def in_words(lines):
+    return {name: " ".join(filter(None, parts)) for name, parts in words.in_words(lines).items()}
 
 
 def markdown(source, *tags):

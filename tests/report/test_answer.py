@@ -1,14 +1,16 @@
 """From a study's rows to each board's numbers, words and figure."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import sbcvirt
-from sbcvirt.report import answer, chart
+from sbcvirt.report import answer, chart, opening, words
 from sbcvirt.report.boards import boards_of
 from sbcvirt.report.overheads import overheads
-from tests.report.made_up import findings, lines_of, runs
+from tests.report.made_up import Parsed, findings, in_words, lines_of, runs
 
 
 def lines_for(rows, resource="CPU", baseline="native"):
@@ -32,8 +34,8 @@ def test_each_benchmark_counts_once_in_a_geometric_mean():
     (line,) = lines_for(pd.concat([*many, runs({"native": 1, "kvm": 1}, benchmark="b")]))
     assert line.overhead == pytest.approx(100)
     assert (
-        answer.in_words([line])["KVM"]
-        == "is 100% slower in CPU tests. One test stands out, at +300%: a (time, size=2)."
+        in_words([line])["KVM"]
+        == "is slower for CPU (+100%). One test stands out, at +300%: a (time, size=2)."
     )
 
 
@@ -68,15 +70,19 @@ def test_the_averages_interval_covers_the_truth():
 
 
 @pytest.mark.parametrize(
-    ("rows", "verdict", "words"),
+    ("rows", "verdict", "said"),
     [
-        (runs({"native": 1, "lxc": 1.02}), "equivalent", "stays within 5% in CPU tests."),
-        (runs({"native": 1, "lxc": 0.8}), "faster", "is 20% faster in CPU tests."),
-        (runs({"native": 1, "lxc": 1.02}, noise=0.3), "inconclusive", "gave no clear result for CPU."),
+        (runs({"native": 1, "lxc": 1.02}), "equivalent", "costs nothing that matters (within 5%) for CPU."),
+        (runs({"native": 1, "lxc": 0.8}), "faster", "is faster for CPU (\N{MINUS SIGN}20%)."),
+        (
+            runs({"native": 1, "lxc": 1.02}, noise=0.3),
+            "inconclusive",
+            "has no clear result yet. Still open: CPU.",
+        ),
         (
             runs({"native": 1, "lxc": 1.02}, n=1),
             "no interval",
-            "was 2.0% slower in CPU tests, but one run gives no interval.",
+            "was slower for CPU (+2.0%), but one run gives no interval.",
         ),
         (
             runs({"native": 1, "lxc": 2}, link="wifi"),
@@ -85,9 +91,9 @@ def test_the_averages_interval_covers_the_truth():
         ),
     ],
 )
-def test_verdicts_in_words(rows, verdict, words):
+def test_verdicts_in_words(rows, verdict, said):
     found = lines_for(rows)
-    assert ([line.verdict for line in found], answer.in_words(found)) == ([verdict], {"LXC": words})
+    assert ([line.verdict for line in found], in_words(found)) == ([verdict], {"LXC": said})
 
 
 def test_a_test_under_unequal_conditions_stays_out_of_the_average():
@@ -111,9 +117,7 @@ def test_the_meters_watts_of_the_same_runs_become_power(tmp_path):
     watts = times.assign(benchmark="power", metric="power", unit="W", meter="wall", value=times.value + 4)
     rows = pd.concat([times, watts, watts.assign(metric="idle_power", value=times.value**5)])
     found = lines_of(findings(tmp_path, rows, lambda study, own: study.overhead("cpu", own["job"])))
-    assert answer.in_words(found) == {
-        "KVM": "is 50% slower in CPU tests. It draws 10% more power (wall meter)."
-    }
+    assert in_words(found) == {"KVM": "is slower for CPU (+50%). It draws 10% more power (wall meter)."}
     assert answer.missing(found) == ["memory", "disk", "network"]
 
 
@@ -133,15 +137,85 @@ def test_rows_that_lack_a_column_are_refused():
         sbcvirt.Study("small").overhead("CPU", runs({"native": 1}).drop(columns="board"))
 
 
-def test_the_figure_shows_the_numbers():
-    found = lines_for(runs({"native": 1, "lxc": 1.1, "kvm": 1.4}, noise=0.02))
-    (ax,) = chart.draw("T", found, "").axes
+def test_among_thirty_comparisons_a_chance_difference_is_not_called_slower():
+    lucky, plain = runs({"native": 1, "lxc": 1.1}, noise=0.07), runs({"native": 1, "lxc": 1}, noise=0.07)
+    tables = [overheads(f"test {n}", plain if n else lucky, "native", "none") for n in range(30)]
+    alone, among = (answer.lines(pd.concat(own).assign(study="small"))[0] for own in (tables[:1], tables))
+    assert (alone.verdict, among.verdict, among.low > 0) == ("slower", "inconclusive", True)
+
+
+@pytest.fixture
+def board(tmp_path):
+    """LXC is free for one test and dear for another, and KVM is still open in the first."""
+    rounds = {"round_id": lambda rows: rows.repetition.astype(str)}
+    job = runs({"native": 1, "lxc": 1.01, "kvm": 1.01}).assign(**rounds)
+    job.loc[job.platform == "kvm", "value"] *= [0.9, 1.1, 1, 0.95, 1.05]
+    stream = runs({"native": 1, "lxc": 1.4}, benchmark="stream", link="loopback")
+    costs = [
+        runs({"lxc": value}, benchmark=benchmark).assign(metric=metric, unit=unit)
+        for benchmark, metric, unit, value in [
+            ("startup", "start_time", "s", 0.31),
+            ("startup", "idle_memory", "B", -5000),
+            ("daemons", "daemon_memory", "B", 113 * 2**20),
+        ]
+    ]
+
+    def tell(study, own):
+        study.overhead("CPU", own["job"])
+        study.overhead("network throughput", own["stream"])
+
+    found = findings(tmp_path, pd.concat([job, stream, *costs]), tell)
+    (board,) = boards_of([replace(found, overheads=found.overheads.assign(round_seconds=60))])
+    return board
+
+
+def test_the_sentences_say_what_is_free_what_is_dear_what_a_guest_takes_and_what_is_open(board):
+    (needed,) = sbcvirt.compare(
+        runs({"native": 1, "kvm": 1.01}).assign(
+            round_id=lambda rows: rows.repetition,
+            value=lambda rows: rows.value * ([1] * 5 + [0.9, 1.1, 1, 0.95, 1.05]),
+        )
+    ).runs_needed
+    assert words.paragraphs(board) == [
+        (
+            "LXC",
+            "costs nothing that matters (within 5%) for CPU. It is slower for network throughput (+40%). A "
+            "guest is ready for work after 0.31 s and takes under 1 MiB of memory. Its daemons take 113 MiB "
+            "in all.",
+        ),
+        ("KVM", f"has no clear result yet. Still open: CPU (about {needed - 5} more minutes)."),
+        ("", words.NO_PEER),
+        ("", "2 of 3 comparisons are decided. To go on with the others, measure again with `--minutes`."),
+    ]
+
+
+def test_the_terminal_and_the_notebook_have_the_same_sentences_and_a_name_stays_text(board):
+    shown = opening.for_notebook([replace(board, name="<i>pi</i>")])
+    page = Parsed(shown["text/html"])
+    for _, text in words.paragraphs(board):
+        assert text in " ".join(shown["text/plain"].split()) and text in page.text
+    assert "<i>pi</i>" in page.text and len(page.attributes("src")) == 1
+
+
+def test_a_papers_board_never_passes_for_the_one_that_was_measured(board):
+    boards = [replace(board, kind="published"), replace(board, kind="emulated")]
+    assert opening.leading(boards, live=True) == boards[1:]
+    assert opening.as_text(opening.leading(boards, live=False)).startswith("The answer for pi (from a paper)")
+
+
+def test_the_figure_shows_the_numbers(board):
+    figure = chart.draw(board)
 
     def drawn(kind):
-        return [tuple(line.get_xdata()) for line in ax.lines if line.get_gid() == kind]
+        return [tuple(line.get_xdata()) for ax in figure.axes for line in ax.lines if line.get_gid() == kind]
+
+    def written(kind):
+        return [text.get_text() for text in figure.texts if text.get_gid() == kind]
 
     assert [point + ends for point, ends in zip(drawn("overhead"), drawn("interval"), strict=True)] == [
-        numbers(line) for line in found
+        numbers(line) for own in answer.by_platform(board.lines).values() for line in own
     ]
-    words = [text.get_text() for text in ax.texts]
-    assert words == ["CPU", "LXC", "+10%", found[0].interval, "KVM", "+40%", found[1].interval]
+    assert (written("heading"), written("verdict")) == (["LXC", "KVM"], ["+1.0%", "+40%", "+0.7%?"])
+    assert written("side")[:3] == ["CPU", "Network throughput", "Ready for work after"]
+    assert written("fact")[:3] == ["0.31 s", "under 1 MiB", "113 MiB"]
+    assert "loopback" in written("footnote")[0]

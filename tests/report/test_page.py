@@ -57,7 +57,7 @@ def test_with_no_board_it_names_the_origins_and_leads_with_the_published(found, 
         page.text,
         *("No board of yours", "published Pi 3B", "measured on a stand-in pi", "emulated arm"),
         "sbcvirt run overhead --board",
-        *("Pi 3B", "LXC is 4.0% slower in memory tests", "LXC is 50% slower in CPU tests"),
+        *("Pi 3B", "LXC is slower for memory (+4.0%)", "LXC is slower for CPU (+50%)"),
         *(
             "Not measured: memory, disk, network and power",
             "No results for Xen DomU",
@@ -100,7 +100,7 @@ def test_ones_own_board_leads(found, tmp_path):
     own = dataclasses.replace(found, source="boards", origins=found.origins.assign(profile="paper"))
     executed(tmp_path / "small.ipynb", own, boards="pi")
     text = page_of(tmp_path).text
-    assert in_order(text, "50% slower", "4.0% slower", "intervals are too narrow", "small.ipynb --board pi")
+    assert in_order(text, "(+50%)", "(+4.0%)", "intervals are too narrow", "small.ipynb --board pi")
     assert "stand-in" not in text and "raspberrypi.local" not in text
 
 
@@ -111,7 +111,7 @@ def test_a_board_with_no_results_is_named_above_the_papers_numbers(tmp_path):
 
     rows = runs({"native": 1}).assign(value=None, gap="No tool.")
     executed(tmp_path / "small.ipynb", findings(tmp_path, rows, tell))
-    assert in_order(page_of(tmp_path).text, "no results for pi", "20% slower", "at +44%: b (y)", "No tool.")
+    assert in_order(page_of(tmp_path).text, "no results for pi", "(+20%)", "at +44%: b (y)", "No tool.")
 
 
 def test_users_text_stays_text(tmp_path):

@@ -132,9 +132,10 @@ def test_limits_bind_and_a_kill_for_lack_of_memory_spares_the_job(board, tmp_pat
 @pytest.mark.slow
 def test_the_whole_study_with_a_private_docker(board, tmp_path):
     with left_as_it_was(board):
-        run_overhead(board, tmp_path)
-    everywhere = {name: set(PLATFORMS) for name in ("cpu", "memory", "disk", "network")}
-    assert measured(tmp_path) == everywhere | {"startup": set(PLATFORMS[1:])}
+        run_overhead(board, tmp_path, "--repetitions", "1")
+    tests = "cpu memory syscalls processes switches disk sync files network network_cpu round_trips"
+    in_guests = {name: set(PLATFORMS[1:]) for name in ("startup", "daemons")}
+    assert measured(tmp_path) == {name: set(PLATFORMS) for name in tests.split()} | in_guests
 
 
 @pytest.mark.slow

@@ -45,7 +45,7 @@ def test_every_keyword_is_offered_and_explained(method, inner, own):
 
 
 def test_the_list_of_parameters_is_that_of_study():
-    assert keywords(Study).keys() - {"name"} == parameters._OF_EVERY_STUDY
+    assert keywords(Study).keys() - {"name", "default_minutes"} == parameters._OF_EVERY_STUDY
 
 
 @pytest.mark.parametrize(

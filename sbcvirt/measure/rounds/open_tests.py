@@ -46,7 +46,8 @@ def open_tests(tests: Sequence[Test], baselines: dict[Test, Test], choices: Choi
     for place in (*alone, *map(places.__getitem__, baselines)):
         test = tests[place]
         if costs_read_by(test.layout.benchmark):  # other activity blurs a guest's memory for good
-            is_open = len(test.log.history.good(test.layout.configuration)) < FEWEST_ROUNDS
+            configuration = test.layout.configuration
+            is_open = len(test.log.history.good(configuration)) < configuration.experiment.repetitions
             found |= {test: 0.0} if is_open else {}
         elif place in wide.index or not results["platform"].eq(place).any():
             found[test] = float(wide.get(place, 0))
@@ -78,7 +79,9 @@ def _compared(rows: pd.DataFrame, baselines: dict[int, int], trim: str) -> pd.Da
     table = compare(pd.concat(sides).drop(columns="origin"), str(_BASELINE), trim=trim, missing_ok=True)
     change = np.log(table["ratio"].where(table["ratio"] > 0).astype(float))
     table = table.assign(change=change, reach=np.log(table["ratio_high"].astype(float)) - change)
-    return table.reindex(columns=["platform", "change", "reach", "rounds", "runs_needed"])
+    starts = guests["round_id"].fillna(guests["run_id"]).groupby(guests["platform"]).nunique()
+    table["rounds"] = table["rounds"].astype(float).fillna(table["platform"].map(starts))  # if unpaired
+    return table[["platform", "change", "reach", "rounds", "runs_needed"]]
 
 
 def _alone(rows: pd.DataFrame, trim: str) -> pd.DataFrame:

@@ -1,13 +1,16 @@
 """Size a test on the bare board, so that a router and a fast board both get runs of a useful length."""
 
+import time
 from contextlib import suppress
 from dataclasses import replace
 
+from sbcvirt.board.facts import MIB
 from sbcvirt.board.session import StepFailed
 from sbcvirt.experiment.experiment import Experiment
 from sbcvirt.measure.budget import Clock
 from sbcvirt.measure.layout import Layout
 from sbcvirt.measure.placement import lay_out
+from sbcvirt.measure.progress import Progress
 from sbcvirt.measure.runner import guests_of, trial_of
 from sbcvirt.measure.sessions import Sessions
 from sbcvirt.measure.trial import Result
@@ -15,18 +18,21 @@ from sbcvirt.support.errors import Unavailable
 
 _SHORTEST, _LONGEST = 1, 5  # seconds
 _TIMES_OUR_OWN_WORK = 10  # a run lasts this much longer than it takes to launch it and to collect it
-_FIRST_SHARE, _MOST_GROWTH, _MOST_RUNS = 1 / 16, 30, 5
+_FIRST_SHARE, _MOST_GROWTH, _MOST_RUNS = 1 / 16, 10, 6
 _MOST_WRITTEN = 2**30  # about as many bytes in one run, to spare a fast disk
+_MUCH_MIB = 256
 _NEAR_ENOUGH = 0.4  # of the length aimed at: from there on, a program's own start does not distort the scale
 
 
-def piloted(sessions: Sessions, experiment: Experiment, clock: Clock) -> Experiment:
+def piloted(sessions: Sessions, experiment: Experiment, clock: Clock, progress: Progress) -> Experiment:
     """The experiment at its size. If the pilot fails, the first real run shows why. Nothing is stored."""
     declared = experiment.fixed(sessions.site.board.facts)[str(experiment.size)]
     size, good = _rounded(declared * _FIRST_SHARE), None
     with suppress(Unavailable, StepFailed):
         for _ in range(_MOST_RUNS):
-            result = _run(sessions, _layout(sessions, experiment.sized(size)), clock)
+            # A command's time may grow much faster than its size.
+            longest = min(clock.longest_run, _MOST_GROWTH * _LONGEST) if good else clock.longest_run
+            result = _run(sessions, _layout(sessions, experiment.sized(size)), longest)
             if result.status != "ok":
                 break
             good, span = size, result.span
@@ -36,7 +42,10 @@ def piloted(sessions: Sessions, experiment: Experiment, clock: Clock) -> Experim
             written = _layout(sessions, experiment.sized(good)).writes * size / good
             size = _rounded(size * min(_MOST_WRITTEN / max(written, 1), 1))
             if span >= _NEAR_ENOUGH * aim or written > _MOST_WRITTEN:
-                _layout(sessions, experiment.sized(size))  # which must fit
+                if (mib := _layout(sessions, experiment.sized(size)).writes / MIB) > _MUCH_MIB:  # and it fits
+                    progress.say(
+                        f"On {sessions.site.board.name}, each run of {experiment.name} writes {mib:.0f} MiB."
+                    )
                 return experiment.sized(size)
     return experiment.sized(good) if good else experiment
 
@@ -46,7 +55,7 @@ def _layout(sessions: Sessions, experiment: Experiment) -> Layout:
     return lay_out(sessions.site, replace(experiment, systems=[host]).configurations()[0])
 
 
-def _run(sessions: Sessions, layout: Layout, clock: Clock) -> Result:
+def _run(sessions: Sessions, layout: Layout, longest: float) -> Result:
     sessions.provide(layout)
     guests = guests_of(sessions, layout)
     try:
@@ -54,9 +63,9 @@ def _run(sessions: Sessions, layout: Layout, clock: Clock) -> Result:
     except (Unavailable, StepFailed):
         guests.remove()
         raise
-    trial, began = trial_of(guests, sessions, clock.longest_run), clock.spent
+    trial, began = trial_of(guests, sessions, longest), time.monotonic()
     trial.run()
-    trial.result.seconds = clock.spent - began
+    trial.result.seconds = time.monotonic() - began
     guests.remove()
     return trial.result
 

@@ -31,7 +31,7 @@ def run_rounds(
         for log in logs:
             if log.history.needs_a_pilot and clock.left > 0:
                 progress.show(f"sizes {log.history.experiment.name}")
-                log.history.experiment = piloted(sessions, log.history.experiment, clock)
+                log.history.experiment = piloted(sessions, log.history.experiment, clock, progress)
             layouts, skipped = lay_out_all(sessions.site, log.history, choices)
             for configuration, reason in skipped.items():
                 log.skip(configuration, reason, sessions.site.board.facts)
@@ -54,16 +54,17 @@ def run_rounds(
 def _take(turn: Turn, rounds: Rounds, sessions: Sessions, metering: Metering, clock: Clock) -> None:
     """Start one system's guests, run its open tests in them, and remove them."""
     start, progress, began = turn.start, turn.tests[0].log.progress, time.monotonic()
-    progress.show(f"round {clock.rounds}: starts {start.layout.configuration.platform}")
+    progress.show(f"round {clock.rounds}: starts {turn.tests[0].layout.configuration.platform}")
     for test in start.tests:
         with _storing_faults(test, sessions):
             if not test.is_given_up:
                 sessions.deliver_tools(test.layout)
-    guests = guests_of(sessions, start.layout, [test.layout for test in start.tests])
-    first, *_ = tests = turn.tests
-    with storing_a_lost_host(first.log, _batch(first), sessions):
+    if not (tests := [test for test in turn.tests if not test.is_given_up]):
+        return
+    guests = guests_of(sessions, start.layout(), [test.layout for test in tests])
+    with storing_a_lost_host(tests[0].log, _batch(tests[0]), sessions):
         try:
-            sessions.provide(start.layout)
+            sessions.provide(guests.layout)
             began = began if start.seconds else time.monotonic()  # a root folder is built only once
             guests.start()
         except (Unavailable, StepFailed) as error:
@@ -105,7 +106,11 @@ def _storing_faults(test: Test, sessions: Sessions) -> Iterator[None]:
 
 
 def _account(rounds: Rounds, clock: Clock) -> str:
-    ending = "No test needs more." if rounds.is_settled else "The time is up. Run it again to add more."
+    ending = (
+        "No test that can run needs more."
+        if rounds.is_settled
+        else "The time is up. Run it again to add more."
+    )
     share = clock.in_benchmarks / clock.spent
     count = f"{clock.rounds} round{'' if clock.rounds == 1 else 's'}"
     return f"{count} in {duration(clock.spent)}, of which {share:.0%} went to benchmarks. {ending}"

@@ -53,11 +53,12 @@ class Rounds:
         return bool(parts)
 
     def _plan_round(self) -> bool:
-        usable = [test for start in self.starts for test in start.tests if _can_run(test, start)]
-        usable.sort(key=self._tests.index)
+        usable = [test for test in self._tests if not test.is_given_up]
         baselines = baselines_of(usable)
         wanted = open_tests(usable, baselines, self._choices) if usable else {}
         self.is_settled = not wanted
+        # One that will probably outlast the budget is tried only when it takes no other's time.
+        wanted = {test: more for test, more in wanted.items() if test.guess < self._clock.left} or wanted
         chosen = [test for test in wanted if not _runs(test)] or self._within_reach(wanted)
         # The last round has what still fits, and prefers the tests with the fewest runs.
         fitting: set[Test] = set()
@@ -95,12 +96,3 @@ class Rounds:
 
 def _runs(test: Test) -> list[RunRecord]:
     return test.log.history.good(test.layout.configuration)
-
-
-def _can_run(test: Test, start: Start) -> bool:
-    """A start with a network takes longer than one without, so their times are not mixed."""
-    if costs_read_by(test.layout.benchmark) and _runs(test):
-        earlier = test.log.history.last_setup(test.layout.configuration).get("started_with_network")
-        if earlier != start.layout.guests[0].network:
-            return False
-    return not test.is_given_up

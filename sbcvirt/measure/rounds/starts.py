@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
+from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.measure.layout import Layout
 from sbcvirt.measure.run_log import RunLog
 
@@ -24,6 +24,11 @@ class Test:
         return self.layout.configuration.experiment.name
 
     @property
+    def guess(self) -> float:
+        """Its seconds, or else its benchmark's estimate of them, or else 0."""
+        return self.seconds or (self.layout.seconds if self.layout.benchmark.seconds else 0)
+
+    @property
     def is_given_up(self) -> bool:
         return self.log.gave_up(self.layout.configuration)
 
@@ -38,10 +43,9 @@ class Start:
     tests: list[Test] = field(default_factory=list)
     seconds: float = 0  # that starting and removing the guests last took
 
-    @cached_property
     def layout(self) -> Layout:
         """Guests with all that the tests need. They stay the same when some tests are done."""
-        layouts = [test.layout for test in self.tests]
+        layouts = [test.layout for test in self.tests if not test.is_given_up]
         first = next((layout for layout in layouts if layout.lan), layouts[0])
         guests = [
             replace(
@@ -62,7 +66,7 @@ class Start:
 
 
 def shared_starts(tests: Iterable[Test]) -> list[Start]:
-    """Tests that need no network join those that do."""
+    """Tests that need no network join those that do, unless they time the start, which a network slows."""
     systems: dict[Hashable, dict[Hashable, list[Test]]] = defaultdict(lambda: defaultdict(list))
     for test in tests:
         layout = test.layout
@@ -71,9 +75,10 @@ def shared_starts(tests: Iterable[Test]) -> list[Start]:
     starts = []
     for by_network in systems.values():
         plain = by_network.pop(None, [])
+        timing = [test for test in plain if by_network and costs_read_by(test.layout.benchmark)]
         first, *others = by_network.values() or [[]]
-        starts += [Start([*plain, *first]), *map(Start, others)]
-    return starts
+        starts += [[test for test in plain if test not in timing] + first, *others, timing]
+    return [Start(own) for own in starts if own]
 
 
 def _system(layout: Layout) -> Hashable:
