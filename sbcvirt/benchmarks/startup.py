@@ -2,6 +2,8 @@
 
 from sbcvirt.benchmarks.base import Benchmark, Metric
 
+COST_BENCHMARKS = ("startup", "daemons")  # they have no baseline
+
 BENCHMARK = Benchmark(
     "startup",
     'echo "start_time $guest_seconds"; echo "idle_memory $guest_memory"; echo "image_size $guest_image"',

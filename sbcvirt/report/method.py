@@ -9,6 +9,7 @@ import pandas as pd
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.diagnosis import TOO_FEW, diagnose
 from sbcvirt.analysis.display import describe
+from sbcvirt.benchmarks.startup import COST_BENCHMARKS
 from sbcvirt.campaign.index import revised
 from sbcvirt.campaign.records import RunRecord
 from sbcvirt.campaign.store import Campaign
@@ -92,7 +93,7 @@ def _runs(rows: pd.DataFrame, campaign: Campaign) -> list[RunRecord]:
 
 def costs(values: pd.DataFrame) -> pd.DataFrame:
     """What each platform's guests take to start. The median, since other activity blurs their memory."""
-    own = values[values["benchmark"].isin(["startup", "daemons"]) & ~values["platform"].isin(HOSTS)]
+    own = values[values["benchmark"].isin(COST_BENCHMARKS) & ~values["platform"].isin(HOSTS)]
     own = own[own["metric"] != "image_size"].fillna({"origin": "imported"}).astype({"value": float})
     medians = own.groupby(["board", "origin", "platform", "metric"], observed=True)["value"].median()
     return medians.rename("median").reset_index()

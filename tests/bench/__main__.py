@@ -6,12 +6,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import controller, disturbance, runs
+from tests.bench import budget, controller, disturbance, runs
 from tests.lab import needs
 
 WITH_BOARDS = {
     "cost": runs.cost,
     "rounds": runs.rounds,
+    "budget": budget.known_answers,
     "footprint": disturbance.footprint,
     "sysbench": disturbance.sysbench,
     "skew": runs.skew,

@@ -178,6 +178,8 @@ def test_a_round_starts_each_system_once_in_a_shuffled_order_and_drops_what_is_n
     assert runs.groupby(["round_id", "system"]).guest_start.nunique().eq(1).all()
     assert runs.groupby("guest_start").round_id.nunique().eq(1).all()
     assert runs.groupby("round_id").system.agg(lambda names: tuple(names.unique())).nunique() > 2
+    firsts = runs[runs.factors.map(len) == 0].groupby(["round_id", "platform"]).experiment.first().unstack()
+    assert firsts.native.equals(firsts.lxc) and firsts.native.nunique() == 2
     rounds = runs.groupby(["experiment", "system"]).round_id.nunique()
     assert rounds["steady"].tolist() == [8] * 3 and rounds["uneven"].min() > 8
     assert leftovers(lab["lab-debian"]) == []

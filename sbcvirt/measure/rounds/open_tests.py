@@ -8,8 +8,9 @@ import pandas as pd
 from sbcvirt.analysis.comparison import compare
 from sbcvirt.analysis.stopping_rule import FEWEST_ROUNDS, is_narrow
 from sbcvirt.analysis.summary import summarize
-from sbcvirt.benchmarks.startup import costs_read_by
+from sbcvirt.benchmarks.startup import COST_BENCHMARKS, costs_read_by
 from sbcvirt.campaign.flatten import from_campaign
+from sbcvirt.campaign.index import configuration_key
 from sbcvirt.campaign.rows import by_health
 from sbcvirt.measure.plan import Choices
 from sbcvirt.measure.rounds.starts import Test
@@ -39,7 +40,7 @@ def open_tests(tests: Sequence[Test], baselines: dict[Test, Test], choices: Choi
     compared = _compared(rows, {places[test]: places[base] for test, base in baselines.items()}, choices.trim)
     results = pd.concat([compared, _alone(rows[rows["platform"].isin(alone)], choices.trim)])
     change, reach, rounds = (results[name].to_numpy(float) for name in ("change", "reach", "rounds"))
-    results["narrow"] = is_narrow(change, reach, rounds, family=max(len(compared), 1))
+    results["narrow"] = is_narrow(change, reach, rounds, family=max(len(compared) + _elsewhere(tests), 1))
     more = (results["runs_needed"].astype(float) - rounds).where(rounds >= FEWEST_ROUNDS).fillna(0)
     wide = more[~results["narrow"]].groupby(results["platform"][~results["narrow"]].to_numpy()).min()
     found: dict[Test, float] = {}
@@ -52,6 +53,21 @@ def open_tests(tests: Sequence[Test], baselines: dict[Test, Test], choices: Choi
         elif place in wide.index or not results["platform"].eq(place).any():
             found[test] = float(wide.get(place, 0))
     return found
+
+
+def _elsewhere(tests: Sequence[Test]) -> int:
+    """About how many comparisons the study's other experiments add to this board's answer."""
+    history, names = tests[0].log.history, {test.name for test in tests}
+    return len(
+        {
+            (run.experiment, configuration_key(run.platform, run.factors), *value[:3])
+            for run in history.campaign.runs
+            if (run.study, run.board) == (history.experiment.study, history.board)
+            if run.experiment not in names and run.platform not in HOSTS
+            for value in run.values
+            if value.benchmark not in COST_BENCHMARKS
+        }
+    )
 
 
 def _rows(tests: Sequence[Test], choices: Choices) -> pd.DataFrame:

@@ -68,11 +68,14 @@ class Rounds:
         tests = [test for test in usable if test in fitting]
         if not tests:
             return False
+        seed = f"{self._choices.seed} {self._made}"
+        # The same order for every system, and another in each round, so that no test always follows a start.
+        tests.sort(key=lambda test: random.Random(f"{seed} {test.work}").random())
         repeated = [test for test in tests if not costs_read_by(test.layout.benchmark)]
         order, round_id = tests + repeated * (self._passes(tests) - 1), secrets.token_hex(6)
         turns = [Turn(round_id, start, [t for t in order if t in start.tests]) for start in self.starts]
         self._turns = [turn for turn in turns if turn.tests]
-        random.Random(f"{self._choices.seed} {self._made}").shuffle(self._turns)
+        random.Random(seed).shuffle(self._turns)
         return True
 
     def _within_reach(self, wanted: dict[Test, float]) -> list[Test]:

@@ -24,6 +24,11 @@ class Test:
         return self.layout.configuration.experiment.name
 
     @property
+    def work(self) -> str:
+        """What it does, on whichever system."""
+        return f"{self.name} {[self.layout.values[name] for name in self.layout.benchmark.settings]}"
+
+    @property
     def guess(self) -> float:
         """Its seconds, or else its benchmark's estimate of them, or else 0."""
         return self.seconds or (self.layout.seconds if self.layout.benchmark.seconds else 0)
