@@ -8,6 +8,7 @@ import pytest
 
 import sbcvirt
 from sbcvirt.figures.style import platform_name
+from sbcvirt.report.boards import boards_of
 from sbcvirt.support import resources
 from tests.figures.marks import stamp
 from tests.helpers import cli, leftovers, log
@@ -22,11 +23,19 @@ QUANTITIES = [
     ("sysbench", "events", "1/s", 1500),
     ("sysbench_memory", "read", "MB/s", 4000),
     ("sysbench_memory", "write", "MB/s", 3000),
+    ("dd_syscalls", "calls", "1/s", 1e6),
+    ("hyperfine", "processes", "1/s", 700),
+    ("sysbench_threads", "switches", "1/s", 3e5),
     ("dd", "throughput", "MB/s", 40),
+    ("sysbench_sync", "writes", "1/s", 200),
+    ("fs_mark", "files", "1/s", 5000),
+    ("iperf3_cpu", "cpu_per_gbit", "s", 0.5),
+    ("qperf", "round_trip", "s", 2e-4),
     ("iperf3", "throughput", "Mbit/s", 900),
     ("startup", "start_time", "s", 2),
     ("startup", "idle_memory", "B", 30 * 2**20),
     ("startup", "image_size", "B", 200 * 2**20),
+    ("daemons", "daemon_memory", "B", 100 * 2**20),
 ]
 
 
@@ -40,7 +49,7 @@ def made_up(speeds, board="made-up"):
         for (platform, speed), (benchmark, metric, unit, value), repetition in itertools.product(
             speeds.items(), QUANTITIES, range(1, 4)
         )
-        if benchmark != "startup" or platform not in ("native", "dom0")
+        if benchmark not in ("startup", "daemons") or platform not in ("native", "dom0")
     )
 
 
@@ -56,11 +65,14 @@ def check_figures(run, rows):
     for board, summary in sbcvirt.summarize(rows).groupby("board"):
         values, missing = values_and_gaps(figures.get(("all", board), figures["all", ""]))
         assert values == {
-            (quantity, *[platform_name(r.platform)] * 2): interval(r, 2**-20 if r.unit == "B" else 1)
+            (quantity, *[platform_name(r.platform)] * 2): interval(r, {"B": 2**-20, "s": 1000}.get(r.unit, 1))
             for r in summary.itertuples()
             if (quantity := variables["quantities"].get((r.benchmark, r.metric)))
         }
-        assert len({place[0] for place in values}) == len(QUANTITIES)
+        assert (
+            len({place[0] for place in values})
+            == summary.query("metric != 'time'").groupby(["benchmark", "metric"]).ngroups
+        )
         gaps |= {(board, *place[:2]) for place in missing}
     return gaps
 
@@ -72,20 +84,24 @@ def test_the_samples_figures_show_what_summarize_gives():
     assert (stamp(run[1]["all", ""]), stamp(run[1]["all", "lab-arm"])) == ("", "EMULATED")
 
 
+def test_the_samples_answer_is_decided_and_agrees_with_the_notebooks_table():
+    variables, _ = run_cells("overhead", draw=False)
+    board, _ = boards_of([variables["study"]._conclusions.findings()])
+    table = variables["comparisons"].set_index(["quantity", "platform"]).verdict
+    assert {(line.resource, line.kind): line.verdict for line in board.lines} == table.to_dict()
+    assert len(table) == 36 and (table != "inconclusive").mean() >= 0.9
+    assert all(line.minutes > 0 for line in board.lines if line.is_open)
+
+
 def test_a_platform_that_the_board_lacks_is_listed_once_and_a_single_gap_is_drawn(tmp_path):
     rows = made_up({"native": 1, "docker": 0.8, "kvm": 0.5, "virtualbox": None})
     failed = (rows.platform == "kvm") & (rows.benchmark == "iperf3")
     rows = rows.assign(value=rows.value.mask(failed), gap=rows.gap.mask(failed, "No address."))
     run = run_on(tmp_path, rows, draw=True)
-    assert check_figures(run, rows) == {("made-up", "Network: receive", "KVM")}
-    table = run[0]["table"].set_index("quantity").dropna(axis=1, how="all")
-    assert list(table.columns[-3:]) == ["native", "docker", "kvm"]
-    assert list(table.loc["CPU: prime searches"].iloc[-3:]) == [
-        "1500",
-        "1200 (+25.0%; +25.0 to +25.0)",
-        "750 (+100.0%; +100.0 to +100.0)",
-    ]
-    assert (table.kvm["Network: receive"], table.kvm["Image size"]) == ("no data", "100")
+    assert check_figures(run, rows) == {("made-up", "network throughput", "KVM")}
+    table = run[0]["comparisons"].set_index(["quantity", "platform"]).overhead_percent.round(1)
+    assert table["CPU"].to_dict() == {"docker": 25, "kvm": 100}
+    assert table["network throughput"].to_dict() == {"docker": 25}
     assert set(run[0]["absent"].gap) == {"No virtualbox here."}
 
 
@@ -96,13 +112,11 @@ def test_each_board_has_its_own_baseline_and_an_emulated_one_no_overhead(tmp_pat
         made_up({"native": 1, "xen": 0.4}, "a-model").assign(origin="emulated"),
     ]
     variables, figures = run_on(tmp_path, pd.concat(boards).fillna({"origin": "measured"}))
-    table = variables["table"].set_index(["quantity", "board"])
-    assert table.xen["Disk: write"].str.split(";").str[0].to_dict() == {
-        "both-boots": "16 (+150.0%",
-        "under-xen": "16 (+100.0%",
-        "a-model": "16",
-    }
-    assert table["ssh:mine"].count() == 5
+    table = (
+        variables["comparisons"].set_index(["platform", "quantity", "board"]).sort_index().overhead_percent
+    )
+    assert table["xen", "disk writes"].round(1).to_dict() == {"both-boots": 150, "under-xen": 100}
+    assert len(table["ssh:mine"]) == 12
     assert list(figures) == [("all", ""), ("all", "under-xen"), ("all", "a-model")]
 
 

@@ -74,4 +74,9 @@ def test_a_board_has_its_card_before_any_run(lab, tmp_path):
 def test_a_study_shows_its_campaign_as_a_table():
     study = sbcvirt.Study("start_here")
     assert "<caption>Runs of start_here in the sample</caption>" in study._repr_html_()
-    assert "<td>cpu</td><td>lab-debian</td><td>docker</td><td>5</td>" in study._repr_html_()
+    runs = (
+        sbcvirt.load(resources.SAMPLE / "start_here")
+        .query("experiment == 'cpu' and platform == 'docker'")
+        .run_id.nunique()
+    )
+    assert f"<td>cpu</td><td>lab-debian</td><td>docker</td><td>{runs}</td>" in study._repr_html_()
