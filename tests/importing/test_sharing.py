@@ -122,7 +122,8 @@ def test_the_sample_is_exported_with_its_results_and_without_its_names():
     pd.testing.assert_frame_equal(
         summarize(load("shared"), by), summarize(before.assign(board=before.board.map(new)), by)
     )
-    record, _, raw = next(e for e in Campaign(Path("shared")).entries() if e.record.experiment == "network")
+    good = (entry for entry in Campaign(Path("shared")).entries() if entry.record.status == "ok")
+    record, _, raw = next(entry for entry in good if entry.record.experiment == "network")
     assert list(parse("iperf3", raw["outputs"][0]["stdout"]).value) == [record.values[0].value]
     assert "is not empty" in run("export", sample, "--out", "shared").stderr
 

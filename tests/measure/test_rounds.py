@@ -249,3 +249,23 @@ def test_a_busybox_board_with_no_peer_has_network_and_kernel_results(lab, tmp_pa
 def test_dockers_daemons_are_its_fixed_cost(lab, tmp_path):
     rows = measure(study_on(lab, "lab-debian", tmp_path), "daemons", ["lxc", "docker"]).set_index("platform")
     assert rows.value["lxc"] == 0 and 30 < rows.value["docker"] / 2**20 < 500
+
+
+@pytest.mark.slow
+def test_a_vm_serves_several_tests_in_one_start_and_reaches_its_board(arm_board, tmp_path):
+    inventory = inventory_with(arm_board, tmp_path, {arm_board.name: {"peer": None, "guest_addresses": None}})
+
+    def run(**parameters):
+        study = study_on(arm_board, arm_board.name, tmp_path / "out", inventory, **parameters)
+        options = {"systems": ["kvm"], "settings": {"cpus": 1}}
+        (steady,) = declare(study, STEADY, **options)
+        options["settings"]["seconds"] = 1
+        study.experiment("network", "iperf3", needs_peer=False, **options)
+        return study.measure(steady)
+
+    run(repetitions=1)  # which builds the VM's disks, and has no network
+    run(minutes=2.5)
+    rounds = good(tmp_path / "out").dropna(subset="round_id")
+    assert rounds.groupby("guest_start").experiment.nunique().iloc[0] == 2
+    assert set(sbcvirt.load(tmp_path / "out").link.dropna()) == {"loopback"}
+    assert leftovers(arm_board) == []
