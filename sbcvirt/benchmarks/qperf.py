@@ -7,7 +7,7 @@ from sbcvirt.benchmarks.checks import REACH_SERVER, positive, refuse, require_re
 from sbcvirt.support.shell import library
 from sbcvirt.units import conversion
 
-_LATENCY = re.compile(r"tcp_lat:\s+latency\s*=\s*(\d[\d,]*\.?\d*) (ns|us|ms|sec)\s")
+_LATENCY = re.compile(r"tcp_lat:\s+latency\s*=\s*(\d[\d,]*\.?\d*) (ns|us|ms|sec)\b")
 _TOOL = Tool("qperf", packages={"apt": "qperf"})
 
 

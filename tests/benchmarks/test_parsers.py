@@ -224,6 +224,7 @@ def test_a_terminal_capture_reads_the_same(tool, text):
         ("ior", "Max Read:  100.00 MiB/sec (104.86 MB/sec)", [("read", 104.8576)]),
         ("ior", "write 30.00 10.00 20.00" + " 1" * 17, [("write", 20.97152)]),
         ("netpipe", "131072 1000.000000 0.00100000", [("throughput", 1048.576), ("latency", 0.001)]),
+        ("qperf", "tcp_lat:\n    latency  =  5.7 us", [("round_trip", 11.4e-6)]),
         ("linpack", " 4096 12.50 85.00% 4.00% 11.00% 500250.000", [("linpack", 500.25)]),
         ("netperf", "87380 16384 16384 10.00 94.12", [("throughput", 94.12)]),
         ("netperf", "16384 87380 1 1 10.00 2000.00", [("transactions", 2000), ("round_trip", 0.0005)]),

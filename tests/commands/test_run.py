@@ -45,12 +45,13 @@ def test_recorded_studies_run_side_by_side_into_one_report(tmp_path, monkeypatch
     out = tmp_path / "a {1} $(b)"
     arguments = ["run", "all", "--data", str(tmp_path / "rows.csv"), "--out", str(out)]
     done = CliRunner().invoke(commands.sbcvirt, arguments, catch_exceptions=False)
-    assert (done.exit_code, done.stdout) == (0, "")
+    answer = "LXC is slower for memory (+25%) and disk (+25%)."
+    assert done.exit_code == 0 and done.stdout.startswith(f"The answer for pi\n\n{answer}")
     assert str(out / "report.html") in done.stderr
     assert list(pd.read_csv(out / "claims.csv").id) == ["disk-1", "memory-1"]
     assert list(pd.read_csv(out / "summary.csv").study) == ["disk", "disk", "memory", "memory"]
     page = Parsed((out / "report.html").read_text(encoding="utf-8"))
-    assert "LXC is 25% slower in memory tests and 25% slower in disk tests." in page.text
+    assert answer in page.text
     assert page.attributes("alt")[1:] == ["Fig. 2. Job"] * 2
     assert not (out / "unfinished").exists()
 

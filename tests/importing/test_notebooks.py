@@ -11,6 +11,9 @@ from tests.command import run
 from tests.studies.in_process import run_cells
 
 STUDIES = sorted(folder.name for folder in resources.SAMPLE.iterdir() if folder.is_dir())
+# Only `sbcvirt parse` reads these, when it is told which it is.
+NOT_IMPORTED = ("startup", "daemons", "dd_syscalls", "fs_mark", "hyperfine", "iperf3_cpu", "qperf")
+NOT_IMPORTED += ("sysbench_sync", "sysbench_threads")
 QUICK = ("overhead", "noronha2018")
 
 
@@ -20,7 +23,7 @@ def save_as_logs(study, write):
     for record, _, raw in Campaign(resources.SAMPLE / study).entries():
         if record.status == "ok" and record.board == "lab-debian" and record.repetition <= 2:
             output = raw["outputs"][0]
-            if output["benchmark"] != "startup" and record.platform in ("native", "lxc", "docker"):
+            if output["benchmark"] not in NOT_IMPORTED and record.platform in ("native", "lxc", "docker"):
                 name = f"logs/pi4/{record.platform}/{output['benchmark']}{record.repetition}.txt"
                 saved.setdefault(name, output["stdout"] + output["stderr"])
     for name, text in saved.items():

@@ -230,7 +230,7 @@ def test_a_folder_with_no_list_resumes_and_loses_nothing(finished, out, capsys):
         content in (after.get(name), after.get(f"replaced/{name}")) for name, content in before.items()
     )
     assert all(after[name] == before[name] for name in theirs) and "exports/gone.csv" not in after
-    assert after["replaced/summary.csv"] == edited and b"100% slower" in after["report.html"]
+    assert after["replaced/summary.csv"] == edited and b"(+100%)" in after["report.html"]
     assert list(pd.read_csv(out / "summary.csv").study) == ["mine", "mine", "other"]
 
 
