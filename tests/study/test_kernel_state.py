@@ -111,7 +111,7 @@ def test_a_notebook_that_does_not_check_itself_keeps_no_earlier_value(fresh):
 
 
 def test_a_mistyped_experiment_is_named_before_any_is_declared(fresh):
-    parameters, opening, first, *_ = cells_of("start_here")
+    parameters, opening, _answer, first, *_ = cells_of("start_here")
     mistyped = parameters.replace('experiments = ""', 'experiments = "cpuu"')
     assert "Unknown experiment 'cpuu'. Did you mean 'cpu'?" in fresh.run(mistyped, opening).error
     assert "names 'cpuu', so 'cpu' is left out" in fresh.run(first).shown
