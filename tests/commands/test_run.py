@@ -87,7 +87,8 @@ def test_an_interrupt_lets_every_kernel_clean_up(tmp_path):
 @pytest.mark.slow
 def test_with_no_board_the_command_draws_every_study(tmp_path):
     done = cli("run", "all", cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith("The answer for Insignal Arndale (from a paper)\n\nDocker is slower")
     out, studies = tmp_path / "report", {path.stem for path in catalogue.find(["all"])}
     figures = list(out.glob("figures/*.png"))
     assert {path.name.partition("_")[0] for path in figures} == studies
