@@ -142,4 +142,4 @@ def _tally(lines: Sequence[Line]) -> str:
         return ""
     still_open = [line for line in judged if line.is_open]
     words = f"{len(judged) - len(still_open)} of {len(judged)} comparisons are decided."
-    return words + (" To go on with the others, measure again with `--minutes`." if still_open else "")
+    return words + (" To go on with the others, measure again with --minutes." if still_open else "")

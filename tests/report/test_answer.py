@@ -185,7 +185,7 @@ def test_the_sentences_say_what_is_free_what_is_dear_what_a_guest_takes_and_what
         ),
         ("KVM", f"has no clear result yet. Still open: CPU (about {needed - 5} more minutes)."),
         ("", words.NO_PEER),
-        ("", "2 of 3 comparisons are decided. To go on with the others, measure again with `--minutes`."),
+        ("", "2 of 3 comparisons are decided. To go on with the others, measure again with --minutes."),
     ]
 
 
