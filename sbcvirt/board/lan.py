@@ -55,8 +55,9 @@ def between(board: Board, peer: Board) -> Lan:
     )
 
 
-def guest_addresses(board: Board, lan: Lan, network: str, count: int) -> list[str]:
-    """Each driver has its own half of the range, so that the peer's ARP cache is never stale."""
+def guest_addresses(board: Board, lan: Lan, network: str, count: int, routed: bool) -> list[str]:
+    """The board answers ARP for a routed guest, and any other guest answers itself. Each kind has its own
+    half of the range, so that the peer's ARP cache is never stale."""
     if network in ON_BOARDS_ADDRESS:
         return []
     if lan.board_is_wireless:
@@ -64,7 +65,7 @@ def guest_addresses(board: Board, lan: Lan, network: str, count: int) -> list[st
             f"A guest cannot have an address of its own on Wi-Fi, as network={network!r} needs. Connect "
             f"{board.name} to its peer with a cable, or use NAT or the host's network."
         )
-    if lan.dropping_chain and (network == "routed" or (network == "bridge" and not lan.is_bridge)):
+    if lan.dropping_chain and routed:
         raise Unavailable(
             f"The firewall of {board.name} drops what it would route to a guest. Allow our links there: "
             f"`nft insert rule {lan.dropping_chain} iifname 'sbcvirt*' accept`, and the same with oifname."
@@ -79,7 +80,7 @@ def guest_addresses(board: Board, lan: Lan, network: str, count: int) -> list[st
     for address in spare:
         if address in taken or IPv4Address(address) not in lan.network:
             raise Unavailable(f"{address} is no spare address in {lan.network}. Mend guest_addresses.")
-    return (spare if network == "macvlan" else spare[::-1])[:count]
+    return (spare[::-1] if routed else spare)[:count]
 
 
 def in_use_script(addresses: list[str]) -> str:

@@ -17,6 +17,7 @@ from sbcvirt.measure.layout import PORTS_PER_INSTANCE, Layout, count_guests, cou
 from sbcvirt.measure.mpi import job as mpi
 from sbcvirt.measure.site import Site
 from sbcvirt.platforms.base import Guest, Platform
+from sbcvirt.platforms.network import ROUTED, wiring
 from sbcvirt.support.errors import Unavailable
 
 _HDPARM = Tool("hdparm", packages=dict.fromkeys(tools.INSTALL_COMMANDS, "hdparm"))
@@ -150,8 +151,11 @@ def _guests(
         raise Unavailable(f"{board.name} has {len(cores)} {kind} cores, not {width}. Lower cpus.")
     if link and not link.peer_address:
         addresses = private_network.guest_addresses(link, network, count)
+    elif link and network:
+        routed = wiring(network, link) == ROUTED and not platform.bridges_any_interface
+        addresses = lan.guest_addresses(board, link, network, count, routed)
     else:
-        addresses = lan.guest_addresses(board, link, network, count) if link and network else []
+        addresses = []
     ports = range(PORTS_PER_INSTANCE * instances if benchmark.server else 0)
     writes = int(benchmark.writes(values)) * math.ceil(instances / count) if benchmark.writes else 0
     return [

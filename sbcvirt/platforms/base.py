@@ -54,6 +54,7 @@ class Platform:
     container: ClassVar[str] = ""  # what proof.sh must find
     # Whether a disk test needs its script's word, `direct_io.N`, that the board does not cache the disk.
     proves_direct_io: ClassVar[bool] = False
+    bridges_any_interface: ClassVar[bool] = False  # with a driver of its own, so no guest is routed
     memory_per_guest: ClassVar[int] = 0
     starts_guests: ClassVar[bool] = True  # or they run already, and what a start costs is unknown
     lasts: ClassVar[bool] = False  # whether a guest's system is the user's, and stays

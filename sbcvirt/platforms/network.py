@@ -7,6 +7,8 @@ from sbcvirt.board.lan import Lan
 from sbcvirt.platforms.base import Guest
 from sbcvirt.support import shell
 
+ROUTED = "routed bridge"
+
 
 def mac(address: str) -> str:
     """An address always has the same MAC, so a fresh guest is reached at once."""
@@ -21,7 +23,7 @@ def addresses(guest: Guest) -> tuple[str, str]:
 def wiring(network: str | None, lan: Lan) -> str | None:
     """Enslaving a plain interface would cut our own session, so our own bridge is routed to it."""
     routed = network == "routed" or (network == "bridge" and not lan.is_bridge)
-    return "routed bridge" if routed else network
+    return ROUTED if routed else network
 
 
 def wire(guests: Sequence[Guest], lan: Lan | None) -> str:
@@ -36,7 +38,7 @@ def wire(guests: Sequence[Guest], lan: Lan | None) -> str:
             "mtu": lan.mtu,
         }
     )
-    steps = {"routed bridge": "route_bridge", "bridge": "join_bridge"}
+    steps = {ROUTED: "route_bridge", "bridge": "join_bridge"}
     if step := steps.get(wiring(guests[0].network, lan) or ""):
         script += shell.call(step, *(guest.address for guest in guests))
     return script

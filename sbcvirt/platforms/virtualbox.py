@@ -25,6 +25,7 @@ class VirtualBox(Machine):
     hypervisor = "virtualbox"
     choices = {"network": ("bridge",), "drivers": ("virtio", "emulated")}
     proves_direct_io = True
+    bridges_any_interface = True
     memory_per_guest = 128 * MIB  # a guess: each has a VBoxHeadless and a VBoxSVC
     seconds_per_guest = 20
 
@@ -54,7 +55,6 @@ class VirtualBox(Machine):
     def start(self, guests: Sequence[Guest], lan: Lan | None) -> str:
         taken = lan and lan.network.overlaps(IPv4Network("10.0.2.0/24"))
         variables = {"nat": "192.168.213" if taken else "10.0.2", "first_port": self.board.entry.first_port}
-        # Its driver joins any interface as if that were a bridge.
         return shell.assign(variables) + super().start(guests, lan and replace(lan, is_bridge=True))
 
     def boot(self, guest: Guest) -> str:

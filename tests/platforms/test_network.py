@@ -194,3 +194,16 @@ def test_a_board_on_wifi_lacks_only_the_guests_with_an_address_of_their_own(lab,
     assert set(zip(measured.platform, measured.link, strict=True)) == {("native", "wifi"), ("podman", "wifi")}
     assert set(skipped.network) == {"bridge", "macvlan"}
     assert all("cannot have an address of its own on Wi-Fi" in gap for gap in skipped.gap)
+
+
+def test_a_guest_is_reached_though_the_peer_remembers_another_way_to_its_address(lab, tmp_path):
+    """The board answers for a routed guest, and a bridged one answers for itself."""
+    with lab.extra("lab-router", root="busybox") as board:
+
+        def reached(out):
+            study = study_on(lab, "lab-router", tmp_path / out)
+            return list(measure(study, probe(**WHO_ANSWERS), DRIVERS[1:2]).value)
+
+        assert reached("routed") == [1]
+        make_lan_a_bridge(board)
+        assert reached("bridged") == [1]
