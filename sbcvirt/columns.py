@@ -48,6 +48,7 @@ WORD_AND_PAGE = ("word_bits", "page_kib")
 # What surrounded the run.
 SURROUNDINGS = (
     "model",  # the board's own word for what it is
+    "stand_in",  # what took the place of a physical board, such as "container"; empty for a physical one
     "cores",  # how many the board has
     *WORD_AND_PAGE,
     "link",  # ethernet, wifi, or loopback where the board is its own peer; network runs only

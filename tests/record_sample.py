@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tests.helpers import CHECKOUT, command_line, inventory_with
 from tests.lab import Lab, needs
+from tests.lab.lab import standard_boards
 
 CAMPAIGN_FILES = ("campaign.json", "facts.jsonl", "raw.jsonl", "runs.jsonl")
 SMALL_BOARDS = ["lab-debian", "lab-1core", "lab-halfcore", "lab-busybox"]
@@ -45,6 +46,9 @@ PASSES = {
         f"{_SMALL} s1_local,s1_cluster --platform native,kvm,virtualbox -p nodes 1",
     ],
 }
+# For compare.ipynb: one board's link in Mbit/s, before and after a change of switch.
+LINKS = {"before": 1000, "after": 100}
+_COMPARED = "--experiment cpu,memory,network,round_trips --platform native,lxc --repetitions 10"
 
 
 def copy_campaign(source, target):
@@ -138,9 +142,22 @@ def record(study, part, more):
             pack(sample)
 
 
+def record_with_link(name, more):
+    sample = CHECKOUT / "data" / "sample" / name
+    with Lab.temporary(["lab-peer"]) as lab, tempfile.TemporaryDirectory() as folder:
+        board = lab.add("lab-debian", **standard_boards()["lab-debian"] | {"link_mbit": LINKS[name]})
+        copy_campaign(sample, out := Path(folder, "out"))
+        flags = ["--board", board.name, "--inventory", lab.inventory, "--out", out, *_COMPARED.split()]
+        try:
+            return subprocess.run(command_line("run", "overhead", *flags, *more)).returncode
+        finally:
+            copy_campaign(out, sample)
+            pack(sample)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `sbcvirt run`.")
-    parser.add_argument("--study", choices=PLATFORMS)
+    parser.add_argument("--study", choices=[*PLATFORMS, "compare"])
     parser.add_argument("--part", choices=("containers", "kvm", "xen"))
     chosen, more = parser.parse_known_args()
     if reason := needs.why_no_namespace_boards() or needs.why_no_emulated_board("lab-arm"):
@@ -151,6 +168,8 @@ def main():
         for part in parts
         if chosen.study in (None, study) and chosen.part in (None, part)
     ]
+    if chosen.study in (None, "compare") and chosen.part in (None, "containers"):
+        failures += [record_with_link(name, more) for name in LINKS]
     return max(failures, default=0)
 
 

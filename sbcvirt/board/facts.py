@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ MIB = 2**20
 _NO_LIMIT = 2**60
 # Each big cluster of an RK3588 gets its own top clock, from 2256 to 2400 MHz, by the quality of its silicon.
 _SAME_SPEED = 0.07
+_FIRST_PID_NAMESPACE = "pid:[4026531836]"  # the same number in every kernel
 _AS_32_BIT = {"aarch64": "armv7l", "x86_64": "i686", "mips64": "mips", "riscv64": "riscv32"}
 _ARM_CORES = {
     "0xc07": "A7", "0xc09": "A9", "0xc0f": "A15", "0xd03": "A53", "0xd04": "A35", "0xd05": "A55",
@@ -53,6 +55,7 @@ class Facts:
     kvm: bool
     xen: bool
     emulated: bool
+    virtual: str | None  # "container" or "VM", if the board is itself one
     # The rest is true for now only, and is not stored.
     boot: str
     governors: list[str]
@@ -141,6 +144,7 @@ def read(text: str, emulated: bool | None = None) -> Facts:
         kvm="kvm" in found,
         xen=found.get("hypervisor") == "xen" and "dom0" in found,
         emulated=_under_emulation(found) if emulated is None else emulated,
+        virtual=_virtual(found),
         boot=found.get("boot", ""),
         governors=found.get("governors", "").split(),
         programs={key.removeprefix("has.") for key, path in found.items() if key.startswith("has.") and path},
@@ -191,6 +195,23 @@ def _kinds_of_core(found: dict[str, str], cpus: list[int]) -> dict[str, list[int
         f"{name} ({top})" if namesakes[name] > 1 else name: sorted(members)
         for (name, _, top), members in kinds.items()
     }
+
+
+def _virtual(found: dict[str, str]) -> str | None:
+    if found.get("pids", "") not in ("", _FIRST_PID_NAMESPACE):
+        return "container"
+    detected = found.get("detected", "") not in ("", "none")
+    in_vm = detected or "hypervisor_flag" in found or found.get("hypervisor") == "xen"
+    return "VM" if in_vm and "dom0" not in found else None
+
+
+def stand_in(stored: Mapping[str, Any]) -> str | None:
+    """What took the place of a physical board, by the stored facts.
+
+    Release 0.1.0 did not record `virtual`. A physical board names its model, so one that did not is doubted.
+    """
+    unnamed = "unidentified machine" if stored.get("model") == "unknown" else None
+    return "emulator" if stored.get("emulated") else stored.get("virtual", unnamed)
 
 
 def _under_emulation(found: dict[str, str]) -> bool:

@@ -44,6 +44,7 @@ cpu_facts() {
         $1 == "CPU implementer" { maker = $2 }
         $1 == "CPU part" { print "cpu_part." cpu "=" maker ":" $2 }
         ($1 == "flags" || $1 == "Features") && $2 ~ /(^| )aes( |$)/ { print "aes=yes" }
+        $1 == "flags" && $2 ~ /(^| )hypervisor( |$)/ { print "hypervisor_flag=yes" }
     ' /proc/cpuinfo
     for cpu in /sys/devices/system/cpu/cpu[0-9]*; do
         print_file "cpu_khz.${cpu##*cpu}" "$cpu/cpufreq/cpuinfo_max_freq"
@@ -71,6 +72,7 @@ virtualization_facts() {
     # A board that is itself a Xen guest is native as far as we are concerned. Feature 11 marks Dom0.
     features=$(cat /sys/hypervisor/properties/features 2>/dev/null)
     [ $((0x${features:-0} >> 11 & 1)) = 0 ] || echo dom0=yes
+    echo "pids=$(readlink /proc/self/ns/pid)"
     print_file vendor /sys/class/dmi/id/sys_vendor
     print_file clocks /sys/devices/system/clocksource/clocksource0/available_clocksource
     ! command -v systemd-detect-virt >/dev/null || echo "detected=$(systemd-detect-virt --vm)"

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from sbcvirt.board.facts import stand_in
 from sbcvirt.campaign.index import configuration_key, standing
 from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.records import Kind, RunRecord
@@ -104,6 +105,7 @@ class _Table:
             **{name: setup.get(name) for name in ("core", "governor", "tool_version", "link", "link_mbit")},
             "oversubscribed": setup.get("oversubscribed"),
             **{name: board.get(name) for name in ("model", "cores", *WORD_AND_PAGE)},
+            "stand_in": stand_in(board),
             **{name: protocol[name] for name in ("profile", "combine")},
             "campaign": self._campaign.manifest["id"],
             "sizes": _sizes(protocol, particular.get("unit")),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from sbcvirt.board.facts import Facts
+from sbcvirt.board.facts import Facts, stand_in
 from sbcvirt.campaign.index import configuration_key, standing
 from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.records import STATUSES, RunRecord
@@ -14,6 +14,7 @@ from sbcvirt.campaign.store import Campaign
 _COLUMNS = [
     "board",
     "origin",
+    "stand_in",
     "model",
     "cpu",
     "architecture",
@@ -58,4 +59,4 @@ def runs_table(campaign: Campaign, study: str) -> pd.DataFrame:
 
 
 def _with_cpu(facts: Json) -> Json:
-    return facts | {"cpu": " + ".join(facts.get("kinds_of_core", ()))}
+    return facts | {"cpu": " + ".join(facts.get("kinds_of_core", ())), "stand_in": stand_in(facts)}

@@ -72,6 +72,7 @@ _SCHEMAS = {
             **dict.fromkeys(("word_bits", "page_kib", "cpu_quota", "last_cache_mib"), _NUMBER_OR_NULL),
             **dict.fromkeys(("cores", "memory_mib"), _NUMBER),
             **dict.fromkeys(("xen", "emulated"), _TRUTH),
+            "virtual": _TEXT_OR_NULL,
             "kinds_of_core": _by_name(cs.list_schema(_WHOLE)),
         },
     ),
