@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from sbcvirt.analysis.display import show
     from sbcvirt.analysis.fairness import fairness
     from sbcvirt.analysis.frames import frame_statistics
+    from sbcvirt.analysis.selection import select
     from sbcvirt.analysis.summary import summarize
     from sbcvirt.analysis.trimming import trim
     from sbcvirt.benchmarks import parse
     from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
     from sbcvirt.campaign.rows import load
     from sbcvirt.experiment.experiment import System
+    from sbcvirt.figures.series import palette, per_run
     from sbcvirt.study.parameters import check_parameters
     from sbcvirt.study.side_by_side import SideBySide
     from sbcvirt.study.study import Study
@@ -29,11 +31,13 @@ _MODULES = {
     "analysis.display": ("show",),
     "analysis.fairness": ("fairness",),
     "analysis.frames": ("frame_statistics",),
+    "analysis.selection": ("select",),
     "analysis.summary": ("summarize",),
     "analysis.trimming": ("trim",),
     "benchmarks": ("parse",),
     "benchmarks.base": ("Benchmark", "Measurement", "Metric", "Tool"),
     "experiment.experiment": ("System",),
+    "figures.series": ("palette", "per_run"),
     "study.parameters": ("check_parameters",),
     "campaign.rows": ("load",),
     "support.errors": ("ParseError", "SbcvirtError"),
@@ -44,7 +48,7 @@ _MODULES = {
 __all__ = [
     "Benchmark", "Measurement", "Metric", "ParseError", "SbcvirtError", "SideBySide", "Study", "System",
     "Tool", "about", "check_parameters", "compare", "diagnose", "fairness", "frame_statistics", "load",
-    "parse", "show", "summarize", "trim",
+    "palette", "parse", "per_run", "select", "show", "summarize", "trim",
 ]  # fmt: skip
 
 

@@ -1,10 +1,10 @@
 """A paper's claim, judged by where the measured intervals lie against an accepted range."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from sbcvirt.analysis.notes import WORDS, Note, Reasons, has_code, note_columns,
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 Range = tuple[float, float]
+Cases: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 NEAR = (-5, 5)
 NOT_MEASURED = "not measured"
 _UNMEASURED = (Note.EMULATED, Note.WIFI, Note.NO_BASELINE, Note.NO_DATA, Note.ANALOGUE)
@@ -37,15 +38,20 @@ class Claim:
     accepted: str
     paper: str
     observed: str
+    interval: str  # spans those of the rows that gave the verdict
     boards: str
+    stand_in: str  # the boards that are stand-ins, each with the verdict that it would have given
     note: str
+    figures: str = ""  # their names in the output folder
 
     def record(self) -> dict[str, str]:
         """The claim as a row of claims.csv."""
-        return {"id": self.id, "verdict": self.verdict, "claim": self.statement} | self._details()
+        return {"id": self.id, "verdict": self.verdict, "claim": self.statement} | (
+            self._details() | {"figures": self.figures}
+        )
 
     def _details(self) -> dict[str, str]:
-        names = ("quantity", "accepted", "paper", "observed", "boards", "note")
+        names = ("quantity", "accepted", "paper", "observed", "interval", "boards", "stand_in", "note")
         return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
@@ -67,7 +73,7 @@ class Claim:
 def judge(
     id: str,
     statement: str,
-    comparisons: pd.DataFrame,
+    comparisons: Cases,
     quantity: str = "overhead_percent",
     accepted: Range | Mapping[str, Range] = NEAR,
     *,
@@ -76,15 +82,19 @@ def judge(
     hardware: str | None = None,
     only: Mapping[str, str] | None = None,
     missing: str | None = None,
+    stand_ins: Collection[str] = (),
 ) -> Claim:
     """Judge each row of `comparisons` by its interval of `quantity`, then each board, then the claim.
 
     `label` is the quantity in words and `paper` the published value. `hardware` is a regular expression
     for the boards that the claim is about, and `only` has one for each other column that it names, such as
     the platform or the benchmark. The other rows are analogues, and decide nothing. `missing` says why
-    there may be nothing to judge. `accepted` is one range, or one for each platform.
+    there may be nothing to judge. `accepted` is one range, or one for each platform. If `comparisons` is
+    a table for each case, the ranges go by case. The boards in `stand_ins` are shown, and decide nothing.
     """
-    rows = comparisons.reset_index(drop=True)
+    rows = _joined(comparisons) if isinstance(comparisons, Mapping) else comparisons.reset_index(drop=True)
+    tables = comparisons.values() if isinstance(comparisons, Mapping) else [comparisons]
+    stand_ins = {*stand_ins, *(board for table in tables for board in table.attrs.get("stand_ins", ()))}
     least, most, in_words = _ranges(id, rows, accepted)
     estimate, low, high = _interval(rows, quantity)
     no_interval: Reasons = {f"{WORDS[Note.NO_INTERVAL]} of {quantity}": Note.NO_INTERVAL}
@@ -92,20 +102,37 @@ def judge(
         reasons or (no_interval if lacks else {})
         for reasons, lacks in zip(_notes(rows, hardware, only or {}), low.isna() | high.isna(), strict=True)
     ]
+    by_interval = _against_range([low, high], least, most)
+    untrimmed = _against_range(_with_outliers(rows, quantity, low, high), least, most)
+    for row in np.flatnonzero((by_interval != untrimmed) & (by_interval != "inconclusive")):
+        notes[row] = notes[row] or {WORDS[Note.TRIMMING_DECIDES]: Note.TRIMMING_DECIDES}
     columns = note_columns(notes)
     codes = columns["note_code"]
     verdicts = np.select(
-        [has_code(codes, *_UNMEASURED), codes != "", (low >= least) & (high <= most)],
-        [NOT_MEASURED, "inconclusive", "holds"],
-        np.where((high < least) | (low > most), "fails", "inconclusive"),
+        [has_code(codes, *_UNMEASURED), codes != ""], [NOT_MEASURED, "inconclusive"], by_interval
     )
     rows = rows.assign(verdict=verdicts, **columns)
     boards = rows.get("board", pd.Series("", rows.index))
     by_board = {board: _board_verdict(own) for board, own in rows.groupby(boards, sort=False, dropna=False)}
+    # A table that names no board may be of any.
+    standing_in = {
+        name: own for name, own in by_board.items() if name in stand_ins or (stand_ins and not name)
+    }
+    by_board |= dict.fromkeys(standing_in, NOT_MEASURED)
     verdict = _overall(by_board.values())
 
-    judged = verdicts != NOT_MEASURED
-    remarks = _remarks(notes, verdict, missing) + _states(rows[judged], boards)
+    measured, on_stand_in = verdicts != NOT_MEASURED, boards.isin(standing_in).to_numpy()
+    judged = measured & ~on_stand_in
+    shown = next(
+        (each for each in (judged, measured) if each.any()), ~has_code(codes, Note.EMULATED).to_numpy(bool)
+    )
+    deciding = shown & (verdicts == _overall(verdicts[shown]))
+    rows.loc[on_stand_in, "verdict"] = NOT_MEASURED
+    if judged.any():
+        notes = [own for own, left_out in zip(notes, on_stand_in, strict=True) if not left_out]
+    elif measured.any():
+        notes, missing = [], WORDS[Note.STAND_IN]
+    remarks = _remarks(notes, verdict, missing) + _states(rows[shown & measured], boards)
     if verdict == "fails" and quantity in _NO_EFFECT:
         zero = _NO_EFFECT[quantity]
         above, below = (least >= zero) & (low > zero), (most <= zero) & (high < zero)
@@ -120,10 +147,44 @@ def judge(
         quantity=label or _IN_WORDS.get(quantity, quantity),
         accepted=in_words,
         paper=paper or "",
-        observed=_span(estimate[judged] if judged.any() else estimate[~has_code(codes, Note.EMULATED)]),
+        observed=_span(estimate[shown]),
+        interval=_span(pd.concat([low[deciding], high[deciding]])),
         boards="; ".join(f"{board}: {each}" for board, each in by_board.items() if board != ""),
+        stand_in="; ".join(f"{board or 'a stand-in'}: {each}" for board, each in standing_in.items()),
         note="; ".join(remarks),
     )
+
+
+def _joined(cases: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """One table with the column `case`. A board that lacks a case gets a row that says so."""
+    rows = pd.concat([table.assign(case=name) for name, table in cases.items()], ignore_index=True)
+    if "board" not in rows:
+        return rows
+    present = set(zip(rows["board"], rows["case"], strict=True))
+    absent = [
+        (board, name) for board in rows["board"].unique() for name in cases if (board, name) not in present
+    ]
+    lacking = pd.DataFrame(absent, columns=["board", "case"]).assign(note_code=Note.NO_DATA.value)
+    return pd.concat([rows, lacking], ignore_index=True) if absent else rows
+
+
+def _against_range(interval: list[pd.Series], least: Any, most: Any) -> Any:
+    low, high = interval
+    inside, outside = (low >= least) & (high <= most), (high < least) | (low > most)
+    return np.select([inside, outside], ["holds", "fails"], "inconclusive")
+
+
+def _with_outliers(rows: pd.DataFrame, quantity: str, low: pd.Series, high: pd.Series) -> list[pd.Series]:
+    """The interval, moved to where it would lie with the outliers. Its width allows for them already."""
+    if quantity == "mean" and "untrimmed_mean" in rows:
+        return [end + (rows["untrimmed_mean"] - rows["mean"]).fillna(0) for end in (low, high)]
+    if quantity not in _NO_EFFECT or not {"ratio", "untrimmed_ratio"} <= set(rows):
+        return [low, high]
+    factor = (rows["untrimmed_ratio"] / rows["ratio"]).fillna(1)
+    if quantity == "overhead_percent":  # that of a rate falls as its ratio rises
+        factor = factor.where(np.isclose(1 + rows[quantity] / 100, rows["ratio"]), 1 / factor)
+    zero = 0 if quantity == "ratio" else 100
+    return [((end + zero) * factor - zero).round(9) for end in (low, high)]
 
 
 def _ranges(id: str, rows: pd.DataFrame, accepted: Range | Mapping[str, Range]) -> tuple[Any, Any, str]:
@@ -133,7 +194,8 @@ def _ranges(id: str, rows: pd.DataFrame, accepted: Range | Mapping[str, Range]) 
             raise SbcvirtError(f"Claim {id}: give the accepted range as (low, high), not {accepted}.")
         return *accepted, _describe(*accepted)
     words = "; ".join(f"{platform} {_ranges(id, rows, own)[2]}" for platform, own in accepted.items())
-    platforms = rows.reindex(columns=["platform"])["platform"]
+    column = "case" if "case" in rows and rows["case"].isin(accepted).any() else "platform"
+    platforms = rows.reindex(columns=[column])[column]
     for platform in set(platforms) - set(accepted):
         raise SbcvirtError(f"Claim {id}: give {platform} an accepted range too, or leave its rows out.")
     least, most = (
@@ -204,8 +266,9 @@ def _board_verdict(rows: pd.DataFrame) -> str:
     """A claim about several systems cannot hold while one of them has no data at all."""
     verdict = _overall(rows["verdict"])
     rows = rows[~has_code(rows["note_code"], Note.ANALOGUE)]
-    systems = [rows[name] for name in ("platform", "network") if name in rows]
-    lacking = systems and has_code(rows["note_code"], Note.NO_DATA).groupby(systems, dropna=False).all().any()
+    systems = [rows[name] for name in ("case", "platform", "network") if name in rows]
+    no_data = has_code(rows["note_code"], Note.NO_DATA, Note.NO_BASELINE)
+    lacking = systems and no_data.groupby(systems, dropna=False).all().any()
     return "inconclusive" if verdict == "holds" and lacking else verdict
 
 

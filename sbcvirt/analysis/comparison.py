@@ -9,12 +9,12 @@ from scipy.special import stdtr, stdtrit
 
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.baselines import find_baseline, match_baselines, sides, split_baseline
-from sbcvirt.analysis.grouping import Flags, Floats, Groups, Ints, beside, present
+from sbcvirt.analysis.grouping import Flags, Floats, Groups, Ints, beside, noting_stand_ins, present
 from sbcvirt.analysis.notes import WORDS, Note, Reasons, has_code, note_columns
 from sbcvirt.analysis.pairing import within_rounds
 from sbcvirt.analysis.sample_size import runs_needed
 from sbcvirt.analysis.summary import ALPHA, estimate, ratio_df
-from sbcvirt.analysis.trimming import Rule, marked, parse_rule
+from sbcvirt.analysis.trimming import Rule, Trim, marked, parse_rule
 from sbcvirt.columns import CONDITIONS, DIRECTIONS, WORD_AND_PAGE, better_by_unit, default_columns
 from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.support.text import tell
@@ -37,7 +37,7 @@ def compare(
     rows: pd.DataFrame,
     baseline: str = "native",
     margin: float = 5,
-    trim: str = "none",
+    trim: Trim = "none",
     *,
     missing_ok: bool = False,
 ) -> pd.DataFrame:
@@ -81,7 +81,8 @@ def compare(
         labels = pd.concat([labels, absent])
         no_data = {"note": WORDS[Note.NO_DATA], "note_code": Note.NO_DATA.value, "verdict": "inconclusive"}
         result = result.reindex(range(len(labels))).fillna(no_data | dict.fromkeys(health, ""))
-    return beside(labels, result[[*CLI_COLUMNS, *EXTRA_COLUMNS]])
+    guard = ["untrimmed_ratio"] if rule.drops_outliers else []
+    return noting_stand_ins(beside(labels, result[[*CLI_COLUMNS, *EXTRA_COLUMNS, *guard]]), rows)
 
 
 def decide(
@@ -204,6 +205,7 @@ def ratios(system: pd.DataFrame, base: pd.DataFrame, rule: Rule) -> pd.DataFrame
             "ratio_low": positive / factor,
             "ratio_high": positive * factor,
             "change_percent": 100 * (ratio - 1),
+            "untrimmed_ratio": with_outliers,
             "p": 2 * stdtr(df, -t),
         }
     )

@@ -6,7 +6,7 @@ from scipy.special import stdtr
 
 from sbcvirt.analysis.grouping import By, Groups, beside, group, present
 from sbcvirt.analysis.summary import Moments, moments
-from sbcvirt.analysis.trimming import marked, parse_rule
+from sbcvirt.analysis.trimming import Trim, marked, parse_rule
 
 DRIFT, TWO_MODES, TOO_FEW = "drift", "two modes", "too few runs"
 FEWEST_RUNS = 5
@@ -21,7 +21,7 @@ _CRITICAL_SHARE = {
 }  # fmt: skip
 
 
-def diagnose(rows: pd.DataFrame, by: By = None, value: str = "value", trim: str = "none") -> pd.DataFrame:
+def diagnose(rows: pd.DataFrame, by: By = None, value: str = "value", trim: Trim = "none") -> pd.DataFrame:
     """One row per `warning` about a group: drift, two modes or too few runs, with its `detail` in words."""
     groups = group(rows, by, value)
     return warning_table(groups, marked(groups, parse_rule(trim)))

@@ -21,7 +21,8 @@ def frame_statistics(
     The statistics are `mean`, `max`, one such as `p99` for each percentile, `missed` (the percentage of
     frames that took longer than `deadline`) and `longest_streak` (of such frames). The first `warmup` frames
     of each run that has more are left out. A gap stays a gap of every statistic. The deadline is in seconds,
-    and times in another unit, such as ms, are converted to seconds.
+    and times in another unit, such as ms, are converted to seconds. After a warm-up, `sample` is 1, which
+    keeps the rule `warmup:N` from taking a second one off the runs.
     """
     if not (isinstance(deadline, Real) and deadline > 0):
         raise SbcvirtError(f"The deadline is a positive time, such as 1 / 30, not {deadline!r}.")
@@ -50,7 +51,7 @@ def frame_statistics(
     table["unit"] = [
         _UNITS.get(name, unit) for name, unit in zip(table["statistic"], table["unit"], strict=True)
     ]
-    return table.assign(better="lower")
+    return table.assign(better="lower", **({"sample": 1} if warmup else {}))
 
 
 def _seconds_in(unit: object) -> float | None:

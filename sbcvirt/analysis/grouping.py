@@ -122,6 +122,13 @@ def beside(labels: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([labels.reset_index(drop=True), results.reset_index(drop=True)], axis=1)
 
 
+def noting_stand_ins(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """A claim must know them, though a table of results has no column for them."""
+    if "board" in rows and present(rows, ["stand_in"]):
+        table.attrs["stand_ins"] = sorted(set(rows["board"][rows["stand_in"].notna()]))
+    return table
+
+
 def present(rows: pd.DataFrame, names: Iterable[str]) -> list[str]:
     return [name for name in names if name in rows and rows[name].notna().any()]
 

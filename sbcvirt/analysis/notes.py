@@ -21,6 +21,8 @@ class Note(StrEnum):
     NO_DIRECTION = "no_direction"
     CONDITIONS_DIFFER = "conditions_differ"
     NO_INTERVAL = "no_interval"
+    STAND_IN = "stand_in"
+    TRIMMING_DECIDES = "trimming_decides"
     OTHER = "other"
 
 
@@ -36,6 +38,8 @@ WORDS: dict[str, str] = {
     Note.NO_DIRECTION: "unclear which way is better (set the column 'better')",
     Note.CONDITIONS_DIFFER: "differs",
     Note.NO_INTERVAL: "no interval",
+    Note.STAND_IN: "measured on a stand-in, which decides nothing about the paper",
+    Note.TRIMMING_DECIDES: "the verdict would be another with the outliers kept",
 }
 
 Reasons = dict[str, str]  # the parts of one note, each with its code

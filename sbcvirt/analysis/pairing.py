@@ -16,6 +16,8 @@ def within_rounds(
     The means are geometric, so their ratio is that of the mean log ratio. The system's side carries all of
     that ratio's error, and so Welch's interval becomes the paired one.
     """
+    if rule.keeps:  # the user's function expects values, not ratios, so a round goes if either side did
+        runs, rule = runs.assign(warm=runs["kept"]), rule._replace(keeps=None)
     pairs = _pairs(groups, runs, ours, theirs)
     places = np.unique(pairs["place"])
     ratios = pairs.assign(group=np.searchsorted(places, pairs["place"]))

@@ -9,9 +9,10 @@ from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 
 def repetitions(groups: Groups, warmup: int) -> pd.DataFrame:
-    """One row per repetition: its `group`, the `row` that stands for it, its `value`, whether it is `warm`.
+    """One row per repetition: its `group`, the `row` that stands for it, its `value` and its `order`.
 
-    Where there are frames, also `frames_dropped`, `frame_min` and `frame_max`.
+    `warm` says whether it is past the warm-up. Where there are frames, there are also `frames_dropped`,
+    `frame_min` and `frame_max`.
     """
     rows = groups.rows
     table = pd.DataFrame({"group": groups.ids, "row": rows.index, "value": rows[groups.value]})
@@ -21,15 +22,11 @@ def repetitions(groups: Groups, warmup: int) -> pd.DataFrame:
         table = _combine(rows, table.assign(run=runs), parts, warmup)
     if present(rows, ["round_id"]):
         table = _by_round(groups, table)
-    if not warmup:
-        return table.assign(warm=True)
-
-    order = (
-        rows["repetition"].iloc[table["row"]].to_numpy() if present(rows, ["repetition"]) else table["row"]
-    )
-    warm = _past_warmup(pd.Series(order), table["group"].to_numpy(), warmup)
+    numbered = present(rows, ["repetition"])
+    table = table.assign(order=rows["repetition"].iloc[table["row"]].to_numpy() if numbered else table["row"])
+    warm = _past_warmup(table["order"], table["group"].to_numpy(), warmup)
     if "frame_max" in table:
-        warm |= table["frame_max"].notna().to_numpy()
+        warm = warm | table["frame_max"].notna().to_numpy()
     return table.assign(warm=warm)
 
 

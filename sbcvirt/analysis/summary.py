@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from sbcvirt.analysis import spoiling
-from sbcvirt.analysis.grouping import By, Floats, Groups, Ints, beside, group
-from sbcvirt.analysis.trimming import Rule, marked, parse_rule
+from sbcvirt.analysis.grouping import By, Floats, Groups, Ints, beside, group, noting_stand_ins
+from sbcvirt.analysis.trimming import Rule, Trim, marked, parse_rule
 
 ALPHA = 0.05
 COLUMNS = ("n", "trimmed", "mean", "sd", "cv_percent", "ci_low", "ci_high", "median", "min", "max")
@@ -24,11 +24,18 @@ class Moments(NamedTuple):
     squares: Floats  # the sum of squared deviations
 
 
-def summarize(rows: pd.DataFrame, by: By = None, value: str = "value", trim: str = "none") -> pd.DataFrame:
+def summarize(rows: pd.DataFrame, by: By = None, value: str = "value", trim: Trim = "none") -> pd.DataFrame:
     """One row per group: how many repetitions were kept and trimmed, and the statistics of those kept."""
     rule = parse_rule(trim)
     groups = group(rows, by, value)
     return summary_table(groups, marked(groups, rule), rule)
+
+
+def with_untrimmed(summary: pd.DataFrame, rows: pd.DataFrame, by: By, trim: Trim) -> pd.DataFrame:
+    """Add `untrimmed_mean` if the rule drops outliers, so that a claim can check what that has changed."""
+    if parse_rule(trim).drops_outliers:
+        summary["untrimmed_mean"] = summarize(rows, by)["mean"]
+    return summary
 
 
 def summary_table(groups: Groups, runs: pd.DataFrame, rule: Rule) -> pd.DataFrame:
@@ -38,7 +45,7 @@ def summary_table(groups: Groups, runs: pd.DataFrame, rule: Rule) -> pd.DataFram
     # A constant origin gets no column, yet a claim must still know that the data is emulated.
     if "origin" in groups.rows and len(summary) and "origin" not in summary:
         summary.attrs["emulated"] = bool(groups.rows["origin"].isin(["emulated"]).any())
-    return summary
+    return noting_stand_ins(summary, groups.rows)
 
 
 def estimate(runs: pd.DataFrame, rule: Rule) -> pd.DataFrame:
@@ -50,7 +57,7 @@ def estimate(runs: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     error_n, untrimmed_mean, error_squares = n, mean, squares
     if rule.name == "minmax":
         error_squares = moments(np.clip(values, least[ids], most[ids]), ids).squares  # winsorised
-    elif rule.name in ("iqr", "mad"):
+    elif rule.drops_outliers:
         error_n, _, _, untrimmed_mean, error_squares = moments(values, ids)
     df = np.where(n > 1, error_n - 1, np.nan)
     se = np.sqrt(error_squares / (error_n * df))

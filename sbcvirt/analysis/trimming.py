@@ -1,7 +1,8 @@
 """The rules that drop repetitions. Each is a view: it marks values and removes none."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,27 @@ from sbcvirt.analysis.grouping import By, Groups, beside, group, natural_ranks
 from sbcvirt.analysis.repetitions import repetitions
 from sbcvirt.support.errors import SbcvirtError
 
+# A rule's name, or a function that takes one group's values in run order, and says which of them to keep.
+Trim = str | Callable[[pd.Series], Any]
+
 
 class Rule(NamedTuple):
     name: str
     warmup: int = 0
+    keeps: Callable[[pd.Series], Any] | None = None
+
+    @property
+    def drops_outliers(self) -> bool:
+        return self.name in ("iqr", "mad", "function")
 
 
-def parse_rule(text: str) -> Rule:
+def name_of(rule: Trim) -> str:
+    return f"your function {getattr(rule, '__name__', '')}".strip() if callable(rule) else str(rule)
+
+
+def parse_rule(text: Trim) -> Rule:
+    if callable(text):
+        return Rule("function", keeps=text)
     match = re.fullmatch(r"(none|minmax|iqr|mad)|warmup:([0-9]+)", str(text).strip().lower())
     if not match:
         raise SbcvirtError(
@@ -25,7 +40,7 @@ def parse_rule(text: str) -> Rule:
     return Rule(match[1]) if match[1] else Rule("warmup", int(match[2]))
 
 
-def trim(rows: pd.DataFrame, rule: str = "none", by: By = None, value: str = "value") -> pd.DataFrame:
+def trim(rows: pd.DataFrame, rule: Trim = "none", by: By = None, value: str = "value") -> pd.DataFrame:
     """One row per repetition, with its instances combined, and whether the rule `kept` it."""
     parsed = parse_rule(rule)
     groups = group(rows, by, value)
@@ -51,11 +66,32 @@ def mark(table: pd.DataFrame, rule: Rule, stable: bool = False) -> pd.DataFrame:
     order = np.argsort(table["value"].to_numpy(), stable=stable)
     ids = table["group"].to_numpy()[order]
     table = table.iloc[order[np.argsort(ids.astype(np.min_scalar_type(ids.max(initial=0))), stable=True)]]
+    if rule.keeps:
+        groups = table.sort_values(["order", "row"]).groupby("group")["value"]
+        kept = [_asked(rule.keeps, values) for _, values in groups]
+        return table.assign(kept=pd.concat(kept) if kept else table["warm"])
     if rule.name not in _OUTLIERS:
         return table.assign(kept=table["warm"])
     outliers, fewest = _OUTLIERS[rule.name]
     values, groups = table["value"], table["group"]
     return table.assign(kept=~outliers(values, groups) | (values.groupby(groups).transform("size") < fewest))
+
+
+def _asked(keeps: Callable[[pd.Series], Any], values: pd.Series) -> pd.Series:
+    numbered = values.reset_index(drop=True)
+    answer = keeps(numbered.copy())
+    kept = np.asarray(answer.reindex(numbered.index) if isinstance(answer, pd.Series) else answer)
+    if kept.dtype != bool or kept.shape != values.shape:
+        raise SbcvirtError(
+            "A trimming function must return True or False for each value, and True keeps it. "
+            "An example is: lambda values: values < 2 * values.median()"
+        )
+    if not kept.any() and len(values) > 1:  # a single value has no spread, and is no outlier
+        raise SbcvirtError(
+            f"Your trimming function drops all {len(values)} runs of a group, whose values go from "
+            f"{values.min():g} to {values.max():g}. Let it keep at least one."
+        )
+    return pd.Series(kept | (len(values) == 1), values.index)
 
 
 def _extremes(values: pd.Series, groups: pd.Series) -> pd.Series:

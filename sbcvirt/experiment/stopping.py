@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from sbcvirt.analysis.summary import summarize
+from sbcvirt.analysis.trimming import Trim
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 FEWEST_RUNS = 8
@@ -54,7 +55,7 @@ def half_width(summary: pd.DataFrame) -> pd.Series:
     return (100 * reach / summary["mean"].abs()).mask(reach == 0, 0)
 
 
-def results_of(rows: pd.DataFrame, benchmark: str, trim: str) -> pd.DataFrame:
+def results_of(rows: pd.DataFrame, benchmark: str, trim: Trim) -> pd.DataFrame:
     """The summary that decides. What ran beside, or has no better direction, holds nobody up."""
     own = rows[(rows["benchmark"] == benchmark) & rows["value"].notna()]
     directed = own[own["better"] != "neither"]

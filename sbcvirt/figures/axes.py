@@ -6,14 +6,17 @@ from numbers import Real
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.axis import Axis
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from sbcvirt.figures import style
 from sbcvirt.figures.marks import Mark
 from sbcvirt.figures.page import text_width, wrap
 
 MOST_TICKS = 16
 WIDEST_LINEAR = 1000  # the ratio of the largest level to the smallest
 GAP_ROW = 0.085  # of a panel's height
+_SHORTEN_FROM, _PREFIXED = 10_000, EngFormatter(sep="")
 
 
 class XAxis:
@@ -32,14 +35,17 @@ class XAxis:
         self.step = min((abs(b - a) for a, b in pairwise(self.spots)), default=1)
         self.span = span = max(self.spots, default=0) - min(self.spots, default=0)
         self.dense = numeric and span > MOST_TICKS * self.step  # too close for a tick each
-        margin = 0.03 * span if self.dense else self.step * (0.5 if span else 0.8)
+        crowded = numeric and max(map(text_width, names)) > 0.9 * room * self.step / (span + self.step)
+        self.dense |= crowded and len(levels) > 4
+        margin = 0.04 * span if self.dense else self.step * (0.5 if span else 0.8)
         self.ends = min(self.spots, default=0) - margin, max(self.spots, default=0) + margin
         self.slot = slot = 0.95 * room * self.step / (self.ends[1] - self.ends[0])
-        self.names = [] if self.dense else [wrap(text, slot, split_words=False) for text in names]
-        self.slanted = any(text_width(text) > slot or text.count("\n") > 2 for text in self.names)
-        self.depth = 0.14 * max((text.count("\n") for text in self.names), default=0)
+        size = style.points("xtick.labelsize")
+        self.names = [] if self.dense else [wrap(text, slot, size, split_words=False) for text in names]
+        self.slanted = any(text_width(text, size) > slot or text.count("\n") > 2 for text in self.names)
+        self.depth = 1.2 * size / 72 * max((text.count("\n") for text in self.names), default=0)
         if self.slanted:
-            self.names, self.depth = names, 0.65 * max(map(text_width, names))
+            self.names, self.depth = names, 0.65 * max(text_width(name, size) for name in names)
 
     def at(self, level: Any, shift: float = 0) -> float:
         spot = float(self.spots[self.levels.index(level)] + shift * self.step)
@@ -60,38 +66,60 @@ class XAxis:
             doublings = math.ceil(0.5 * self.span / self.room)  # a tick to every half inch
             ax.xaxis.set_major_locator(LogLocator(2**doublings, numticks=MOST_TICKS))
             ax.xaxis.set_major_formatter(FuncFormatter(_binary))
+        else:
+            ax.xaxis.set_major_locator(MaxNLocator(max(3, round(1.6 * self.room)), steps=[1, 2, 2.5, 5, 10]))
+            _shorten(ax.xaxis, max(map(abs, self.ends)))
         ax.set_xlim(*(2**end if self.log else end for end in self.ends))
 
 
-def fit_values(ax: Axes, marks: list[Mark], kind: str, log: bool) -> None:
+def fit_values(ax: Axes, marks: list[Mark], kind: str, log: bool, reference: float | None) -> None:
+    """The axis stretches to a `reference` that is near enough not to flatten the marks."""
     drawn = [mark for mark in marks if mark.n]
     if not drawn:
         ax.set(ylim=(0, 1), yticks=[])
         return
-    # An interval from two runs can be many times its mean. It runs off the top, or it would flatten all.
+    # An interval can be many times its mean. It runs off the top, or it would flatten all.
     ceiling = 2 * max(abs(mark.mean) for mark in drawn)
-    highs = [(mark.high if mark.n > 1 else mark.mean, mark.tainted) for mark in drawn]
+    highs = [(mark.high if mark.has_interval else mark.mean, mark.tainted) for mark in drawn]
     highs += [(value, True) for mark in drawn for value, _ in mark.runs]
+    highs += [(reference, True)] if reference is not None and reference <= ceiling else []
     top = max(0, *(high if shown else min(high, ceiling) for high, shown in highs))
-    bottom = min(0, *(mark.low if mark.n > 1 and mark.mean < 0 else mark.mean for mark in drawn))
-    least = min(mark.mean for mark in drawn)
+    least = min(value for mark in drawn for value in (mark.mean, *(value for value, _ in mark.runs)))
+    bottom = min(0, least, *(mark.low for mark in drawn if mark.has_interval and mark.mean < 0))
+    if kind in ("box", "strip"):  # they show the spread, which an axis from zero would hide
+        bottom = least - 0.07 * (top - least or abs(top))
     if log := log and least > 0:
         bottom, top = math.floor(math.log10(least)), math.log10(top)
         top = max(top, bottom + 1)
         ax.set_yscale("log")
         ax.yaxis.set_minor_locator(NullLocator())
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.9g}"))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: short(value)))
     else:
-        ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+        ax.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10]))
+        _shorten(ax.yaxis, max(top, -bottom))
     headroom = 0.15 if any(mark.tainted for mark in drawn) else 0.07
     top = top + headroom * (top - bottom) or 1
     gap_rows = len({mark.place.series for mark in marks if not mark.n and kind == "line"})
     end = bottom + (top - bottom) / max(1 - gap_rows * GAP_ROW, 0.5)
     if log:
         bottom, top, end = 10**bottom, 10**top, 10**end
-    ax.set_ylim(bottom if log else 1.07 * bottom, end)
+    ax.set_ylim(1.07 * bottom if bottom < 0 and not log else bottom, end)
     if gap_rows:  # no scale beside the signs, or they would read as values
         ax.set_yticks([tick for tick in ax.get_yticks() if bottom <= tick <= top])
+
+
+def short(number: float) -> str:
+    """Such as 640, 25k, 6M, or 64 Ki for a round number of bytes."""
+    if number >= 1024 and math.log2(number) % 1 == 0:
+        return _binary(number, None)
+    if 1e-3 <= abs(number) < _SHORTEN_FROM or float(f"{number:.4g}") != round(number, 12):
+        return f"{number:.12g}"
+    return _PREFIXED(number)
+
+
+def _shorten(axis: Axis, largest: float) -> None:
+    if largest >= _SHORTEN_FROM or 0 < largest < 5e-3:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: _PREFIXED(round(value, 15))))
 
 
 def _binary(value: float, _: object) -> str:

@@ -11,8 +11,9 @@ from sbcvirt.analysis.display import describe
 from sbcvirt.analysis.grouping import number
 from sbcvirt.analysis.notes import Note, has_code
 from sbcvirt.analysis.summary import summarize
+from sbcvirt.analysis.trimming import Trim
 from sbcvirt.columns import SYSTEM
-from sbcvirt.figures.footnote import TAINT_SIGN, footnote
+from sbcvirt.figures.caption import TAINT_SIGN, Caption
 from sbcvirt.figures.forest import Row, draw_forest
 from sbcvirt.figures.marks import Mark, Place
 from sbcvirt.figures.page import stamp, wrap
@@ -25,7 +26,7 @@ _UNSAID = ("experiment", "unit", "model", "origin")
 
 
 def draw_comparisons(
-    comparisons: pd.DataFrame, rows: pd.DataFrame, *, title: str, margin: float, trim: str
+    comparisons: pd.DataFrame, rows: pd.DataFrame, *, title: str, margin: float, trim: Trim
 ) -> list[Figure]:
     """The pages for the result of `compare` on `rows`, which have a `source`."""
     if comparisons.empty:
@@ -70,7 +71,9 @@ def _breaks(headings: pd.Series, pages: int) -> list[Any]:
     return np.split(np.arange(len(headings)), np.where(np.abs(nearest - even) <= 8, nearest, even))
 
 
-def _page(lines: pd.DataFrame, rows: pd.DataFrame, title: str, margin: float, trim: str, note: str) -> Figure:
+def _page(
+    lines: pd.DataFrame, rows: pd.DataFrame, title: str, margin: float, trim: Trim, note: str
+) -> Figure:
     for name in lines.filter(["benchmark", "metric"]):
         rows = rows[rows[name].isin(lines[name])]
     drawn = [_row(line) for line in lines.to_dict("records")]
@@ -95,14 +98,14 @@ def _row(line: dict[str, Any]) -> Row:
     )
 
 
-def _small_print(rows: pd.DataFrame, margin: float, trim: str, note: str) -> list[str]:
+def _small_print(rows: pd.DataFrame, margin: float, trim: Trim, note: str) -> list[str]:
     counts = summarize(rows, trim=trim)[["n", "trimmed"]].to_numpy()
     marks = [Mark(Place((), (), None), int(n), int(trimmed)) for n, trimmed in counts]
     note = (
         f"The band is the margin of ±{margin:g}%. An arrow marks an interval that goes on. Verdicts allow "
         f"for the number of comparisons, so an inconclusive interval may exclude zero.{note}"
     )
-    return [text.removeprefix(f"{TAINT_SIGN} ") for text in footnote(rows, marks, {}, trim, note)]
+    return [f"{Caption(rows, marks, trim=trim).text()} {note}".replace(f"{TAINT_SIGN} ", "")]
 
 
 def _in_words(line: dict[str, Any]) -> str:

@@ -1,127 +1,219 @@
-"""Draw measurements as bars or lines, with their intervals, gaps and provenance."""
+"""Draw measurements as a figure: choose its panels and its size, and fill it."""
 
+import inspect
 import math
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from sbcvirt.columns import GUEST_OPTIONS
-from sbcvirt.figures import style
+from sbcvirt.analysis.comparison import compare
+from sbcvirt.analysis.trimming import Trim
+from sbcvirt.figures import caption, style
 from sbcvirt.figures.axes import XAxis, fit_values
-from sbcvirt.figures.footnote import distinct, footnote, gap_keys
-from sbcvirt.figures.marks import Key, Mark, Units, find_marks, ordered
-from sbcvirt.figures.page import new_page, stamp, stamp_panel, wrap
-from sbcvirt.figures.panel import RUN_STYLES, draw_panel, draw_reference, legend_handle, mark_not_run
-from sbcvirt.figures.style import FAINT, Look
+from sbcvirt.figures.change import change_marks, draw_changes, printed_handles, printed_values
+from sbcvirt.figures.marks import Key, Mark, Units, find_marks, ordered, without_absent
+from sbcvirt.figures.page import MARGIN, Page, add_legend, new_page, stamp, wrap
+from sbcvirt.figures.panel import draw_panel, draw_reference, lanes_of, legend_handles, reference_handle
+from sbcvirt.figures.series import (
+    Palette,
+    heading,
+    looks_of,
+    named,
+    recoloured,
+    system_columns,
+    text,
+    with_unit,
+)
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
+KINDS = ("bar", "line", "box", "strip")
 MOST_BARS = 24  # in a panel that shares its row
+CHANGE_SHARE = 0.55  # the height of a panel of change, against that of the one above it
+Size = float | tuple[float, float] | None  # in inches
+
+
+class Drawing(NamedTuple):
+    figure: Figure
+    caption: str
+    has_values: bool
 
 
 def draw(
     rows: pd.DataFrame,
     *,
     x: str,
-    title: str,
+    title: str | None,
     label: str,
     kind: str = "bar",
     panels: str | Sequence[str] | None = None,
     series: str | None = None,
     unit: Units = None,
-    trim: str = "none",
+    trim: Trim = "none",
     share_y: bool | str = False,
     x_label: str | None = None,
     note: str | None = None,
     log_y: bool = False,
     runs: bool = False,
     reference: tuple[str, float] | None = None,
-) -> Figure:
-    """Draw the means of `rows` against the column `x`, as a `kind` of "bar" or "line".
-
-    `panels` is a column, or two for a grid's rows and columns. `series` is a column; by default it is the
-    platform with its network and the guest's options. `label` names the quantity, and `unit` converts it:
-    "ms", or {"B": "MiB"} where panels differ. `note` joins the footnote. Levels are in natural order,
-    unless their column is categorical. `runs` shows each run on its bar, kept or dropped by `trim`.
-    `reference` is a name and a value in the rows' own unit, for a line across the panels that reach it.
-    """
-    if kind not in ("bar", "line"):
-        raise unknown_name("kind of figure", kind, ("bar", "line"))
-    if (log_y and kind == "bar") or (runs and kind == "line"):
-        raise SbcvirtError('log_y goes with kind="line", and runs with kind="bar".')
+    errorbar: str | None = "ci",
+    change: bool | pd.DataFrame = False,
+    paper: pd.DataFrame | None = None,
+    size: Size = None,
+    palette: Palette = None,
+    footnote: bool = True,
+    ax: Axes | Sequence[Axes] | None = None,
+) -> Drawing:
+    """`Study.figure` explains the keywords. Levels are in natural order, or in their categories'."""
     facets = [panels] if isinstance(panels, str) else list(panels or [])
-    if len(facets) > 2:
-        raise SbcvirtError("panels takes one column, or two for the grid's rows and columns.")
-    by = [series] if series else ["platform", *(n for n in _guest_columns(rows) if n not in (x, *facets))]
-    marks = find_marks(rows, x, facets, by, unit, trim, runs)
-    looks = _looks(rows, by, [mark.place.series for mark in marks])
-    if runs:
-        looks = {key: style.pale(look) for key, look in looks.items()}
-    grid, across = _grid(rows, facets, marks)
-    levels = ordered(rows, x, [mark.place.x for mark in marks])
-    dodge = len({(mark.place.x, mark.place.series) for mark in marks}) > len(levels)
-    if kind == "bar" and dodge and len(facets) == 1 and len(levels) * len(looks) > MOST_BARS:
-        across = 1
-    down = math.ceil(len(grid) / across)
-    in_panel = [[mark for mark in marks if mark.place.panel == panel] for panel in grid]
-    quantities = [_quantity(label, own) for own in in_panel]
-    scaled_with = [_sharing(marks, facets, share_y, panel) for panel in grid] if share_y else in_panel
-    for together in scaled_with:
-        _quantity(label, together)
+    _check(kind, errorbar, log_y, facets)
+    errorbar = None if kind == "box" else errorbar
+    by = [series] if series else [n for n in system_columns(rows) if n == "platform" or n not in (x, *facets)]
+    every = find_marks(rows, x, facets, by, unit, trim, errorbar, runs or kind in ("box", "strip"))
+    marks, absent = without_absent(every)
+    if change is True:
+        change = compare(rows, trim=trim, missing_ok=True) if marks else False
+    emulated = caption.distinct(rows[rows["value"].notna()], "origin") == ["emulated"] if marks else False
+    changes = [] if change is False or emulated else change_marks(marks, change, x, facets, by)
+    printed = {mark.place: printed_values(paper, mark, x, facets, by) for mark in changes}
 
-    width = max(5.2 if across == 1 and len(levels) * len(looks) <= 9 else 7.2, 2.0 * across)
-    height = 2.8 if down == 1 else 2.15
-    room = (width - 0.4) / across - 0.5
-    with style.theme():
-        axis = XAxis(levels, [_text(x, level) for level in levels], kind, room)
-        # Where measured panels stand beside emulated ones, only the latter are stamped.
-        origins = [{mark.emulated for mark in own if mark.n} for own in in_panel]
-        apart = {False} in origins and {True, False} not in origins
-        titles = ["\n".join(wrap(part, room) for part in _named(facets, panel)) for panel in grid]
-        height += 0.14 * max(text.count("\n") for text in titles) + axis.depth
-        legend = [legend_handle(look, kind) for look in looks.values()]
-        if kind == "line" and not all(mark.n for mark in marks):
-            legend.append(
-                Line2D([], [], label="no data", marker="x", markersize=5, color=FAINT, linestyle="")
-            )
-        if runs:
-            legend += [Line2D([], [], label=f"{name} run", **look) for name, look in RUN_STYLES.items()]
-        small_print = footnote(rows, marks, {key: look.name for key, look in looks.items()}, trim, note)
-        page = new_page(width, height * down, title, legend, small_print)
-        for number, (panel, own) in enumerate(zip(grid, in_panel, strict=True)):
-            ax = page.add_subplot(down, across, number + 1, label=", ".join(map(_text, facets, panel)))
-            draw_panel(ax, own, looks, axis, gap_keys(marks), dodge)
-            fit_values(ax, scaled_with[number], kind, log_y)
-            if reference and (scales := [mark.scale for mark in own if mark.n]):
-                draw_reference(ax, reference[0], reference[1] * scales[0])
-            ax.set_title(titles[number], y=1)  # or each rendering would look for its place anew
-            if apart and own and kind == "bar":
-                mark_not_run(ax, own, axis)
-            if apart and origins[number] == {True}:
-                stamp_panel(ax, room, "EMULATED")
+    names = {key: look.name for key, look in looks_of(rows, by, [m.place.series for m in every]).items()}
+    looks = recoloured(looks_of(rows, by, [mark.place.series for mark in marks]), palette)
+    if runs and kind == "bar":
+        looks = {key: style.pale(look) for key, look in looks.items()}
+    levels = ordered(rows, x, [mark.place.x for mark in marks])
+    words = caption.Caption(rows, marks, absent, names, trim, errorbar, kind)
+    full = words.text(note, bool(changes), lambda place: named([*facets, x], (*place.panel, place.x)))
+    bars = 0 if kind == "line" else len({(mark.place.x, mark.place.series) for mark in marks})
+    width, total = _size(size)
+    grid, across = _grid(rows, facets, marks, bars, width)
+    down = math.ceil(len(grid) / across)
+    given = None if ax is None else _given_axes(ax, len(grid) * (2 if changes else 1))
+    width = width or max(4.6 if across == 1 and bars <= 9 else 7.0, 1.75 * across)
+
+    with style.users_theme():
+        scale = style.points() / style.TEXT_POINTS
+        room = (
+            given[0].bbox.width / given[0].figure.dpi
+            if given
+            else (width - 0.4 * scale) / across - 0.45 * scale
+        )
+        axis = XAxis(levels, [text(x, level) for level in levels], kind, room)
+        title_points = style.points("axes.titlesize")
+        titles = [
+            "\n".join(wrap(part, room, title_points) for part in named(facets, panel)) for panel in grid
+        ]
+        height = (1.0 if not marks else min(2.5, 0.62 * width) if down == 1 else 1.9) * math.sqrt(scale)
+        legend = legend_handles(looks, marks, kind)
+        if [look.name for look in looks.values()] == [text(x, level) for level in levels]:
+            legend = legend[len(looks) :]  # the ticks say it
+        legend += printed_handles(printed)
+        if reference and any(reference[1] * mark.scale <= 2 * mark.mean for mark in marks):
+            legend.append(reference_handle(reference[0]))
+        if given:
+            page, axes = given[0].figure.figure, given
+            if legend:
+                add_legend(axes[0], legend, [str(handle.get_label()) for handle in legend])
+            titles[0] = titles[0] or title or ""
+        else:
+            extra = 0.14 * scale * max(each.count("\n") for each in titles) + axis.depth
+            tall = down * (height * (1 + 0.7 * CHANGE_SHARE * bool(changes)) + extra)
+            small_print = [words.footnote(width - 2 * MARGIN)] if footnote else []
+            page = new_page(width, tall, title or "", legend, small_print, total)
+            axes = _add_axes(page, len(grid), down, across, bool(changes))
+            height = min(height, total / down - 0.6) if total else height
+
+        spots, lane = lanes_of(marks, list(looks), axis)
+        quantities = [_quantity(label, [m for m in marks if m.place.panel == panel]) for panel in grid]
+        for number, (panel, top) in enumerate(zip(grid, axes, strict=False)):
+            own, scaled_with = (_sharing(marks, facets, share, panel) for share in (False, share_y))
+            _quantity(label, scaled_with)
+            top.set_label(", ".join(map(text, facets, panel)))
+            draw_panel(top, own, looks, axis, spots, lane, kind)
+            line = next((reference[1] * mark.scale for mark in own if mark.n), None) if reference else None
+            fit_values(top, scaled_with, kind, log_y, line)
+            if reference and line is not None:
+                draw_reference(top, reference[0], line)
+            top.set_title(titles[number], y=1)  # or each rendering would look for its place anew
             first = number - number % across
             if number == first or len(set(filter(None, quantities[first : first + across]))) > 1:
                 quantity = quantities[number] or next(filter(None, quantities[first:]), label)
-                ax.set_ylabel("\n".join(wrap(line, height - 0.55) for line in quantity.split("\n")))
-            ax.set_xlabel("")
-            if number + across >= len(grid):
-                ax.set_xlabel(wrap(_heading(x) if x_label is None else x_label, room))
-        if not apart and "emulated" in (stated := distinct(rows, "origin")):
-            stamp(page, "EMULATED" if len(stated) == 1 else "PARTLY EMULATED")
-        # Laid out once, or each save would nudge the panels.
-        if engine := page.get_layout_engine():
-            engine.execute(page)
-        page.set_layout_engine(None)
-    return page
+                size = style.points("axes.labelsize")
+                top.set_ylabel(
+                    "\n".join(wrap(part, max(height - 0.5, 1), size) for part in quantity.split("\n"))
+                )
+            bottom = top
+            if changes:
+                bottom = axes[len(grid) + number]
+                own, scaled_with = (_sharing(changes, facets, share, panel) for share in (False, share_y))
+                draw_changes(bottom, own, printed, looks, axis, scaled_with)
+                bottom.set(label=f"change: {top.get_label()}", ylabel="Change (%)" if number == first else "")
+                top.tick_params(labelbottom=False)
+            top.set_xlabel("")
+            if number + across >= len(grid) and marks:
+                bottom.set_xlabel(wrap(heading(x) if x_label is None else x_label, room))
+        if isinstance(page, Page) and not given:
+            if emulated:
+                stamp(page, "EMULATED")
+            page.fix_layout()
+    return Drawing(page, full, bool(marks))
+
+
+KEYWORDS = inspect.signature(draw).parameters.keys() - {"rows"}
+
+
+def _check(kind: str, errorbar: str | None, log_y: bool, facets: list[str]) -> None:
+    if kind not in KINDS:
+        raise unknown_name("kind of figure", kind, KINDS)
+    if errorbar not in ("ci", "sd", None):
+        raise SbcvirtError(f'errorbar is "ci" for the 95% interval, "sd" or None, not {errorbar!r}.')
+    if log_y and kind == "bar":
+        raise SbcvirtError('Bars begin at zero, so log_y needs another kind, such as kind="line".')
+    if len(facets) > 2:
+        raise SbcvirtError("panels takes one column, or two for the grid's rows and columns.")
+
+
+def _size(size: Any) -> tuple[float, float]:
+    """The width and the height, or 0 for each that is left to us."""
+    sides = [] if size is None else list(size) if isinstance(size, tuple | list) else [size]
+    if len(sides) > 2 or not all(isinstance(side, int | float) and 1.5 <= side <= 50 for side in sides):
+        raise SbcvirtError(
+            f"size is a width, or a width and a height, from 1.5 to 50 inches, not {size!r}. "
+            "One column of a paper is 3.4."
+        )
+    width, height, *_ = *sides, 0, 0
+    return width, height
+
+
+def _given_axes(ax: Any, count: int) -> list[Axes]:
+    axes = list(np.ravel(np.array(ax, dtype=object)))
+    if len(axes) != count or not all(isinstance(each, Axes) for each in axes):
+        raise SbcvirtError(
+            f"This figure has {count} panel(s), so `ax` takes as many of matplotlib's Axes. "
+            "Panels of change come last."
+        )
+    return axes
+
+
+def _add_axes(page: Page, count: int, down: int, across: int, with_changes: bool) -> list[Axes]:
+    """The panels in reading order, and then the panel of change below each."""
+    shares = [1, CHANGE_SHARE] if with_changes else [1]
+    cells = page.add_gridspec(down * len(shares), across, height_ratios=shares * down)
+    return [
+        page.add_subplot(cells[number // across * len(shares) + below, number % across])
+        for below in range(len(shares))
+        for number in range(count)
+    ]
 
 
 def _sharing(marks: list[Mark], facets: list[str], share_y: bool | str, panel: Key) -> list[Mark]:
-    """The marks that set a panel's scale: all, or those that agree with it in the column `share_y`."""
+    """The marks that set a panel's scale: its own, all, or those with its value in the column `share_y`."""
     if not isinstance(share_y, str):
-        return marks
+        return marks if share_y else [mark for mark in marks if mark.place.panel == panel]
     if share_y not in facets:
         raise unknown_name("column of panels", share_y, facets)
     side = facets.index(share_y)
@@ -139,10 +231,12 @@ def _quantity(label: str, marks: list[Mark]) -> str:
     if not marks:
         return ""
     better = f"\n{ways.pop()} is better" if ways in ({"higher"}, {"lower"}) else ""
-    return (f"{label} ({units[0]})" if label and units[0] else label or units[0]) + better
+    return with_unit(label, units[0]) + better
 
 
-def _grid(rows: pd.DataFrame, facets: list[str], marks: list[Mark]) -> tuple[list[Key], int]:
+def _grid(
+    rows: pd.DataFrame, facets: list[str], marks: list[Mark], bars: int, width: float
+) -> tuple[list[Key], int]:
     """The panels in reading order, and how many stand side by side."""
     sides = [
         ordered(rows, name, [m.place.panel[n] for m in marks]) or [None] for n, name in enumerate(facets)
@@ -150,54 +244,5 @@ def _grid(rows: pd.DataFrame, facets: list[str], marks: list[Mark]) -> tuple[lis
     grid = list(product(*sides))
     if len(sides) == 2 and min(map(len, sides)) > 1:
         return grid, len(sides[1])
-    return grid, 2 if len(grid) == 4 else min(len(grid), 3)
-
-
-def _looks(rows: pd.DataFrame, by: list[str], keys: list[Key]) -> dict[Key, Look]:
-    sides = [ordered(rows, name, [key[n] for key in keys]) for n, name in enumerate(by)]
-    keys = [key for key in product(*sides) if key in keys]
-    if by[0] != "platform":
-        names = ["".join(_named(by, key)) or "none" for key in keys]
-        return dict(zip(keys, style.other_looks(names), strict=True))
-    given = {key: {n: level for n, level in zip(by, key, strict=True) if level is not None} for key in keys}
-    networks = list(dict.fromkeys(str(own["network"]) for own in given.values() if "network" in own))
-    looks: dict[Key, Look] = {}
-    plain: list[Look] = []
-    for key, options in given.items():
-        platform, network = options.pop("platform", None), options.pop("network", None)
-        look = style.platform_look(str(platform), None if network is None else str(network), networks)
-        looks[key] = style.with_options(look, options, plain.count(look))
-        plain.append(look)
-    return looks
-
-
-def _guest_columns(rows: pd.DataFrame) -> list[str]:
-    """The columns that tell the guests of one platform apart."""
-
-    def varies(name: str) -> bool:
-        return "platform" in rows and bool((rows.groupby("platform")[name].nunique(dropna=False) > 1).any())
-
-    names = [name for name in ("network", *GUEST_OPTIONS) if name in rows]
-    return [name for name in names if name in ("network", "inside") or varies(name)]
-
-
-def _named(names: list[str], levels: Key) -> list[str]:
-    """Levels as text, each after its column's name unless it speaks for itself."""
-    return [
-        ("" if name in ("board", "platform", "model", "quantity") else f"{_heading(name)}: ")
-        + _text(name, level)
-        for name, level in zip(names, levels, strict=True)
-        if level is not None
-    ]
-
-
-def _heading(name: str) -> str:
-    return name[:1].upper() + name[1:].replace("_", " ")
-
-
-def _text(name: str, level: Any) -> str:
-    if name == "platform" and level is not None:
-        return style.platform_name(str(level))
-    if isinstance(level, float):
-        return f"{level:.12g}"
-    return "\N{EN DASH}" if level is None else str(level)
+    across = 1 if bars > MOST_BARS else 2 if len(grid) == 4 else min(len(grid), 3)
+    return grid, min(across, max(1, int(width // 1.65))) if width else across

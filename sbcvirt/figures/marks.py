@@ -1,5 +1,6 @@
 """What a figure shows: each mark's place, its statistics, and the gaps."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ from sbcvirt.support.errors import SbcvirtError, unknown_name
 from sbcvirt.units import conversion
 
 Key = tuple[Any, ...]
+MOST_RUNS_AS_DOTS = 3  # so few give an interval that is mostly noise
 Units = str | Mapping[str, str] | None  # one for all values, or one for each unit of theirs
 
 
@@ -39,19 +41,29 @@ class Mark:
     scale: float = 1  # from the rows' unit to that one
     better: str = ""
     tainted: bool = False
-    emulated: bool = False
     gaps: dict[str, str] = field(default_factory=dict)  # why runs are missing, each with its code
-    runs: list[tuple[float, bool]] = field(default_factory=list)  # on request: each value, and if it was kept
+    runs: list[tuple[float, bool]] = field(default_factory=list)  # each value, and if it was kept
+
+    @property
+    def has_interval(self) -> bool:
+        return self.n > MOST_RUNS_AS_DOTS and not math.isnan(self.low)
 
 
 def find_marks(
-    rows: pd.DataFrame, x: str, panels: list[str], series: list[str], unit: Units, trim: str, runs: bool
+    rows: pd.DataFrame,
+    x: str,
+    panels: list[str],
+    series: list[str],
+    unit: Units,
+    trim: trimming.Trim,
+    errorbar: str | None,
+    runs: bool,
 ) -> list[Mark]:
-    """One mark for each place that has values or gaps."""
+    """One mark for each place that has values or gaps. All get their `runs`, or only those that have few."""
     if len(rows) and "value" not in rows:
         raise unknown_name("column", "value", rows.columns)
     names = list(dict.fromkeys([*panels, *series, x]))
-    read = [*names, "platform", "value", "unit", "better", "gap", "gap_code", "health_code", "origin"]
+    read = [*names, "platform", "value", "unit", "better", "gap", "gap_code", "health_code"]
     table = spoiling.with_codes(rows).reindex(columns=list(dict.fromkeys(read))).astype(object)
     records: list[dict[str, Any]] = table.where(table.notna() & (table != ""), None).to_dict("records")
     measured = [record for record in records if record["value"] is not None]
@@ -75,19 +87,30 @@ def find_marks(
     values = values.assign(_mark=[numbers[mark.place] for mark in owners])
     summary, numbered = summarize(values, trim=trim), list(marks.values())
     if measured:
-        _fill(numbered, summary, unit)
-    if measured and runs:
-        for number, value, kept in trimming.trim(values, trim)[["_mark", "value", "kept"]].itertuples(False):
-            numbered[number].runs.append((numbered[number].scale * value, kept))
+        _fill(numbered, summary, unit, errorbar)
+    if dotted := [number for number, mark in enumerate(numbered) if runs or 1 < mark.n <= MOST_RUNS_AS_DOTS]:
+        each = trimming.trim(values[values["_mark"].isin(dotted)], trim)
+        for number, value, kept in each[["_mark", "value", "kept"]].itertuples(False):
+            if kept or runs:
+                numbered[number].runs.append((numbered[number].scale * value, kept))
     for mark, record in zip(owners, measured, strict=True):
         mark.tainted |= bool(spoiling.causes_of(record["health_code"]))
-        mark.emulated |= record["origin"] == "emulated"
     for record in _gaps(records, names):
         first_sentence = re.split(r"(?<=[.!?])\s+|\n", str(record["gap"]).strip())[0]
         mark_of(record).gaps[first_sentence] = record["gap_code"]
     for mark in marks.values():
-        mark.unit = _shown(mark.unit, unit)
+        mark.unit = shown_unit(mark.unit, unit)
     return list(marks.values())
+
+
+def without_absent(marks: list[Mark]) -> tuple[list[Mark], list[Mark]]:
+    """Those to draw, and the gaps of each series, level of x or level of panels that has no value at all."""
+
+    def parts(mark: Mark) -> set[tuple[Any, Any]]:
+        return {("series", mark.place.series), ("x", mark.place.x), *enumerate(mark.place.panel)}
+
+    present = {part for mark in marks if mark.n for part in parts(mark)}
+    return [m for m in marks if parts(m) <= present], [m for m in marks if not parts(m) <= present]
 
 
 def ordered(rows: pd.DataFrame, name: str, levels: list[Any]) -> list[Any]:
@@ -100,7 +123,7 @@ def ordered(rows: pd.DataFrame, name: str, levels: list[Any]) -> list[Any]:
     return list(dict.fromkeys([*first, *(levels[place] for place in ranks.argsort())]))
 
 
-def _fill(marks: list[Mark], summary: pd.DataFrame, unit: Units) -> None:
+def _fill(marks: list[Mark], summary: pd.DataFrame, unit: Units, errorbar: str | None) -> None:
     if (pooled := summary["_mark"].duplicated()).any():
         results = summary[summary["_mark"] == summary["_mark"][pooled].min()]
         varying = [c for c in results if c not in COLUMNS and results[c].nunique(dropna=False) > 1]
@@ -109,14 +132,17 @@ def _fill(marks: list[Mark], summary: pd.DataFrame, unit: Units) -> None:
             f"One mark would pool results that differ in {' and '.join(map(repr, varying))} ({levels}). "
             "Keep the rows of one value, or give that column as x, panels or series."
         )
-    results = summary[["_mark", "n", "trimmed", "mean", "ci_low", "ci_high"]]
+    reach = {"ci": summary["ci_high"] - summary["mean"], "sd": summary["sd"], None: math.nan}[errorbar]
+    results = summary[["_mark", "n", "trimmed", "mean"]].assign(
+        low=summary["mean"] - reach, high=summary["mean"] + reach
+    )
     for number, n, trimmed, *estimates in results.itertuples(index=False):
         mark = marks[number]
-        mark.n, mark.trimmed, mark.scale = n, trimmed, conversion(mark.unit, _shown(mark.unit, unit))
+        mark.n, mark.trimmed, mark.scale = n, trimmed, conversion(mark.unit, shown_unit(mark.unit, unit))
         mark.mean, mark.low, mark.high = (mark.scale * estimate for estimate in estimates)
 
 
-def _shown(own: str, unit: Units) -> str:
+def shown_unit(own: str, unit: Units) -> str:
     return unit.get(own, own) if isinstance(unit, Mapping) else unit or own
 
 

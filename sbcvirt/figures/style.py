@@ -2,16 +2,19 @@
 
 import zlib
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import matplotlib.style
 import seaborn as sns
-from matplotlib.colors import to_hex, to_rgb
+from matplotlib.colors import to_hex, to_rgb, to_rgba
+from matplotlib.font_manager import FontProperties
 
 from sbcvirt.figures import fonts
 
 INK, FAINT, ALERT = "#222222", "#555555", "#b2182b"
 TITLE_POINTS, TEXT_POINTS, SMALL_POINTS = 11, 8.5, 7
+_OF_AXES = ("axes.", "grid.", "xtick.", "ytick.")
+_ALWAYS = {"text.parse_math": False}  # a board's name may hold dollar signs
 
 
 class Look(NamedTuple):
@@ -52,26 +55,64 @@ _VARIANTS = (
 
 
 def theme() -> AbstractContextManager[None]:
-    """Our settings, in place of the user's for as long as the context lasts."""
-    sizes = ("font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize")
-    settings = {
-        **dict.fromkeys(sizes, TEXT_POINTS),
+    """Our settings, in place of the user's, for charts whose layout is fixed."""
+    return matplotlib.style.context(["default", *_our_settings(), _ALWAYS])
+
+
+def users_theme() -> AbstractContextManager[None]:
+    """The user's settings. Ours give the axes' look, typeface and sizes, where the user left those alone."""
+    changed = {
+        name for name, value in matplotlib.rcParams.items() if value != matplotlib.rcParamsDefault[name]
+    }
+    axes, typeface, sizes, details = _our_settings()
+    ours = {
+        **({} if changed & axes.keys() else axes),
+        **({} if changed & {"font.family", "font.sans-serif"} else typeface),
+        **({} if "font.size" in changed else sizes),
+        **details,
+    }
+    return matplotlib.style.context([{name: ours[name] for name in ours.keys() - changed}, _ALWAYS])
+
+
+def _our_settings() -> list[dict[str, Any]]:
+    axes = {
+        **{name: value for name, value in sns.axes_style("ticks").items() if name.startswith(_OF_AXES)},
         **dict.fromkeys(
             ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), INK
         ),
-        "font.family": fonts.families(),
-        "axes.formatter.limits": (-5, 9),
-        "axes.formatter.useoffset": False,
         "axes.grid": True,
         "axes.grid.axis": "y",
         "axes.spines.right": False,
         "axes.spines.top": False,
         "grid.color": "#e4e4e4",
-        "hatch.linewidth": 0.5,
-        "pdf.fonttype": 42,
-        "text.parse_math": False,
     }
-    return matplotlib.style.context(["default", sns.axes_style("ticks"), settings])
+    sizes = {"font.size": TEXT_POINTS, "axes.titlesize": TEXT_POINTS, "figure.titlesize": TITLE_POINTS}
+    details = {
+        "axes.formatter.limits": (-5, 9),
+        "axes.formatter.useoffset": False,
+        "figure.titleweight": "bold",
+        "hatch.linewidth": 0.5,
+        "legend.frameon": False,
+        "lines.linewidth": 1.3,
+        "lines.markersize": 4.5,
+        "pdf.fonttype": 42,
+        "savefig.dpi": 200,
+    }
+    return [axes, {"font.family": fonts.families()}, sizes, details]
+
+
+def points(setting: str = "font.size") -> float:
+    """The size of type that a setting has in the theme in use."""
+    return FontProperties(size=cast(Any, matplotlib.rcParams)[setting]).get_size_in_points()
+
+
+def small_points() -> float:
+    return points() * SMALL_POINTS / TEXT_POINTS
+
+
+def ink(strength: float = 1) -> tuple[float, float, float, float]:
+    """The theme's colour of text, which a dark theme makes light."""
+    return to_rgba(matplotlib.rcParams["text.color"], strength)
 
 
 def platform_name(platform: str) -> str:
@@ -85,6 +126,8 @@ def platform_look(platform: str, network: str | None, networks: list[str]) -> Lo
     spare = zlib.crc32(platform.encode())
     colour, number = _SPARE_COLOURS[spare % 7], 2 + spare // 7 % 5
     look = PLATFORMS.get(platform) or _numbered(platform_name(platform), colour, number)
+    if (cycle := _users_colours()) and platform in PLATFORMS:
+        look = look._replace(colour=cycle[list(PLATFORMS).index(platform) % len(cycle)])
     if network is None:
         return look
     unknown = [name for name in networks if name not in NETWORKS]
@@ -121,8 +164,16 @@ def pale(look: Look) -> Look:
 
 def other_looks(names: list[str]) -> list[Look]:
     """Looks for series that are not platforms, in colours that do not suggest one."""
-    colours = sns.color_palette("flare_r", len(names)).as_hex()
+    colours = sns.color_palette(_users_colours() or "flare_r", len(names)).as_hex()
     return [_numbered(name, colours[number], number) for number, name in enumerate(names)]
+
+
+def _users_colours() -> list[str]:
+    """Those of the user's theme, if it has its own."""
+    own, usual = (
+        settings["axes.prop_cycle"] for settings in (matplotlib.rcParams, matplotlib.rcParamsDefault)
+    )
+    return [] if own == usual else [to_hex(colour) for colour in own.by_key().get("color", [])]
 
 
 def _numbered(name: str, colour: str, number: int) -> Look:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import compress
 
 from sbcvirt.analysis.spoiling import causes_of, counting, state_of
-from sbcvirt.analysis.trimming import parse_rule
+from sbcvirt.analysis.trimming import Trim, parse_rule
 from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.board.tools import as_tools
 from sbcvirt.campaign.flatten import from_campaign
@@ -35,7 +35,7 @@ class Choices:
     platforms: Sequence[str] = ()
     seed: int = 0
     tainted: str = "auto"
-    trim: str = "none"
+    trim: Trim = "none"
     minutes: float | None = None
 
     def among(self, experiment: Experiment) -> list[Configuration]:

@@ -12,6 +12,7 @@ from sbcvirt.support import resources
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 _TUTORIAL = "start_here"  # no part of `all`: its answer would repeat that of `overhead`
+_STUDY = re.compile(r"Study(\.from_parameters)?\(")
 
 
 def find(studies: Sequence[str]) -> list[Path]:
@@ -34,13 +35,13 @@ def find(studies: Sequence[str]) -> list[Path]:
 
 def is_study(notebook: Path) -> bool:
     """For a shipped notebook: one that is none only reads results, and is no part of `all`."""
-    return any("Study(" in code for code, _ in code_cells(notebook))
+    return any(_STUDY.search(code) for code, _ in code_cells(notebook))
 
 
 def figure_names(notebook: Path) -> list[str] | None:
     """Those that its code spells out, and its experiments', which often name one. None if it is no study."""
     code = "\n".join(code for code, _ in code_cells(notebook))
-    return re.findall(r"""\.(?:figure|experiment)\(\s*["']([\w.-]+)""", code) if "Study(" in code else None
+    return re.findall(r"""\.(?:figure|experiment)\(\s*["']([\w.-]+)""", code) if _STUDY.search(code) else None
 
 
 def check_parameters(notebook: Path, parameters: Mapping[str, Any]) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sbcvirt.analysis.stopping_rule import MARGIN
-from sbcvirt.figures.footnote import TAINT_SIGN
+from sbcvirt.figures.caption import TAINT_SIGN
 from sbcvirt.figures.forest import Row
 from sbcvirt.figures.forest_grid import draw_grid
 from sbcvirt.figures.page import Page

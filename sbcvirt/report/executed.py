@@ -23,6 +23,7 @@ _IMAGES = ("image/png", "image/jpeg", "image/svg+xml")
 class Image(NamedTuple):
     address: str
     label: str
+    name: str = ""  # of its files, if the study saved it
 
 
 class Block(NamedTuple):
@@ -92,8 +93,9 @@ class _Reader:
         elif kind := next((kind for kind in _IMAGES if kind in data), None):
             text = "".join(data[kind])
             encoded = base64.b64encode(text.encode()).decode() if "svg" in kind else text.strip()
-            label = output.get("metadata", {}).get(kind, {}).get("alt", "")
-            self._add("image", Image(f"data:{kind};base64,{encoded}", label), ["report"])
+            said = output.get("metadata", {}).get(kind, {})
+            image = Image(f"data:{kind};base64,{encoded}", said.get("alt", ""), said.get("name", ""))
+            self._add("image", image, ["report"])
         elif "text/markdown" in data:
             self.add_markdown("".join(data["text/markdown"]), tags)
         elif grid := _read_table("".join(data.get("text/html", ""))):

@@ -20,6 +20,8 @@ class Findings:
     overheads: pd.DataFrame = field(default_factory=pd.DataFrame)
     costs: pd.DataFrame = field(default_factory=pd.DataFrame)
     claims: pd.DataFrame = field(default_factory=pd.DataFrame)
+    figures: pd.DataFrame = field(default_factory=pd.DataFrame)  # as they were when the study finished
+    conclusions: pd.DataFrame = field(default_factory=pd.DataFrame)  # a paper's own, in words
     hardware: pd.DataFrame = field(default_factory=pd.DataFrame)
     versions: pd.DataFrame = field(default_factory=pd.DataFrame)
     commands: pd.DataFrame = field(default_factory=pd.DataFrame)

@@ -9,6 +9,7 @@ import pandas as pd
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.diagnosis import TOO_FEW, diagnose
 from sbcvirt.analysis.display import describe
+from sbcvirt.analysis.trimming import Trim
 from sbcvirt.benchmarks.startup import COST_BENCHMARKS
 from sbcvirt.campaign.index import revised
 from sbcvirt.campaign.records import RunRecord
@@ -73,7 +74,7 @@ def health(measured: Iterable[pd.DataFrame], campaign: Campaign) -> pd.DataFrame
     return pd.DataFrame(lines)
 
 
-def warnings(rows: pd.DataFrame, trim: str) -> pd.DataFrame:
+def warnings(rows: pd.DataFrame, trim: Trim) -> pd.DataFrame:
     """For one experiment's rows, less those whose speeds mean nothing, and mere counters."""
     found = diagnose(rows[~rows["origin"].isin(["emulated"]) & ~rows["better"].isin(["neither"])], trim=trim)
     if found.empty:

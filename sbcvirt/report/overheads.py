@@ -8,6 +8,7 @@ import pandas as pd
 from sbcvirt.analysis.comparison import compare
 from sbcvirt.analysis.notes import reasons_of
 from sbcvirt.analysis.summary import summarize
+from sbcvirt.analysis.trimming import Trim
 from sbcvirt.columns import GUEST_OPTIONS, factors
 from sbcvirt.figures import style
 from sbcvirt.support.errors import SbcvirtError
@@ -31,7 +32,7 @@ COLUMNS = (
 _OF_A_SYSTEM = ("network", "meter", *GUEST_OPTIONS)
 
 
-def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: str) -> pd.DataFrame:
+def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: Trim) -> pd.DataFrame:
     """`rows` are measurements, or a table that has its `overhead_percent` already."""
     if rows.empty:
         return pd.DataFrame(columns=COLUMNS)
@@ -72,7 +73,7 @@ def power_of(rows: pd.DataFrame, measured: Iterable[pd.DataFrame]) -> pd.DataFra
     return pd.concat([found for found in watts if len(found)] or [pd.DataFrame()], ignore_index=True)
 
 
-def _compared(rows: pd.DataFrame, baseline: str, trim: str) -> pd.DataFrame:
+def _compared(rows: pd.DataFrame, baseline: str, trim: Trim) -> pd.DataFrame:
     """The result of `compare`, with its origin and `n`, the guest's number of runs or rounds."""
     rows = rows.rename(columns={"n": "n_"})  # as `summarize` names such a factor
     table = compare(rows, baseline, trim=trim, missing_ok=True)

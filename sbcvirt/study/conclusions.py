@@ -2,11 +2,12 @@
 
 from importlib.metadata import version
 from platform import python_version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from sbcvirt.analysis.claims import Claim
+from sbcvirt.analysis.trimming import Trim, name_of
 from sbcvirt.campaign.overview import hardware_table
 from sbcvirt.columns import RESERVED
 from sbcvirt.report import method
@@ -22,20 +23,24 @@ class _Overheads(NamedTuple):
     resource: str
     basis: dict[str, str]  # the checksum of each experiment that it was worked out from
     tables: list[pd.DataFrame]
+    trim: object  # the study's rule at the time
 
     def is_outdated_by(self, new: "_Overheads") -> bool:
         changed = any(new.basis.get(name, old) != old for name, old in self.basis.items())
-        return changed and new.resource == self.resource
+        return (changed or new.trim != self.trim) and new.resource == self.resource
 
 
 class Conclusions:
-    def __init__(self, source: Source, results: Results, trim: str) -> None:
-        self._source, self._results, self._trim = source, results, trim
+    def __init__(self, source: Source, results: Results) -> None:
+        self._source, self._results = source, results
+        self.of_paper: dict[str, dict[str, Any]] = {}  # by board
         self.claims: dict[str, Claim] = {}
         self._overheads: list[_Overheads] = []
 
-    def add_overheads(self, resource: str, rows: pd.DataFrame, baseline: str) -> None:
-        new = self._overheads_of(resource, rows, baseline)
+    def add_overheads(
+        self, resource: str, rows: pd.DataFrame, baseline: str, trim: Trim, of_study: object
+    ) -> None:
+        new = self._overheads_of(resource, rows, baseline, trim)._replace(trim=of_study)
         # A cell that is run again after more runs takes the place of its earlier self.
         self._overheads = [*(old for old in self._overheads if not old.is_outdated_by(new)), new]
 
@@ -45,10 +50,10 @@ class Conclusions:
     def verdicts(self) -> pd.DataFrame:
         return pd.DataFrame([claim.record() for claim in self.claims.values()])
 
-    def findings(self) -> Findings:
+    def findings(self, trim: Trim, figures: pd.DataFrame) -> Findings:
         rows, campaign = self._results.rows, self._source.campaign()
         counted = self._overheads or [
-            self._overheads_of(name, found[~found["unit"].isin(["W", "J"])], "native")
+            self._overheads_of(name, found[~found["unit"].isin(["W", "J"])], "native", trim)
             for name, found in rows.items()
             if name not in self._results.refused
         ]
@@ -62,24 +67,26 @@ class Conclusions:
         return Findings(
             study=self._source.study,
             source=self._source.kind,
-            trim=self._trim,
+            trim=name_of(trim),
             software=f"sbcvirt {version('sbcvirt')}, Python {python_version()}",
             origins=pd.concat([method.origins(values), method.origins(compared)]),
             overheads=compared,
             costs=method.costs(values),
             claims=self.verdicts(),
+            figures=figures,
+            conclusions=pd.DataFrame(self.of_paper.values()),
             hardware=hardware_table(campaign, self._source.study),
             versions=method.versions(values, campaign),
             commands=method.commands(values, campaign),
             health=method.health(rows.values(), campaign),
-            warnings=pd.concat([pd.DataFrame(), *(method.warnings(each, self._trim) for each in measured)]),
+            warnings=pd.concat([pd.DataFrame(), *(method.warnings(each, trim) for each in measured)]),
             gaps=self._results.gaps(),
         )
 
-    def _overheads_of(self, resource: str, rows: pd.DataFrame, baseline: str) -> _Overheads:
+    def _overheads_of(self, resource: str, rows: pd.DataFrame, baseline: str, trim: Trim) -> _Overheads:
         known = self._results.rows
-        tables = [overheads(resource, rows, baseline, self._trim)]
+        tables = [overheads(resource, rows, baseline, trim)]
         if resource.casefold() != "power":
-            tables.append(overheads("power", power_of(rows, known.values()), baseline, self._trim))
+            tables.append(overheads("power", power_of(rows, known.values()), baseline, trim))
         basis = {name: checksum([known[name]]) for name in experiments_in(rows) & known.keys()}
-        return _Overheads(resource, basis, tables)
+        return _Overheads(resource, basis, tables, None)

@@ -2,19 +2,19 @@
 
 import io
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sbcvirt.analysis.grouping import group
+from sbcvirt.analysis.grouping import group, present
 from sbcvirt.analysis.summary import summarize
+from sbcvirt.analysis.trimming import Trim
 from sbcvirt.campaign.store import is_campaign, refuse_other_logs
 from sbcvirt.columns import IDENTITY
 from sbcvirt.figures import page
 from sbcvirt.output.folder import OutputFolder
-from sbcvirt.study.parameters import file_name
 from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.tables.writing import write_csv
 
@@ -26,7 +26,6 @@ class StudyFolder:
         self._study, self.path = study, Path(str(path)).expanduser()
         self._out = OutputFolder(self.path)
         self._checked = False
-        self._drawn: set[str] = set()
 
     def check_once(self, figures: Collection[str]) -> None:
         """Only once: later on, a file in the way must not stop the measuring."""
@@ -39,15 +38,19 @@ class StudyFolder:
     def raise_clashes(self) -> None:
         self._out.raise_clashes()
 
-    def save_figure(self, number: int | str, suffix: str, figure: Figure) -> None:
-        name = file_name("figure", number) if isinstance(number, str) else f"fig{number:02d}"
-        self._drawn.update(save_figure(self._out, self._study, f"{self._study}_{name}", suffix, figure))
+    def save_figure(self, name: str, files: Mapping[str, bytes]) -> None:
+        """`files` go by their ending."""
+        self._out.write(_owner(self._study), {f"figures/{name}.{ending}": files[ending] for ending in files})
 
-    def remove_other_figures(self) -> None:
-        remove_other_figures(self._out, self._study, self._drawn)
+    def remove_figures(self, but: Collection[str]) -> None:
+        kept = [f"figures/{name}.{ending}" for name in but for ending in ("png", "pdf")]
+        remove_other_figures(self._out, self._study, kept)
 
-    def save_tables(self, results: Iterable[pd.DataFrame], trim: str, verdicts: pd.DataFrame) -> None:
-        summaries = [summarize(rows, [*group(rows).labels, "origin"], trim=trim) for rows in results]
+    def save_tables(self, results: Iterable[pd.DataFrame], trim: Trim, verdicts: pd.DataFrame) -> None:
+        summaries = [
+            summarize(rows, [*group(rows).labels, "origin", *present(rows, ["model", "stand_in"])], trim=trim)
+            for rows in results
+        ]
         if filled := [summary for summary in summaries if not summary.empty]:
             last = list(filled[0].loc[:, "n":].columns)
             self._out.rewrite(

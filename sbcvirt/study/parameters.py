@@ -1,17 +1,29 @@
 """A notebook's parameters, as Python, papermill's `-p` or YAML may deliver them."""
 
 import ast
+import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, get_args, get_origin
 
+from sbcvirt.analysis import trimming
 from sbcvirt.experiment.stopping import Auto
 from sbcvirt.support import jupyter
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 Names = str | Sequence[str] | None
 PROFILES = ("paper", "quick", "smoke")
+_SWITCH = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
 _OF_EVERY_STUDY = {
     "boards", "inventory", "data", "out", "profile", "experiments", "platforms", "repetitions", "trim",
     "seed", "tainted", "minutes",
@@ -64,6 +76,42 @@ def minutes(value: Any) -> float | None:
             f"minutes must be a number above 0 and up to {_MOST_MINUTES}, such as 20 or 2.5, not {value!r}."
         )
     return float(found[1])
+
+
+def of_study(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a notebook's variables that `Study` takes. `from sbcvirt import trim` is no parameter."""
+    found = {name: variables[name] for name in _OF_EVERY_STUDY if name in variables}
+    return {name: value for name, value in found.items() if value is not trimming.trim}
+
+
+def read(parameter: str, value: Any, kind: Any, least: float) -> Any:
+    """See `Study.parameter`."""
+    if get_origin(kind) is list:
+        words = names(parameter, value)
+        return [read(parameter, part, get_args(kind)[0], least) for word in words for part in word.split()]
+    if value is None or (word := str(value).strip()) == "":
+        return None
+    if isinstance(kind, tuple):
+        return one_of(parameter, word, kind)
+    if kind is bool:
+        return _SWITCH[one_of(f"value of {parameter}", word.lower(), _SWITCH)]
+    if kind is int:
+        return whole_number(parameter, word, math.ceil(least))
+    if kind is float and not (re.fullmatch(r"-?\d*\.?\d+(e-?\d+)?", word) and float(word) >= least):
+        raise SbcvirtError(f"{parameter} must be a number from {least:g} up, such as 2.5, not {value!r}.")
+    return kind(word)
+
+
+def check_spelling(parameter: str, variables: Mapping[str, Any]) -> None:
+    """After a slip in the parameters cell, the right name may still have its value from an earlier run."""
+    given, _ = _parameters_cell(_OF_EVERY_STUDY)
+    if given and parameter not in given:
+        for name in get_close_matches(parameter, given - _OF_EVERY_STUDY, 1, _NEAR_A_MISSING_ONE):
+            raise unknown_name("parameter", name, [parameter])
+    if parameter not in variables:
+        raise SbcvirtError(
+            f'There is no parameter {parameter!r}. Add `{parameter} = ""` to the parameters cell.'
+        )
 
 
 def file_name(kind: str, name: str) -> str:

@@ -23,6 +23,9 @@ class Results:
                 f"These results of {name} are earlier ones: its last measuring failed. {self.refused[name]}"
             )
 
+    def stand_ins(self) -> set[str]:
+        return {board for found in self.rows.values() for board in found["board"][found["stand_in"].notna()]}
+
     def gaps(self) -> pd.DataFrame:
         where = ["experiment", "benchmark", "board", "platform", "gap"]
         missing = [found.loc[found["gap"].notna(), where] for found in self.rows.values()]
@@ -37,6 +40,17 @@ class Results:
 
 def experiments_in(table: pd.DataFrame) -> set[str]:
     return set(table["experiment"].dropna()) if "experiment" in table else set()
+
+
+def first_with_results(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """For each board, the first table's rows that hold results. Failing that, the last one's gaps."""
+    chosen: dict[str, int] = {}
+    for place, found in enumerate(tables):
+        chosen |= dict.fromkeys(found["board"], place)
+    for place, found in reversed(list(enumerate(tables))):
+        chosen |= dict.fromkeys(found["board"][found["value"].notna()], place)
+    parts = [found[found["board"].map(chosen) == place] for place, found in enumerate(tables)]
+    return pd.concat(parts, ignore_index=True)
 
 
 def checksum(tables: Iterable[pd.DataFrame]) -> str:

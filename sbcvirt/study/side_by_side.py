@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 
 from sbcvirt.analysis.baselines import unmatched_baselines
 from sbcvirt.analysis.comparison import compare
-from sbcvirt.analysis.trimming import parse_rule
+from sbcvirt.analysis.trimming import Trim, parse_rule
 from sbcvirt.campaign.store import Campaign, is_campaign
 from sbcvirt.columns import WORD_AND_PAGE
+from sbcvirt.figures.caption import distinct
 from sbcvirt.figures.comparisons import draw_comparisons
-from sbcvirt.figures.footnote import distinct
 from sbcvirt.output.folder import OutputFolder
 from sbcvirt.study import outputs, parameters
 from sbcvirt.study.several import Sources, load_several, source_paths
@@ -44,7 +44,7 @@ class SideBySide:
         experiments: parameters.Names = None,
         platforms: parameters.Names = None,
         margin: float | str = 5,
-        trim: str = "none",
+        trim: Trim = "none",
         tainted: str = "auto",
     ) -> None:
         parameters.refuse_unknown_injected()
@@ -53,7 +53,7 @@ class SideBySide:
             self._margin = float(str(margin).removesuffix("%"))
         except ValueError:
             raise SbcvirtError(f"The margin is a percentage, such as 5, not {margin!r}.") from None
-        self._trim, self._out = str(trim), OutputFolder(Path(str(out)).expanduser()) if out else None
+        self._trim, self._out = trim, OutputFolder(Path(str(out)).expanduser()) if out else None
         self._paths = source_paths(data)
         if self._out:
             outputs.refuse_other_campaign(self._out.path, self._paths.values())

@@ -2,23 +2,29 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sbcvirt import benchmarks
 from sbcvirt.analysis import claims
 from sbcvirt.analysis.display import Table, show
-from sbcvirt.analysis.trimming import parse_rule
+from sbcvirt.analysis.grouping import By
+from sbcvirt.analysis.selection import compare_sides
+from sbcvirt.analysis.summary import summarize, with_untrimmed
+from sbcvirt.analysis.trimming import Trim, name_of, parse_rule
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.campaign import rows
 from sbcvirt.campaign.overview import runs_table
 from sbcvirt.experiment.experiment import Experiment, System, in_place
 from sbcvirt.experiment.stopping import Auto
-from sbcvirt.figures import drawing
+from sbcvirt.figures import drawing, page
 from sbcvirt.figures.marks import Units
+from sbcvirt.figures.series import Palette
 from sbcvirt.measure.plan import Choices
 from sbcvirt.platforms import find as find_platform
 from sbcvirt.report import opening
@@ -27,9 +33,10 @@ from sbcvirt.report.findings import Findings
 from sbcvirt.study import dry_run, parameters
 from sbcvirt.study.conclusions import Conclusions
 from sbcvirt.study.experiments import Experiments
+from sbcvirt.study.figures import APPENDIX, Figures, Kept, apart_from_emulated
 from sbcvirt.study.outputs import StudyFolder
 from sbcvirt.study.parameters import Names
-from sbcvirt.study.results import Results, with_columns
+from sbcvirt.study.results import Results, experiments_in, first_with_results, with_columns
 from sbcvirt.study.sources import open_source
 from sbcvirt.support import jupyter, resources
 from sbcvirt.support.errors import SbcvirtError, unknown_name
@@ -54,7 +61,7 @@ class Study:
         experiments: Names = None,
         platforms: Names = None,
         repetitions: int | str | None = None,
-        trim: str = "none",
+        trim: Trim = "none",
         seed: int | str = 0,
         tainted: str = "auto",
         minutes: float | str | None = None,
@@ -64,8 +71,9 @@ class Study:
         parameters.refuse_mistyped()
         self.name = parameters.file_name("study", name)
         self._profile = parameters.one_of("profile", profile, parameters.PROFILES)
-        self._trim = str(trim)
-        parse_rule(self._trim)
+        self._trim = trim
+        self._variables: Mapping[str, Any] = {}  # the notebook's
+        self._made_with: dict[str, object] = {}  # the rule behind each figure, claim and overhead
         self._repetitions = parameters.repetitions(repetitions)
         if isinstance(self._repetitions, Auto) and self._profile == "paper":
             print(
@@ -83,7 +91,7 @@ class Study:
             platforms=[name for name in parameters.names("platforms", platforms) if find_platform(name)],
             seed=parameters.whole_number("seed", seed, 0),
             tainted=parameters.one_of("choice for tainted runs", tainted, (*rows.TAINTED, "redo")),
-            trim=self._trim,
+            trim=self.trim,
             minutes=budget,
         )
         live = parameters.names("boards", boards)
@@ -92,14 +100,46 @@ class Study:
             self.name, self._experiments, self._choices, live, inventory, data, self._folder
         )
         self._results = Results()
-        self._conclusions = Conclusions(self._source, self._results, self._trim)
+        self._conclusions = Conclusions(self._source, self._results)
+        self._figures = Figures(self.name, self._folder)
         self._answer: Any = None  # its place in the notebook
+
+    @classmethod
+    @checks_keywords
+    def from_parameters(
+        cls, name: str, variables: Mapping[str, Any], *, default_minutes: float | None = None
+    ) -> Self:
+        """A study with the parameters among `variables`, which is `globals()` in a notebook.
+
+        It follows later changes of `trim`. After a change of any other, make the study again.
+        """
+        parameters.check_parameters()
+        study = cls(name, default_minutes=default_minutes, **parameters.of_study(variables))
+        study._variables = variables
+        return study
+
+    @property
+    def trim(self) -> Trim:
+        """The trimming rule in use."""
+        rule: Trim = parameters.of_study(self._variables).get("trim", self._trim)
+        parse_rule(rule)
+        return rule
 
     def __repr__(self) -> str:
         return repr(self._overview())
 
     def _repr_html_(self) -> str:
         return self._overview()._repr_html_()
+
+    @checks_keywords
+    def parameter(self, name: str, kind: Any = str, *, least: float = 1) -> Any:
+        """One of the notebook's own parameters, which may arrive as text. An empty one gives None or [].
+
+        kind: str, int, float, bool, a tuple of the allowed words, or a list such as list[int] for "1,2,4".
+        least: the smallest number that is allowed.
+        """
+        parameters.check_spelling(name, self._variables)
+        return parameters.read(name, self._variables[name], kind, least)
 
     def pick(self, *, paper: T, quick: T, smoke: T) -> T:
         """The value for the profile in use."""
@@ -174,10 +214,20 @@ class Study:
             raise dry_run.NeedsResults(self._source)
         return self._source.prepare(self._experiments.selected())
 
-    def measure(self, experiment: Experiment) -> pd.DataFrame:
-        """Run what is missing on the boards, if any, and return the experiment's rows with its gaps."""
+    def measure(
+        self, experiment: Experiment, *stand_ins: Experiment, columns: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        """Run what is missing on the boards, if any, and return the experiment's rows with its gaps.
+
+        A board that has no results of `experiment` gives those of one of its `stand_ins`. The rows have
+        the `columns` even if nothing was measured: name those that come from the tool's output.
+        """
         if dry_run.is_on:
             raise dry_run.NeedsResults(self._source)
+        if stand_ins:
+            return first_with_results(
+                [self.measure(each, columns=columns) for each in (experiment, *stand_ins)]
+            )
         if self._experiments.is_selected(experiment):
             self._results.refused.pop(experiment.name, None)
             try:
@@ -193,7 +243,7 @@ class Study:
             self._source.rows(experiment), gaps=True, tainted=tainted, subject=experiment.name
         )
         self._results.rows[experiment.name] = with_columns(found, experiment)
-        return with_columns(found[~rows.is_power(found, experiment.benchmark.name)], experiment)
+        return with_columns(found[~rows.is_power(found, experiment.benchmark.name)], experiment, *columns)
 
     def power(self, experiment: Experiment) -> pd.DataFrame:
         """What the boards' meters read during the experiment's runs, with its gaps. No meter, no rows."""
@@ -220,69 +270,145 @@ class Study:
         return pd.read_csv(tables[table], encoding="utf-8").assign(origin="published")
 
     @checks_keywords
+    def summarize(self, rows: pd.DataFrame, by: By = None, *, trim: Trim | None = None) -> pd.DataFrame:
+        """`sbcvirt.summarize` with the study's rule, unless `trim` is another."""
+        rule = trim or self.trim
+        return with_untrimmed(summarize(rows, by, trim=rule), rows, by, rule)
+
+    @checks_keywords
+    def statistics(self, rows: pd.DataFrame, *, trim: Trim | None = None) -> Table:
+        """For display: each group's mean, standard deviation, coefficient of variation and 95% interval."""
+        return show(summarize(rows, trim=trim or self.trim), without="study,experiment,median,min,max")
+
+    @checks_keywords
+    def compare(
+        self,
+        rows: pd.DataFrame,
+        baseline: str | pd.DataFrame = "native",
+        *,
+        platforms: Sequence[str] = (),
+        margin: float = 5,
+        trim: Trim | None = None,
+    ) -> pd.DataFrame:
+        """`sbcvirt.compare` with the study's rule. A missing side gives a row with a note, and no error.
+
+        baseline: a platform, `COL=VALUE`, or rows. Those are matched on each factor that they have, so
+        drop a column such as `layout` from them to compare across it.
+        platforms: only these, each on every board, so that a claim cannot hold while one is missing.
+        """
+        return compare_sides(rows, baseline, platforms, margin, trim or self.trim)
+
+    @checks_keywords
     def figure(
         self,
         number: int | str,
-        data: pd.DataFrame,
+        data: pd.DataFrame | Mapping[str, pd.DataFrame],
         *,
         x: str,
-        title: str,
+        title: str | None,
         label: str,
         kind: str = "bar",
         panels: str | Sequence[str] | None = None,
         series: str | None = None,
         unit: Units = None,
-        trim: str | None = None,
+        trim: Trim | None = None,
         share_y: bool | str = False,
         x_label: str | None = None,
         note: str | None = None,
         log_y: bool = False,
         runs: bool = False,
         reference: tuple[str, float] | None = None,
+        errorbar: str | None = "ci",
+        change: bool | pd.DataFrame = False,
+        paper: pd.DataFrame | None = None,
+        size: drawing.Size = None,
+        palette: Palette = None,
+        footnote: bool = True,
+        ax: Axes | Sequence[Axes] | None = None,
         suffix: str = "",
     ) -> Figure:
-        """Draw the paper's figure `number`, or one with a name, from the rows in `data`. Save it in `out`.
+        """Draw the paper's figure `number`, or one with a name, in your theme. Save it in `out`.
 
+        Your changes to the returned figure are saved too. Emulated rows get a figure in the appendix.
+
+        data: rows, or a dict of them. Its keys become the column `quantity`.
         x, series, panels: columns. `series` is by default the platform. Two `panels` make a grid.
-        title, label, x_label, note: text. `label` names the quantity, and `note` joins the footnote.
-        kind: "bar" or "line".
+        title, label, x_label, note: text. `label` names the quantity, and `note` begins the caption.
+        footnote: False leaves it off, as None does the title. `study.caption` has the text.
+        kind: "bar", "line", "box" or "strip".
+        errorbar: "ci" for the 95% interval, "sd" or None. Up to three runs are drawn as dots instead.
         unit: converts the values, as "ms", or {"B": "MiB"} where panels differ.
         trim: a trimming rule in place of the study's.
         share_y: one scale for all panels, or for each value of a column of `panels`.
-        log_y: a logarithmic value axis, for lines.
-        runs: each run as a dot on its bar.
+        log_y: a logarithmic value axis, for all kinds but bars.
+        runs: each run as a dot, or as a cross if it was dropped.
         reference: a name and a value in the rows' own unit, for a line across the panels.
+        change: True adds panels of the change from native. For another baseline, give a result of `compare`.
+        paper: printed values to mark there, as `change_percent`, with `change_percent_to` for a range.
+        size: the width, or the width and the height, in inches. One column of a paper is 3.4.
+        palette: as in seaborn. A dict goes by platform, or by the names in the legend.
+        ax: your own Axes to draw on, one for each panel. Save their figure with `study.save`.
         suffix: is added to the file's name.
         """
+        passed_on = {name: value for name, value in locals().items() if name in drawing.KEYWORDS}
+        passed_on["trim"] = trim or self.trim
+        if isinstance(data, Mapping):
+            joined = pd.concat([part.assign(quantity=name) for name, part in data.items()], ignore_index=True)
+            data = joined.assign(quantity=pd.Categorical(joined["quantity"], list(data)))
         self._results.refuse_outdated(data)
-        figure = drawing.draw(
-            data,
-            x=x,
-            title=title,
-            label=label,
-            kind=kind,
-            panels=panels,
-            series=series,
-            unit=unit,
-            trim=self._trim if trim is None else trim,
-            share_y=share_y,
-            x_label=x_label,
-            note=note,
-            log_y=log_y,
-            runs=runs,
-            reference=reference,
-        )
-        figure.set_label(title if isinstance(number, str) else f"Fig. {number}. {title}")
-        if self._folder and not data.empty and not dry_run.is_on:
-            self._folder.save_figure(number, suffix, figure)
-        return figure
+        name, (main, emulated) = self._figures.name(number, suffix), apart_from_emulated(data)
+        heading = " ".join(filter(None, ("" if isinstance(number, str) else f"Fig. {number}.", title)))
+        drawn = drawing.draw(main, **passed_on)
+        self._figures.captions[name] = f"{title.rstrip('.')}. {drawn.caption}" if title else drawn.caption
+        if ax is not None:
+            return drawn.figure
+        parts = {name: drawn}
+        if emulated is not None:
+            parts[f"{name}_{APPENDIX}"] = drawing.draw(emulated, **passed_on)
+        for stale in (name, f"{name}_{APPENDIX}"):
+            self._figures.kept.pop(stale, None)
+        for own, (figure, caption, has_values) in parts.items():
+            figure.set_label(heading or str(number))
+            if not data.empty:
+                self._figures.keep(own, Kept(figure, caption, experiments_in(data), own != name, has_values))
+        self._note_rule(f"the figure {name}", trim)
+        return drawn.figure
+
+    def caption(self, number: int | str, suffix: str = "") -> str:
+        """A figure's title, and all that is to say of its boards, runs, settings and gaps."""
+        name = self._figures.name(number, suffix)
+        return self._figures.captions[parameters.one_of("figure", name, self._figures.captions)]
+
+    @checks_keywords
+    def save(self, figure: Any, name: str, *, caption: str = "") -> None:
+        """Show any matplotlib figure, Axes or seaborn grid, and put it into figures/ and the report."""
+        figure = getattr(figure, "figure", figure)
+        if not isinstance(figure, Figure):
+            raise SbcvirtError(
+                f"study.save takes a matplotlib figure and then a name, not {type(figure).__name__}."
+            )
+        figure.set_label(figure.get_label() or figure.get_suptitle() or name)
+        own = self._figures.name(name)
+        self._figures.captions[own] = caption
+        self._figures.keep(own, Kept(figure, caption))
+        if jupyter.kernel() and not dry_run.is_on:
+            from matplotlib import pyplot
+
+            pyplot.close(figure)  # or the notebook would show it twice
+            page.show_in_notebook(figure, own)
+
+    def show_appendix(self) -> None:
+        """Show the figures of emulated boards, which `figure` keeps apart from measured ones."""
+        for name, kept in self._figures.kept.items():
+            if kept.appendix and jupyter.kernel():
+                page.show_in_notebook(kept.figure, name)
 
     @checks_keywords
     def claim(
         self,
         number: int,
         statement: str,
-        comparisons: pd.DataFrame,
+        comparisons: claims.Cases,
         *,
         quantity: str = "overhead_percent",
         accepted: claims.Range | Mapping[str, claims.Range] = claims.NEAR,
@@ -291,17 +417,22 @@ class Study:
         hardware: str | None = None,
         only: Mapping[str, str] | None = None,
         missing: str | None = None,
+        figure: int | str | Sequence[int | str] | None = None,
     ) -> claims.Claim:
-        """Judge the paper's claim `number` on the result of `compare`.
+        """Judge the paper's claim `number` on the result of `compare`, or on a dict with one for each case.
+
+        A stand-in's results are shown, and decide nothing.
 
         quantity, label: the column whose interval is judged, and its name in words.
-        accepted: the range in which the claim holds, or a dict with a range for each platform.
+        accepted: the range in which the claim holds, or a dict with a range for each platform or case.
         paper: the published value, as text.
         hardware: a regular expression for the boards that the claim is about. Other rows decide nothing.
         only: the same for other columns, as {"platform": "lxc|docker"}.
         missing: why there may be nothing to judge.
+        figure: the figures that show it. By default they are those of its experiments, so far.
         """
-        self._results.refuse_outdated(comparisons)
+        for table in comparisons.values() if isinstance(comparisons, Mapping) else [comparisons]:
+            self._results.refuse_outdated(table)
         claim = claims.judge(
             f"{self.name}-{number}",
             statement,
@@ -313,19 +444,37 @@ class Study:
             hardware=hardware,
             only=only,
             missing=missing,
+            stand_ins=self._results.stand_ins(),
         )
-        self._conclusions.claims[claim.id] = claim
+        shown = (
+            self._figures.showing(experiments_in(claim.rows))
+            if figure is None
+            else self._figures.named(figure)
+        )
+        self._conclusions.claims[claim.id] = claim = replace(claim, figures=" ".join(shown))
+        self._note_rule(f"claim {number}")
         return claim
 
     @checks_keywords
-    def overhead(self, resource: str, rows: pd.DataFrame, baseline: str = "native") -> None:
+    def overhead(
+        self, resource: str, rows: pd.DataFrame, baseline: str = "native", *, trim: Trim | None = None
+    ) -> None:
         """Count `rows` towards the report's answer for `resource`: CPU, memory, disk, network or power.
 
         They are measurements of like against like, or a table that has its `overhead_percent` already.
-        What a meter read during the same runs counts towards power.
+        What a meter read during the same runs counts towards power. `trim` is a rule in place of the study's.
         """
         self._results.refuse_outdated(rows)
-        self._conclusions.add_overheads(resource, rows, baseline)
+        self._conclusions.add_overheads(resource, rows, baseline, trim or self.trim, self._rule)
+        self._note_rule(f"the overhead of {resource}", trim)
+
+    @checks_keywords
+    def paper_conclusion(self, board: str, text: str, *, worst_cases: Sequence[str] = ()) -> None:
+        """Give the report a paper's conclusion on its own `board`, and the `worst_cases` that it names.
+
+        Such numbers are a selection, so they must not go to `overhead`, which would average them.
+        """
+        self._conclusions.of_paper[board] = {"board": board, "text": text, "worst_cases": list(worst_cases)}
 
     def show_answer(self) -> None:
         """Keep this place in the notebook for the report's answer. `finish` fills it in."""
@@ -343,12 +492,17 @@ class Study:
         """Write summary.csv and claims.csv. Fails if a board did, or if there are no results."""
         if dry_run.is_on:
             return
+        if earlier := [what for what, rule in self._made_with.items() if rule != self._rule]:
+            raise SbcvirtError(
+                f"trim is now {name_of(self.trim)}, but {len(earlier)} results were made with another rule, "
+                f"such as {earlier[0]}. Run all cells again. No measurement is repeated."
+            )
         found = self._results.rows
         if self._folder:
-            self._folder.save_tables(found.values(), self._trim, self.verdicts())
-            self._folder.remove_other_figures()
+            self._folder.save_tables(found.values(), self.trim, self.verdicts())
+        self._figures.save_changes()
         if jupyter.kernel() and (self._folder or self._answer):
-            findings = self._conclusions.findings()
+            findings = self._conclusions.findings(self.trim, self._figures.table())
             if self._folder:
                 findings.publish()
             if self._answer:
@@ -359,6 +513,15 @@ class Study:
         self._source.raise_failures([found[e.name] for e in self._experiments.selected() if e.name in found])
         if self._folder:
             self._folder.raise_clashes()
+
+    @property
+    def _rule(self) -> object:
+        """A function's code, since running its cell again makes a new function."""
+        return getattr(self.trim, "__code__", self.trim)
+
+    def _note_rule(self, what: str, own: Trim | None = None) -> None:
+        self._made_with.pop(what, None)
+        self._made_with |= {} if own else {what: self._rule}
 
     def _overview(self) -> Table:
         where = "the sample" if self._source.kind == "sample" else self._source.path

@@ -8,6 +8,7 @@ import pandas as pd
 from sbcvirt.analysis.comparison import compare
 from sbcvirt.analysis.stopping_rule import FEWEST_ROUNDS, is_narrow
 from sbcvirt.analysis.summary import summarize
+from sbcvirt.analysis.trimming import Trim
 from sbcvirt.benchmarks.startup import COST_BENCHMARKS, costs_read_by
 from sbcvirt.campaign.flatten import from_campaign
 from sbcvirt.campaign.index import configuration_key
@@ -84,7 +85,7 @@ def _rows(tests: Sequence[Test], choices: Choices) -> pd.DataFrame:
     return rows.drop(columns=list(factors), errors="ignore").assign(platform=places, tainted="keep")[deciding]
 
 
-def _compared(rows: pd.DataFrame, baselines: dict[int, int], trim: str) -> pd.DataFrame:
+def _compared(rows: pd.DataFrame, baselines: dict[int, int], trim: Trim) -> pd.DataFrame:
     guests = rows[rows["platform"].isin(list(baselines))]
     hosts = rows[rows["platform"].isin(list(baselines.values()))]
     sides = [
@@ -100,7 +101,7 @@ def _compared(rows: pd.DataFrame, baselines: dict[int, int], trim: str) -> pd.Da
     return table[["platform", "change", "reach", "rounds", "runs_needed"]]
 
 
-def _alone(rows: pd.DataFrame, trim: str) -> pd.DataFrame:
+def _alone(rows: pd.DataFrame, trim: Trim) -> pd.DataFrame:
     """A test with no baseline gets as narrow as each of two would have to be for their ratio."""
     table = summarize(rows, trim=trim)
     reach = table["ci_high"] - table["mean"]

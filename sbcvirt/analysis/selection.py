@@ -1,0 +1,49 @@
+"""Choose rows and the two sides of a comparison, without losing the gaps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from sbcvirt.analysis.comparison import compare
+from sbcvirt.analysis.trimming import Trim
+from sbcvirt.support.errors import SbcvirtError, unknown_name
+
+_BASELINE = "(baseline)"
+
+
+def select(rows: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
+    """The rows whose columns have these values, or one from a list, as `metric="time", cpus=[1, 2]`.
+
+    `None` stands for an empty cell. A gap stays if it lacks the column, since a run that gave nothing
+    stands for all that it would have printed.
+    """
+    is_gap = rows["value"].isna()
+    chosen = pd.Series(True, rows.index)
+    for name, levels in wanted.items():
+        if name not in rows and not is_gap.all():
+            raise unknown_name("column", name, rows.columns)
+        levels = list(levels) if pd.api.types.is_list_like(levels) else [levels]
+        column = rows.reindex(columns=[name])[name]
+        chosen &= column.isin(levels).to_numpy(bool) | (
+            column.isna().to_numpy() & (is_gap | (None in levels))
+        )
+    return rows[chosen]
+
+
+def compare_sides(
+    rows: pd.DataFrame, baseline: str | pd.DataFrame, platforms: Sequence[str], margin: float, trim: Trim
+) -> pd.DataFrame:
+    """`compare` for a claim: what is missing gets a row with a note. See `Study.compare`."""
+    if platforms:
+        if isinstance(baseline, str) and "=" in baseline:
+            raise SbcvirtError("Give `platforms` only with a baseline that is a platform or rows of its own.")
+        rows = rows[rows["platform"].isin([*platforms, *([baseline] if isinstance(baseline, str) else [])])]
+    if isinstance(baseline, pd.DataFrame):
+        rows, baseline = pd.concat([rows, baseline.assign(platform=_BASELINE)], ignore_index=True), _BASELINE
+    if platforms:
+        tests = rows.filter(["board", "benchmark"]).drop_duplicates()
+        wanted = tests.merge(pd.Series(platforms, name="platform"), "cross")
+        known = wanted.merge(rows[wanted.columns].drop_duplicates(), how="left", indicator=True)["_merge"]
+        rows = pd.concat([rows, wanted[known == "left_only"].assign(gap="Not run.")], ignore_index=True)
+    return compare(rows, baseline, margin, trim, missing_ok=True)

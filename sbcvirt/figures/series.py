@@ -1,0 +1,125 @@
+"""What a figure calls its series and levels, how each series looks, and the same for a plot of the user's."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.colors import to_hex
+
+from sbcvirt.analysis import trimming
+from sbcvirt.columns import GUEST_OPTIONS
+from sbcvirt.figures import style
+from sbcvirt.figures.axes import short
+from sbcvirt.figures.marks import Key, Units, ordered, shown_unit
+from sbcvirt.figures.style import Look
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.units import conversion
+
+Palette = str | Sequence[Any] | Mapping[str, Any] | None
+
+
+def per_run(rows: pd.DataFrame, unit: Units = None, trim: trimming.Trim = "none") -> pd.DataFrame:
+    """One value for each run, ready for seaborn. Instances are summed or averaged, as was declared.
+
+    `system` is the name that the figures use, such as "LXC, macvlan", and `label` is text for the value's
+    axis. `unit` converts the values, as "ms" or {"B": "MiB"}. `kept` is the verdict of the rule `trim`.
+    """
+    table = trimming.trim(rows, trim)
+    looks, keys = _systems(table)
+    own = table.reindex(columns=["metric", "unit"]).astype(object).fillna("")
+    shown = [shown_unit(name, unit) for name in own["unit"]]
+    return table.assign(
+        value=table["value"] * [conversion(*units) for units in zip(own["unit"], shown, strict=True)],
+        unit=pd.Series(shown, dtype=str),
+        system=pd.Categorical([looks[key].name for key in keys], [look.name for look in looks.values()]),
+        label=pd.Series(map(with_unit, map(heading, own["metric"]), shown), dtype=str),
+    )
+
+
+def palette(rows: pd.DataFrame) -> dict[str, str]:
+    """The colour that the figures give each `system` of `per_run`, for seaborn's `palette`."""
+    return {look.name: look.colour for look in _systems(rows[rows["value"].notna()])[0].values()}
+
+
+def _systems(rows: pd.DataFrame) -> tuple[dict[Key, Look], list[Key]]:
+    by = system_columns(rows)
+    cells = rows.reindex(columns=by).astype(object)
+    keys = list(cells.where(cells.notna(), None).itertuples(index=False, name=None))
+    return looks_of(rows, by, keys), keys
+
+
+def system_columns(rows: pd.DataFrame) -> list[str]:
+    """The platform, and the columns that tell its guests apart."""
+
+    def varies(name: str) -> bool:
+        return "platform" in rows and bool((rows.groupby("platform")[name].nunique(dropna=False) > 1).any())
+
+    names = [name for name in ("network", *GUEST_OPTIONS) if name in rows]
+    return ["platform", *(name for name in names if name in ("network", "inside") or varies(name))]
+
+
+def looks_of(rows: pd.DataFrame, by: list[str], keys: list[Key]) -> dict[Key, Look]:
+    present = set(keys)
+    sides = [ordered(rows, name, [key[n] for key in present]) for n, name in enumerate(by)]
+    keys = [key for key in product(*sides) if key in present]
+    if by[0] != "platform":
+        names = ["".join(named(by, key)) or "none" for key in keys]
+        return dict(zip(keys, style.other_looks(names), strict=True))
+    given = {key: {n: level for n, level in zip(by, key, strict=True) if level is not None} for key in keys}
+    networks = list(dict.fromkeys(str(own["network"]) for own in given.values() if "network" in own))
+    looks: dict[Key, Look] = {}
+    plain: list[Look] = []
+    for key, options in given.items():
+        platform, network = options.pop("platform", None), options.pop("network", None)
+        look = style.platform_look(str(platform), None if network is None else str(network), networks)
+        looks[key] = style.with_options(look, options, plain.count(look))
+        plain.append(look)
+    return looks
+
+
+def recoloured(looks: dict[Key, Look], colours: Palette) -> dict[Key, Look]:
+    """As in seaborn: a name or a list goes in order, and a dict by a series' name or its platform."""
+    if colours is None:
+        return looks
+    try:
+        if isinstance(colours, Mapping):
+            own = [colours.get(look.name, colours.get(key[0], look.colour)) for key, look in looks.items()]
+        else:
+            own = list(sns.color_palette(colours, len(looks)))
+        return {
+            key: looks[key]._replace(colour=to_hex(colour)) for key, colour in zip(looks, own, strict=True)
+        }
+    except (TypeError, ValueError) as error:
+        raise SbcvirtError(
+            f"The palette cannot be used: {error} "
+            'Give a name such as "colorblind", a list of colours, or a dict.'
+        ) from None
+
+
+def named(names: list[str], levels: Key) -> list[str]:
+    """Levels as text, each after its column's name unless it speaks for itself."""
+    return [
+        ("" if name in ("board", "platform", "model", "quantity") else f"{heading(name)}: ")
+        + text(name, level)
+        for name, level in zip(names, levels, strict=True)
+        if level is not None
+    ]
+
+
+def heading(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")
+
+
+def text(name: str, level: Any) -> str:
+    if name == "platform" and level is not None:
+        return style.platform_name(str(level))
+    if isinstance(level, int | float) and not isinstance(level, bool):
+        return short(level) if name.endswith("bytes") or abs(level) >= 10_000 else f"{level:.12g}"
+    return "\N{EN DASH}" if level is None else str(level)
+
+
+def with_unit(label: str, unit: str) -> str:
+    unit = "per second" if unit == "1/s" else unit
+    return f"{label} ({unit})" if label and unit else label or unit
