@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.trimming import Trim, name_of, parse_rule
@@ -121,6 +122,16 @@ class Caption:
             causes = dict.fromkeys(_sentence(cause) for gaps in partial for cause in gaps)
             lines.append(f"Some runs are missing from {_count(len(partial), 'mark')}. {' '.join(causes)}")
         return lines
+
+
+def say_origin(figure: Figure, rows: pd.DataFrame) -> str:
+    """Write under a figure of the user's where its rows came from. Returns the same at more length."""
+    measured = rows[rows["value"].notna()]
+    for earlier in [text for text in figure.texts if text.get_gid() == "footnote"]:
+        earlier.remove()
+    words = f"{' and '.join(_origins(measured))}.".capitalize()
+    figure.text(0.01, 0, words, size=style.SMALL_POINTS, color=style.ink(0.75), va="top", gid="footnote")
+    return _boards(measured)
 
 
 def distinct(rows: pd.DataFrame, name: str) -> list[str]:

@@ -53,6 +53,7 @@ def printed_values(
         return []
     if "change_percent" not in paper:
         raise SbcvirtError("`paper` needs the column change_percent, and change_percent_to for a range.")
+    paper = paper.drop(columns="board", errors="ignore")  # the paper's boards are not the user's
     place = dict(
         zip([*panels, *series, x], [*mark.place.panel, *mark.place.series, mark.place.x], strict=True)
     )
@@ -75,7 +76,7 @@ def draw_changes(
     scale: list[Mark],
 ) -> None:
     """The axis reaches all of `scale`."""
-    spots, width = lanes_of(marks, [key for key in looks if any(m.place.series == key for m in scale)], axis)
+    spots, width = lanes_of(marks, list(looks), axis)
     draw_panel(ax, marks, looks, axis, spots, width, "point")
     ax.axhline(0, color=ink(0.75), linewidth=0.7, zorder=2)
     for low, high in {(v["low"], v["high"]) for m in marks for v in printed[m.place] if v["across"]}:

@@ -102,7 +102,7 @@ def draw(
             if given
             else (width - 0.4 * scale) / across - 0.45 * scale
         )
-        axis = XAxis(levels, [text(x, level) for level in levels], kind, room)
+        x_axes = [_x_axis(x, levels, _sharing(marks, facets, False, panel), kind, room) for panel in grid]
         title_points = style.points("axes.titlesize")
         titles = [
             "\n".join(wrap(part, room, title_points) for part in named(facets, panel)) for panel in grid
@@ -120,20 +120,21 @@ def draw(
                 add_legend(axes[0], legend, [str(handle.get_label()) for handle in legend])
             titles[0] = titles[0] or title or ""
         else:
-            extra = 0.14 * scale * max(each.count("\n") for each in titles) + axis.depth
+            extra = 0.14 * scale * max(each.count("\n") for each in titles) + max(
+                axis.depth for axis in x_axes
+            )
             tall = down * (height * (1 + 0.7 * CHANGE_SHARE * bool(changes)) + extra)
             small_print = [words.footnote(width - 2 * MARGIN)] if footnote else []
             page = new_page(width, tall, title or "", legend, small_print, total)
             axes = _add_axes(page, len(grid), down, across, bool(changes))
             height = min(height, total / down - 0.6) if total else height
 
-        spots, lane = lanes_of(marks, list(looks), axis)
         quantities = [_quantity(label, [m for m in marks if m.place.panel == panel]) for panel in grid]
-        for number, (panel, top) in enumerate(zip(grid, axes, strict=False)):
+        for number, (panel, top, axis) in enumerate(zip(grid, axes, x_axes, strict=False)):
             own, scaled_with = (_sharing(marks, facets, share, panel) for share in (False, share_y))
             _quantity(label, scaled_with)
             top.set_label(", ".join(map(text, facets, panel)))
-            draw_panel(top, own, looks, axis, spots, lane, kind)
+            draw_panel(top, own, looks, axis, *lanes_of(own, list(looks), axis), kind)
             line = next((reference[1] * mark.scale for mark in own if mark.n), None) if reference else None
             fit_values(top, scaled_with, kind, log_y, line)
             if reference and line is not None:
@@ -197,6 +198,12 @@ def _given_axes(ax: Any, count: int) -> list[Axes]:
             "Panels of change come last."
         )
     return axes
+
+
+def _x_axis(x: str, levels: list[Any], marks: list[Mark], kind: str, room: float) -> XAxis:
+    """Lines share their levels. Any other panel has only its own, since a bare tick would read as zero."""
+    own = [level for level in levels if kind == "line" or any(mark.place.x == level for mark in marks)]
+    return XAxis(own, [text(x, level) for level in own], kind, room)
 
 
 def _add_axes(page: Page, count: int, down: int, across: int, with_changes: bool) -> list[Axes]:

@@ -27,6 +27,7 @@ Spots = dict[Place, float]
 def lanes_of(marks: list[Mark], series: list[Key], axis: XAxis) -> tuple[Spots, float]:
     """Where each mark stands, and the width of its lane. Series stand side by side, unless they are lines."""
     shared = len({(mark.place.x, mark.place.series) for mark in marks}) > len({m.place.x for m in marks})
+    series = [key for key in series if any(mark.place.series == key for mark in marks)]
     count = len(series) if shared and axis.kind != "line" else 1
     width = 0 if axis.kind == "line" else GROUP_WIDTH / count
     shifts = {key: (number % count - (count - 1) / 2) * width for number, key in enumerate(series)}

@@ -14,7 +14,7 @@ from sbcvirt.figures import style
 from sbcvirt.figures.axes import short
 from sbcvirt.figures.marks import Key, Units, ordered, shown_unit
 from sbcvirt.figures.style import Look
-from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.errors import SbcvirtError, unknown_name
 from sbcvirt.units import conversion
 
 Palette = str | Sequence[Any] | Mapping[str, Any] | None
@@ -38,8 +38,12 @@ def per_run(rows: pd.DataFrame, unit: Units = None, trim: trimming.Trim = "none"
     )
 
 
-def palette(rows: pd.DataFrame) -> dict[str, str]:
-    """The colour that the figures give each `system` of `per_run`, for seaborn's `palette`."""
+def palette(rows: pd.DataFrame, by: str = "system") -> dict[str, str]:
+    """The colour that the figures give each `system` of `per_run`, or each `platform`, for seaborn's `palette`."""
+    if by not in ("system", "platform"):
+        raise unknown_name("column for a palette", by, ("system", "platform"))
+    if by == "platform":
+        return {name: style.platform_look(name, None, []).colour for name in rows["platform"].unique()}
     return {look.name: look.colour for look in _systems(rows[rows["value"].notna()])[0].values()}
 
 

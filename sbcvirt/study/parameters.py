@@ -138,7 +138,9 @@ def check_parameters(*own: str) -> None:
     given, _ = _parameters_cell(known)
     for name in sorted(given - known):
         if _is_near(name, known - given, _NEAR_A_MISSING_ONE) or _is_near(name, known, _NEAR_ANY):
-            advice = "If it is one of your own, name it in `check_parameters`."
+            advice = (
+                "If it is one of your own, name it in `check_parameters`, or in `own` of `from_parameters`."
+            )
             raise SbcvirtError(f"{unknown_name('parameter', name, known)} {advice}")
 
 

@@ -23,6 +23,7 @@ from sbcvirt.campaign.overview import runs_table
 from sbcvirt.experiment.experiment import Experiment, System, in_place
 from sbcvirt.experiment.stopping import Auto
 from sbcvirt.figures import drawing, page
+from sbcvirt.figures.caption import say_origin
 from sbcvirt.figures.marks import Units
 from sbcvirt.figures.series import Palette
 from sbcvirt.measure.plan import Choices
@@ -107,13 +108,19 @@ class Study:
     @classmethod
     @checks_keywords
     def from_parameters(
-        cls, name: str, variables: Mapping[str, Any], *, default_minutes: float | None = None
+        cls,
+        name: str,
+        variables: Mapping[str, Any],
+        *,
+        own: Sequence[str] = (),
+        default_minutes: float | None = None,
     ) -> Self:
         """A study with the parameters among `variables`, which is `globals()` in a notebook.
 
-        It follows later changes of `trim`. After a change of any other, make the study again.
+        It follows later changes of `trim`. After a change of any other, make the study again. A name that
+        is close to a standard parameter's is refused as a slip, unless it is among your `own`.
         """
-        parameters.check_parameters()
+        parameters.check_parameters(*own)
         study = cls(name, default_minutes=default_minutes, **parameters.of_study(variables))
         study._variables = variables
         return study
@@ -380,8 +387,11 @@ class Study:
         return self._figures.captions[parameters.one_of("figure", name, self._figures.captions)]
 
     @checks_keywords
-    def save(self, figure: Any, name: str, *, caption: str = "") -> None:
-        """Show any matplotlib figure, Axes or seaborn grid, and put it into figures/ and the report."""
+    def save(self, figure: Any, name: str, *, caption: str = "", rows: pd.DataFrame | None = None) -> None:
+        """Show any matplotlib figure, Axes or seaborn grid, and put it into figures/ and the report.
+
+        If you give the `rows` that it was drawn from, its caption and its corner say where they came from.
+        """
         figure = getattr(figure, "figure", figure)
         if not isinstance(figure, Figure):
             raise SbcvirtError(
@@ -389,8 +399,10 @@ class Study:
             )
         figure.set_label(figure.get_label() or figure.get_suptitle() or name)
         own = self._figures.name(name)
+        if rows is not None:
+            caption = f"{caption} {say_origin(figure, rows)}".strip()
         self._figures.captions[own] = caption
-        self._figures.keep(own, Kept(figure, caption))
+        self._figures.keep(own, Kept(figure, caption, set() if rows is None else experiments_in(rows)))
         if jupyter.kernel() and not dry_run.is_on:
             from matplotlib import pyplot
 

@@ -1,9 +1,11 @@
 """Run a shipped notebook's cells in the test's own process, and check its figures against a summary."""
 
+import math
 import socket
 
 import nbformat
 import pytest
+from matplotlib import pyplot
 
 import sbcvirt
 from sbcvirt.support import resources
@@ -26,6 +28,7 @@ def run_cells(study, draw=True, **parameters):
             if cell.cell_type == "code":
                 exec(cell.source, variables)
                 variables |= parameters if "parameters" in cell.metadata.get("tags", []) else {}
+    pyplot.close("all")
     return variables, figures
 
 
@@ -38,4 +41,15 @@ def values_and_gaps(figure):
 
 
 def interval(row, scale=1):
-    return pytest.approx((row.mean * scale, row.ci_low * scale, row.ci_high * scale))
+    """What a figure shows of a summary's row. Three runs or fewer get no interval."""
+    ends = (row.ci_low * scale, row.ci_high * scale) if row.n > 3 else (math.nan, math.nan)
+    return pytest.approx((row.mean * scale, *ends), nan_ok=True)
+
+
+def assert_like_summarize(by_hand, rows, trim):
+    """A notebook's table in plain pandas, which has its groups and then n, mean, sd and cv_percent."""
+    groups = list(by_hand.loc[:, :"n"].columns[:-1])
+    both = by_hand.merge(sbcvirt.summarize(rows, trim=trim), how="outer", on=groups, validate="one_to_one")
+    assert len(both) > 1
+    for name in ("n", "mean", "sd", "cv_percent"):
+        assert list(both[f"{name}_x"]) == pytest.approx(list(both[f"{name}_y"]), nan_ok=True)

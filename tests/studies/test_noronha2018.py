@@ -17,9 +17,9 @@ from sbcvirt.campaign.store import Campaign
 from sbcvirt.output.folder import OutputFolder
 from sbcvirt.study.outputs import save_figure
 from sbcvirt.support import resources
-from tests.figures.marks import footnote, marks
+from tests.figures.marks import changes, footnote, marks, printed
 from tests.helpers import BIN, CHECKOUT, cli, leftovers, log
-from tests.studies.in_process import run_cells
+from tests.studies.in_process import assert_like_summarize, run_cells
 
 NOTEBOOK = resources.NOTEBOOKS / "noronha2018.ipynb"
 SAMPLE = resources.SAMPLE / "noronha2018"
@@ -39,14 +39,15 @@ def verdicts(variables):
 
 @pytest.fixture(scope="module")
 def from_sample():
-    return run_here(draw=True)[1]
+    return run_here(draw=True)
 
 
 @pytest.mark.parametrize(
     ("number", "where", "panel", "x", "scale"),
     [
         (2, "benchmark == 'sysbench' and metric == 'time'", ["board"], "instances", 1),
-        (3, "benchmark == 'linpack'", ["clock", "board"], "instances", 1),
+        (3, "metric == 'linpack'", ["board"], "instances", 1e-3),
+        ("wall_clock", "metric == 'linpack_wall'", ["board"], "instances", 1e-3),
         (5, "benchmark == 'nuttcp'", ["direction"], "board", 1),
         (6, "metric == 'round_trip'", ["test"], "board", 1e6),
         *(
@@ -57,7 +58,6 @@ def from_sample():
 )
 def test_each_figure_shows_what_summarize_gives(from_sample, number, where, panel, x, scale):
     summary = sbcvirt.summarize(sbcvirt.load(SAMPLE)).query(where)
-    summary = summary.assign(clock=summary.metric.map({"linpack": "CPU time", "linpack_wall": "wall clock"}))
     expected = {
         (
             ", ".join(row[name] for name in panel),
@@ -68,15 +68,36 @@ def test_each_figure_shows_what_summarize_gives(from_sample, number, where, pane
         ): pytest.approx((row["mean"] * scale, row["ci_low"] * scale, row["ci_high"] * scale))
         for row in summary.to_dict("records")
     }
-    drawn = marks(from_sample[number, ""])
+    drawn = marks(from_sample[1][number, ""])
     assert len(expected) >= 18
     assert {
         (m.panel, m.series, m.x): (m.y, m.low, m.high) for m in drawn[drawn.gap == ""].itertuples()
     } == expected
     gaps = {(number, m.panel, m.series, m.x) for m in drawn[drawn.gap != ""].itertuples()}
     assert gaps == {gap for gap in GAPS if gap[0] == number}
-    assert "Origin: measured" in footnote(from_sample[number, ""])
+    assert "measured on a stand-in" in footnote(from_sample[1][number, ""])
     assert (summary.n >= 4).all()  # of 5, as other load spoiled a few
+
+
+def test_the_plain_pandas_steps_give_what_summarize_does(from_sample):
+    variables, _ = from_sample
+    assert not variables["by_run"].kept.all()
+    assert_like_summarize(variables["by_hand"], variables["times"], "iqr")
+
+
+def test_the_change_from_native_stands_beside_the_papers(from_sample):
+    variables, figures = from_sample
+    expected = sbcvirt.compare(variables["times"]).change_percent
+    assert sorted(changes(figures[2, ""]).y) == pytest.approx(sorted(expected))
+    assert (printed(figures[2, ""]), printed(figures[9, ""])) == ([4], [-15, -7])
+    assert len(marks(figures["published", ""])) == 32
+
+
+def test_the_stand_ins_are_shown_and_decide_nothing(from_sample):
+    table = from_sample[0]["study"].verdicts().set_index("id")
+    assert set(table.verdict) == {"not measured"}
+    assert "lab-debian: holds" in table.stand_in["noronha2018-4"]
+    assert table.observed["noronha2018-4"] and table.figures["noronha2018-4"] == "noronha2018_fig05"
 
 
 def test_the_samples_values_can_be_rebuilt_from_its_raw_output():
@@ -139,6 +160,21 @@ def test_every_claim_can_hold_and_can_fail(tmp_path, cost, growth, verdict):
     assert verdicts(run_here(data=made_up(tmp_path / "table.csv", cost, growth))[0]) == [verdict] * 8
 
 
+def test_a_faster_guest_and_a_loss_in_one_direction_do_not_refute_the_paper(tmp_path):
+    rows = pd.read_csv(path := made_up(tmp_path / "table.csv", {"lxc": -0.2}, 1))
+    sent = rows[rows.benchmark == "iperf3"].assign(direction="transmit")
+    sent.loc[sent.network == "bridge", "value"] *= 0.9
+    pd.concat([rows, sent]).to_csv(path, index=False)
+    found = dict(enumerate(verdicts(run_here(data=path)[0]), 1))
+    assert (found[3], found[7]) == ("holds", "holds")
+
+
+def test_the_protocol_can_be_swept():
+    variables, _ = run_here(instances="1,3", seconds="7", events=12)
+    assert variables["sysbench"].vary == {"instances": [1, 3]}
+    assert (variables["sysbench"].settings["events"], variables["iperf3"].settings["seconds"]) == (12, 7)
+
+
 def test_a_system_with_no_data_keeps_a_claim_from_holding_and_other_platforms_do_not_count(tmp_path):
     rows = pd.read_csv(path := made_up(tmp_path / "table.csv", {}, 1))
     skipped = (rows.network == "bridge") | ((rows.benchmark == "stream") & (rows.platform == "lxc"))
@@ -148,15 +184,16 @@ def test_a_system_with_no_data_keeps_a_claim_from_holding_and_other_platforms_do
     variables, _ = run_here(data=path)
     found = dict(enumerate(verdicts(variables), 1))
     assert [found[n] for n in (1, 5, 6, 8)] == ["holds", "not measured", "inconclusive", "not measured"]
-    assert "200 (no data)" in repr(variables["table"]("stream", ["copy"]))
+    assert "200 (no data)" in list(variables["cells"]["copy"])
 
 
 def test_a_grid_with_more_in_it_still_gets_to_the_end(tmp_path):
     rows = sbcvirt.load(SAMPLE).query("board == 'lab-debian'")
-    doubled = rows[rows.benchmark.isin(["perf", "stream"])]
+    doubled = rows[rows.benchmark == "perf"]
     wider = [doubled.assign(pmu=name, run_id=doubled.run_id + name) for name in ("big", "little")]
     pd.concat([rows.drop(doubled.index), *wider]).to_csv(tmp_path / "table.csv", index=False)
-    assert verdicts(run_here(draw=True, data=str(tmp_path / "table.csv"))[0])[7] != "not measured"
+    variables, _ = run_here(draw=True, data=str(tmp_path / "table.csv"))
+    assert variables["study"].verdicts().stand_in[7] == "lab-debian: inconclusive"
 
 
 def test_nothing_but_gaps_still_draws_and_then_fails(tmp_path):
@@ -165,7 +202,9 @@ def test_nothing_but_gaps_still_draws_and_then_fails(tmp_path):
     )
     with pytest.raises(sbcvirt.SbcvirtError, match="No tool"):
         run_here(draw=True, data=path, out=str(tmp_path))
-    assert sorted(file.name for file in (tmp_path / "figures").iterdir()) == figure_files(2, 3, 5, 6, 7)
+    assert sorted(file.name for file in (tmp_path / "figures").iterdir()) == figure_files(
+        2, 3, 5, 6, 7, "memory", "published"
+    )
 
 
 def test_figures_of_an_earlier_run_do_not_stay(tmp_path):
@@ -173,7 +212,7 @@ def test_figures_of_an_earlier_run_do_not_stay(tmp_path):
         save_figure(OutputFolder(tmp_path), study, f"{study}_fig10", "", Figure())
     run_here(draw=True, experiments="netperf", out=str(tmp_path))
     assert sorted(file.name for file in (tmp_path / "figures").iterdir()) == [
-        *figure_files(6),
+        *figure_files(6, "published"),
         "other_fig10.pdf",
         "other_fig10.png",
     ]
@@ -191,8 +230,8 @@ def test_emulated_data_decides_no_claim(tmp_path):
     [({"experiments": "stream,netperf", "trim": "minmax"}, [6, 8]), ({"platforms": "lxc"}, [2, 5])],
 )
 def test_part_of_the_study_leaves_the_other_claims_not_measured(parameters, measured):
-    found = verdicts(run_here(**parameters)[0])
-    assert [number for number, verdict in enumerate(found, 1) if verdict != "not measured"] == measured
+    found = run_here(**parameters)[0]["study"].verdicts().observed
+    assert [number for number, observed in enumerate(found, 1) if observed] == measured
 
 
 def test_nbval_fails_when_one_recorded_value_changes(tmp_path):
@@ -215,13 +254,14 @@ def test_nbval_fails_when_one_recorded_value_changes(tmp_path):
 
 def test_the_committed_notebook_keeps_small_outputs():
     outputs = [output for cell in nbformat.read(NOTEBOOK, 4).cells for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 8
-    assert NOTEBOOK.stat().st_size < 600_000
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 12
+    assert NOTEBOOK.stat().st_size < 900_000
     assert str(CHECKOUT) not in NOTEBOOK.read_text(encoding="utf-8")
 
 
 def figure_files(*numbers):
-    return [f"noronha2018_fig{number:02d}.{kind}" for number in numbers for kind in ("pdf", "png")]
+    names = [number if isinstance(number, str) else f"fig{number:02d}" for number in numbers]
+    return [f"noronha2018_{name}.{kind}" for name in names for kind in ("pdf", "png")]
 
 
 def check_smoke_run(lab, board, out):
@@ -229,7 +269,9 @@ def check_smoke_run(lab, board, out):
     assert [run["reason"] for run in runs if run["status"] != "ok"] == []
     assert len(runs) == 28
     assert len({(run["experiment"], run["platform"]) for run in runs}) == 12
-    assert sorted(path.name for path in (out / "figures").iterdir()) == figure_files(2, 3, 5, 6, 7)
+    assert sorted(path.name for path in (out / "figures").iterdir()) == figure_files(
+        2, 3, 5, 6, 7, "memory", "published", "variation", "wall_clock"
+    )
     assert len(pd.read_csv(out / "claims.csv")) == 8
     # The lab holds the link to its speed, so this number can be checked from outside.
     rows = sbcvirt.load(out).query("benchmark == 'nuttcp'")
