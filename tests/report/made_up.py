@@ -44,9 +44,8 @@ def findings(folder, rows, tell=None, name="small"):
         measured[tool] = study.measure(study.experiment(tool, benchmark, systems=["native"]))
     if tell:
         tell(study, measured)
-    return Findings.from_json(
-        json.loads(json.dumps(study._conclusions.findings().to_json(), allow_nan=False, sort_keys=True))
-    )
+    found = study._conclusions.findings(study.trim, study._figures.table())
+    return Findings.from_json(json.loads(json.dumps(found.to_json(), allow_nan=False, sort_keys=True)))
 
 
 def lines_of(found):
