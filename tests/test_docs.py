@@ -6,7 +6,9 @@ import shutil
 import tomllib
 from pathlib import Path
 
+import matplotlib
 import pytest
+from matplotlib import pyplot
 
 import sbcvirt
 from sbcvirt import cli as commands
@@ -130,6 +132,18 @@ def test_ones_own_study_runs(lab, monkeypatch):
     assert Path("results/figures/compression_fig01.png").exists()
 
 
+def test_the_figures_examples_run(capsys):
+    with matplotlib.rc_context():
+        exec("".join(codes("python", "figures")), names := {})
+    pyplot.close("all")
+    assert "standard deviations" in capsys.readouterr().out
+    assert names["runs"].value.between(0.9, 1).all() and set(names["runs"].instances) == {1, 2, 4}
+    assert {file.stem for file in Path("mine/figures").iterdir()} == {
+        "noronha2018_column",
+        "noronha2018_each_run",
+    }
+
+
 def test_the_new_benchmark_and_meter_work(lab):
     benchmark, meter = codes("python", "extending")
     exec(benchmark + meter, names := {})
@@ -150,6 +164,7 @@ def test_no_python_example_is_left_out():
         "virtualbox",
         "own-study",
         "report",
+        "figures",
         "extending",
         "lab",
     }

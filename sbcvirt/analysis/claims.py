@@ -178,11 +178,10 @@ def _with_outliers(rows: pd.DataFrame, quantity: str, low: pd.Series, high: pd.S
     """The interval, moved to where it would lie with the outliers. Its width allows for them already."""
     if quantity == "mean" and "untrimmed_mean" in rows:
         return [end + (rows["untrimmed_mean"] - rows["mean"]).fillna(0) for end in (low, high)]
-    if quantity not in _NO_EFFECT or not {"ratio", "untrimmed_ratio"} <= set(rows):
+    basis, one = (quantity, 100) if quantity == "overhead_percent" else ("ratio", 0)
+    if quantity not in _NO_EFFECT or not {basis, f"untrimmed_{basis}"} <= set(rows):
         return [low, high]
-    factor = (rows["untrimmed_ratio"] / rows["ratio"]).fillna(1)
-    if quantity == "overhead_percent":  # that of a rate falls as its ratio rises
-        factor = factor.where(np.isclose(1 + rows[quantity] / 100, rows["ratio"]), 1 / factor)
+    factor = ((rows[f"untrimmed_{basis}"] + one) / (rows[basis] + one)).fillna(1)
     zero = 0 if quantity == "ratio" else 100
     return [((end + zero) * factor - zero).round(9) for end in (low, high)]
 

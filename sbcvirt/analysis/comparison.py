@@ -81,7 +81,7 @@ def compare(
         labels = pd.concat([labels, absent])
         no_data = {"note": WORDS[Note.NO_DATA], "note_code": Note.NO_DATA.value, "verdict": "inconclusive"}
         result = result.reindex(range(len(labels))).fillna(no_data | dict.fromkeys(health, ""))
-    guard = ["untrimmed_ratio"] if rule.drops_outliers else []
+    guard = ["untrimmed_ratio", "untrimmed_overhead_percent"] if rule.drops_outliers else []
     return noting_stand_ins(beside(labels, result[[*CLI_COLUMNS, *EXTRA_COLUMNS, *guard]]), rows)
 
 
@@ -217,6 +217,7 @@ def _add_overheads(result: pd.DataFrame, better: Any) -> None:
         ("overhead_percent", "ratio", "ratio"),
         ("overhead_low", "ratio_low", "ratio_high"),
         ("overhead_high", "ratio_high", "ratio_low"),
+        ("untrimmed_overhead_percent", "untrimmed_ratio", "untrimmed_ratio"),
     ):
         time_ratio = result[of_time].where(better == "lower", 1 / result[of_rate])
         result[name] = 100 * (time_ratio.where(usable) - 1)

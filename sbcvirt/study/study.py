@@ -23,7 +23,7 @@ from sbcvirt.campaign.overview import runs_table
 from sbcvirt.experiment.experiment import Experiment, System, in_place
 from sbcvirt.experiment.stopping import Auto
 from sbcvirt.figures import drawing, page
-from sbcvirt.figures.caption import say_origin
+from sbcvirt.figures.caption import distinct, say_origin
 from sbcvirt.figures.marks import Units
 from sbcvirt.figures.series import Palette
 from sbcvirt.measure.plan import Choices
@@ -374,10 +374,14 @@ class Study:
             parts[f"{name}_{APPENDIX}"] = drawing.draw(emulated, **passed_on)
         for stale in (name, f"{name}_{APPENDIX}"):
             self._figures.kept.pop(stale, None)
+        # A further board's figure is only an appendix too, if that board is emulated.
+        further = bool(suffix) and distinct(main, "origin") == ["emulated"]
         for own, (figure, caption, has_values) in parts.items():
             figure.set_label(heading or str(number))
             if not data.empty:
-                self._figures.keep(own, Kept(figure, caption, experiments_in(data), own != name, has_values))
+                self._figures.keep(
+                    own, Kept(figure, caption, experiments_in(data), further or own != name, has_values)
+                )
         self._note_rule(f"the figure {name}", trim)
         return drawn.figure
 
@@ -412,7 +416,7 @@ class Study:
     def show_appendix(self) -> None:
         """Show the figures of emulated boards, which `figure` keeps apart from measured ones."""
         for name, kept in self._figures.kept.items():
-            if kept.appendix and jupyter.kernel():
+            if kept.appendix and name.endswith(f"_{APPENDIX}") and jupyter.kernel():
                 page.show_in_notebook(kept.figure, name)
 
     @checks_keywords

@@ -76,8 +76,11 @@ def test_the_record_and_its_text():
         "accepted": "at most 6",
         "paper": "4%",
         "observed": "from 1 to 8",
+        "interval": "from 7 to 9",
         "boards": "a: holds; b: fails",
+        "stand_in": "",
         "note": "",
+        "figures": "",
     }
     assert repr(result).startswith("x-1: fails\n  claim: It is cheap\n")
     assert "accepted: at most 6" in repr(result)
@@ -141,3 +144,59 @@ def test_a_note_and_its_code_each_suffice(columns, code):
 )
 def test_an_edited_note_overrules_the_code_that_it_left_behind(note, verdict):
     assert claim(row(0, 1, note, note_code="wifi")).verdict == verdict
+
+
+def test_a_stand_in_is_shown_and_decides_nothing():
+    alone = claim(row(7, 9), stand_ins=["a"])
+    assert (alone.verdict, alone.observed, alone.stand_in) == ("not measured", "8", "a: fails")
+    assert "stand-in" in alone.note and list(alone.rows.verdict) == ["not measured"]
+    beside = claim(row(7, 9), row(0, 2, board="pi"), stand_ins=["a"])
+    assert (beside.verdict, beside.observed, beside.interval, beside.note) == (
+        "holds",
+        "1",
+        "from 0 to 2",
+        "",
+    )
+
+
+@pytest.mark.parametrize(
+    ("board", "stand_in", "verdict"), [("pi", "VM", "not measured"), ("lab-pi", None, "fails")]
+)
+def test_a_stand_in_is_known_by_its_facts_and_not_by_its_name(board, stand_in, verdict):
+    rows = measurements(board=board, stand_in=stand_in)
+    assert judge("x-1", "", compare(rows)).verdict == verdict
+    assert judge("x-1", "", summarize(rows, "platform"), "mean", (0, 1)).verdict == verdict
+
+
+@pytest.mark.parametrize("trim", ["mad", "iqr", lambda values: values < 110])
+@pytest.mark.parametrize(
+    ("quantity", "accepted"),
+    [("overhead_percent", (3, inf)), ("change_percent", (3, inf)), ("ratio", (1.03, inf))],
+)
+def test_dropping_outliers_alone_decides_no_claim(trim, quantity, accepted):
+    steady = [99.9, 100, 100.1] * 10
+    rows = pd.DataFrame({"platform": ["native"] * 36 + ["lxc"] * 36, "value": [*steady, *steady[:6]] * 2})
+    rows = rows.assign(board="a", unit="s")
+    assert judge("x-1", "", compare(rows, trim=trim), quantity, accepted).verdict == "fails"
+    rows.loc[66:, "value"] = 115
+    result = judge("x-1", "", compare(rows, trim=trim), quantity, accepted)
+    assert result.verdict == judge("x-1", "", compare(rows), quantity, accepted).verdict == "inconclusive"
+    assert "outliers kept" in result.note
+
+
+def test_the_guard_follows_a_rate_whose_overhead_falls_as_it_rises():
+    steady = [99.9, 100, 100.1] * 12
+    rows = pd.DataFrame(
+        {"platform": ["native"] * 36 + ["lxc"] * 36, "value": [*steady, *steady[:30], *[85] * 6]}
+    )
+    table = compare(rows.assign(board="a", unit="MB/s"), trim="mad")
+    assert [judge("x-1", "", table, accepted=each).verdict for each in [(3, inf), (-inf, -3)]] == [
+        "inconclusive",
+        "fails",
+    ]
+
+
+def test_each_case_has_its_range_and_all_must_be_there():
+    cases = {"near": pd.DataFrame([row(0, 2), row(0, 2, board="b")]), "far": pd.DataFrame([row(19, 21)])}
+    result = judge("x-1", "", cases, accepted={"near": NEAR, "far": about(20)})
+    assert result.boards == "a: holds; b: inconclusive"

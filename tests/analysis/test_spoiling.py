@@ -147,11 +147,11 @@ def test_a_campaign_that_throttled_is_no_regression(tmp_path):
 
 def test_figures_leave_spoiled_runs_out_and_say_so(tmp_path):
     rows = load(saved(table(native="........", docker="ttt.ttt."), tmp_path), gaps=True)
-    figure = draw(rows, x="platform", title="Job", label="Time")
+    figure, caption, _ = draw(rows, x="platform", title="Job", label="Time")
     assert marks(figure).y.tolist() == pytest.approx([100, 100], abs=0.1)
-    assert "Left out 6 runs: throttling (6)." in footnote(figure)
-    figure = draw(table(native="tt", docker="tt"), x="platform", title="Job", label="Time")
-    assert "results of a throttled board" in footnote(figure)
+    assert "Left out 6 runs: throttling (6)." in caption
+    figure, caption, _ = draw(table(native="tt", docker="tt"), x="platform", title="Job", label="Time")
+    assert "results of a throttled board" in caption and "Tainted runs" in footnote(figure)
 
 
 @pytest.mark.parametrize(

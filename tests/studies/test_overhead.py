@@ -58,16 +58,30 @@ def run_on(folder, rows, draw=False, **parameters):
     return run_cells("overhead", draw, data=str(folder / "table.csv"), **parameters)
 
 
+def answer(variables):
+    study = variables["study"]
+    return boards_of([study._conclusions.findings(study.trim, pd.DataFrame())])
+
+
+def overheads(variables):
+    lines = {(b.name, line.resource, line.kind): line.overhead for b in answer(variables) for line in b.lines}
+    return pd.Series(lines).round(1)
+
+
 def check_figures(run, rows):
     """Compare each board's figure with `summarize`, and return the gaps."""
     variables, figures = run
-    gaps = set()
+    gaps, named = set(), variables["work"] | variables["costs"]
+    quantities = {(r.benchmark, r.metric): name for name, found in named.items() for r in found.itertuples()}
     for board, summary in sbcvirt.summarize(rows).groupby("board"):
-        values, missing = values_and_gaps(figures.get(("all", board), figures["all", ""]))
+        (values, missing), (more, lacking) = (
+            values_and_gaps(figures.get((name, board), figures[name, ""])) for name in ("all", "guests")
+        )
+        values, missing = values | more, missing | lacking
         assert values == {
             (quantity, *[platform_name(r.platform)] * 2): interval(r, {"B": 2**-20, "s": 1000}.get(r.unit, 1))
             for r in summary.itertuples()
-            if (quantity := variables["quantities"].get((r.benchmark, r.metric)))
+            if (quantity := quantities.get((r.benchmark, r.metric)))
         }
         assert (
             len({place[0] for place in values})
@@ -84,10 +98,11 @@ def test_the_samples_figures_show_what_summarize_gives():
     assert (stamp(run[1]["all", ""]), stamp(run[1]["all", "lab-arm"])) == ("", "EMULATED")
 
 
-def test_the_samples_answer_is_decided_and_agrees_with_the_notebooks_table():
+def test_the_samples_answer_is_decided_and_agrees_with_compare():
     variables, _ = run_cells("overhead", draw=False)
-    board, _ = boards_of([variables["study"]._conclusions.findings()])
-    table = variables["comparisons"].set_index(["quantity", "platform"]).verdict
+    board, _ = answer(variables)
+    rows = pd.concat(found.assign(quantity=name) for name, found in variables["work"].items())
+    table = sbcvirt.compare(rows[rows.board == board.name]).set_index(["quantity", "platform"]).verdict
     assert {(line.resource, line.kind): line.verdict for line in board.lines} == table.to_dict()
     assert len(table) == 36 and (table != "inconclusive").mean() >= 0.9
     assert all(line.minutes > 0 for line in board.lines if line.is_open)
@@ -99,10 +114,10 @@ def test_a_platform_that_the_board_lacks_is_listed_once_and_a_single_gap_is_draw
     rows = rows.assign(value=rows.value.mask(failed), gap=rows.gap.mask(failed, "No address."))
     run = run_on(tmp_path, rows, draw=True)
     assert check_figures(run, rows) == {("made-up", "network throughput", "KVM")}
-    table = run[0]["comparisons"].set_index(["quantity", "platform"]).overhead_percent.round(1)
+    table = overheads(run[0])["made-up"]
     assert table["CPU"].to_dict() == {"docker": 25, "kvm": 100}
     assert table["network throughput"].to_dict() == {"docker": 25}
-    assert set(run[0]["absent"].gap) == {"No virtualbox here."}
+    assert run[0]["study"].caption("all").count("No data for VirtualBox: No virtualbox here.") == 1
 
 
 def test_each_board_has_its_own_baseline_and_an_emulated_one_no_overhead(tmp_path):
@@ -112,12 +127,10 @@ def test_each_board_has_its_own_baseline_and_an_emulated_one_no_overhead(tmp_pat
         made_up({"native": 1, "xen": 0.4}, "a-model").assign(origin="emulated"),
     ]
     variables, figures = run_on(tmp_path, pd.concat(boards).fillna({"origin": "measured"}))
-    table = (
-        variables["comparisons"].set_index(["platform", "quantity", "board"]).sort_index().overhead_percent
-    )
+    table = overheads(variables).reorder_levels([2, 1, 0]).sort_index()
     assert table["xen", "disk writes"].round(1).to_dict() == {"both-boots": 150, "under-xen": 100}
     assert len(table["ssh:mine"]) == 12
-    assert list(figures) == [("all", ""), ("all", "under-xen"), ("all", "a-model")]
+    assert [suffix for name, suffix in figures if name == "all"] == ["", "under-xen", "a-model"]
 
 
 def test_nothing_but_gaps_fails_with_the_reasons(tmp_path):
@@ -136,6 +149,8 @@ def test_smoke_in_docker_with_a_platform_that_the_board_lacks(lab, tmp_path):
     assert sorted(file.name for file in (tmp_path / "figures").iterdir()) == [
         "overhead_all.pdf",
         "overhead_all.png",
+        "overhead_guests.pdf",
+        "overhead_guests.png",
     ]
     rows = sbcvirt.load(tmp_path)
     assert (rows.query("metric in ('start_time', 'image_size')").value > 0).sum() == 2

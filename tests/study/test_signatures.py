@@ -34,12 +34,14 @@ def test_no_public_callable_hides_its_keywords():
         for name, function in public_callables()
         if any(each.kind is each.VAR_KEYWORD for each in keywords(function).values())
     ]
-    assert hiding == ["SideBySide.save"]  # its keywords are the names that the user gives the files
+    assert hiding == ["SideBySide.save", "select"]  # their keywords are the user's names of files and columns
 
 
 @pytest.mark.parametrize(("method", "inner", "own"), [(Study.figure, draw, 1), (Study.claim, judge, 3)])
 def test_every_keyword_is_offered_and_explained(method, inner, own):
     for name, wanted in list(keywords(inner).items())[own:]:
+        if name == "stand_ins":  # the study knows them
+            continue
         assert name in method.__doc__
         assert keywords(method)[name].default == (None if name == "trim" else wanted.default)
 
