@@ -38,6 +38,7 @@ def show(table: pd.DataFrame, *, without: str = "") -> Table:
     """Every row, to four significant digits, less the columns in `without` (`a,b`) and the empty ones.
 
     Labels that all rows share, such as the unit, move to the caption. A code is left out beside its message.
+    A `verdict` comes first, or next to an `id`, since the right of a wide table is out of view.
     """
     codes = [f"{message}_code" for message in ("gap", "health", "note") if message in table]
     codes += ["state_code"] if "health" in table else []
@@ -45,7 +46,9 @@ def show(table: pd.DataFrame, *, without: str = "") -> Table:
     cells = pd.DataFrame({name: [_text(value) for value in column] for name, column in table.items()})
     shared = [name for name in _LABELS if name in cells and len(cells) > 1 and cells[name].nunique() == 1]
     caption = ", ".join(f"{name} {cells[name].iloc[0]}" for name in shared if cells[name].iloc[0])
-    return Table(caption, cells[[name for name in cells if name not in shared and (cells[name] != "").any()]])
+    names = [name for name in cells if name not in shared and (cells[name] != "").any()]
+    first = [name for name in ("id", "verdict") if name in names and "verdict" in names]
+    return Table(caption, cells[[*first, *(name for name in names if name not in first)]])
 
 
 def describe(labels: pd.DataFrame) -> list[str]:

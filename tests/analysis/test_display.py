@@ -18,3 +18,10 @@ def test_a_code_is_left_out_beside_its_message():
     table = pd.DataFrame({"gap": ["No  KVM.\nAt all."], "gap_code": "unavailable", "note_code": "emulated"})
     assert list(show(table).cells) == ["gap", "note_code"]
     assert "<td>No KVM. At all.</td>" in show(table)._repr_html_()
+
+
+def test_a_verdict_comes_first_or_next_to_its_id():
+    table = pd.DataFrame({"board": ["pi"], "id": 1, "ratio": 2, "verdict": "slower"})
+    assert list(show(table).cells) == ["id", "verdict", "board", "ratio"]
+    assert list(show(table, without="id").cells) == ["verdict", "board", "ratio"]
+    assert list(show(table, without="verdict").cells) == ["board", "id", "ratio"]
