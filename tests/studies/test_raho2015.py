@@ -2,6 +2,7 @@
 
 import itertools
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,16 +10,17 @@ import pytest
 import sbcvirt
 from sbcvirt.benchmarks import find
 from sbcvirt.notebook.declarations import declarations
+from sbcvirt.study.parameters import assigned
 from sbcvirt.support import resources
-from tests.figures.marks import footnote, stamp, stamped_panels
-from tests.helpers import cli, leftovers, log
-from tests.studies.in_process import interval, run_cells, values_and_gaps
+from tests.figures.marks import changes, footnote, printed, stamp
+from tests.helpers import CHECKOUT, cli, leftovers, log
+from tests.studies.in_process import assert_like_summarize, run_cells, values_and_gaps
 
+NOTEBOOK = resources.NOTEBOOKS / "raho2015.ipynb"
 SAMPLE = resources.SAMPLE / "raho2015"
 NAMES = {"native": "Native", "docker": "Docker", "kvm": "KVM", "dom0": "Xen Dom0", "xen": "Xen DomU"}
-RECORDED = {"lab-debian": {"native", "docker"}, "lab-arm": {"native", "kvm", "dom0", "xen"}}
-# The only gaps that the sample's figures may have, as (figure, board, platform's name).
-GAPS = set()
+NETWORKS = {"docker": "nat", "kvm": "bridge", "xen": "bridge"}
+CLAIMS = list(range(1, 12))
 
 UNIXBENCH = [
     "dhrystone",
@@ -39,6 +41,7 @@ AS_IN_THE_PAPER = {
     "context_switch": {"docker": 0.125, "kvm": -0.1, "xen": -0.1},
     **{test: {"kvm": -0.2, "xen": -0.2} for test in IOZONE},
     "write": {"kvm": 0.3, "xen": 0.3},
+    16: {"docker": 0.2, "kvm": 0.3, "xen": 0.065},
     32: {"docker": 0.235, "kvm": 0.355},
     "TCP_RR": {"dom0": 0.07, "docker": 0.195, "xen": 0.28, "kvm": 0.325},
     "UDP_RR": {"dom0": 0.05, "docker": 0.19, "xen": 0.24, "kvm": 0.29},
@@ -50,12 +53,13 @@ def made_up(losses=AS_IN_THE_PAPER, otherwise=None):
     noise, rows = np.random.default_rng(0), []
 
     def add(benchmark, metric, unit, value, case, **factors):
-        for platform, repetition in itertools.product(NAMES, range(1, 4)):
+        for platform, repetition in itertools.product(NAMES, range(1, 5)):
             speed = (1 - losses.get(case, otherwise or {}).get(platform, 0)) * noise.normal(1, 0.001)
             result = value / speed if unit == "s" else value * speed
             rows.append(
                 {"board": "made-up", "platform": platform, "benchmark": benchmark, "metric": metric}
                 | {"unit": unit, "repetition": repetition, "value": result, "link_mbit": 100, **factors}
+                | {"network": NETWORKS.get(platform) if benchmark.startswith("netperf") else None}
             )
 
     for tasks in (40, 640):
@@ -78,7 +82,8 @@ def run_on(folder, rows, draw=False, **parameters):
 
 
 def verdicts(run):
-    return dict(enumerate(run[0]["study"].verdicts().verdict, 1))
+    table = run[0]["study"].verdicts()
+    return {int(row.id.removeprefix("raho2015-")): row.verdict for row in table.itertuples()}
 
 
 def numbers(run, verdict):
@@ -86,76 +91,156 @@ def numbers(run, verdict):
 
 
 def figure_files(*numbers):
-    return [f"raho2015_fig{number:02d}.{kind}" for number in numbers for kind in ("pdf", "png")]
+    names = [number if isinstance(number, str) else f"fig{number:02d}" for number in numbers]
+    return [f"raho2015_{name}.{kind}" for name in names for kind in ("pdf", "png")]
 
 
-def check_figures(run, rows):
-    """Compare all seven figures' marks with `summarize`, and return their gaps."""
-    variables, figures = run
-    # As frames of one run, the record lengths are averaged by other code than the notebook's.
-    summary = sbcvirt.summarize(rows.assign(sample=rows.record_kib).drop(columns="record_kib"))
-    summary["operation"] = summary.metric.str.replace("_", " ")
-    gaps = set()
-    for number, where, x in [
-        (2, "benchmark == 'hackbench'", "tasks"),
-        *((4 + n, f"file_kib == {kib}", "operation") for n, kib in enumerate((4, 1024, 10240))),
-        (7, "benchmark == 'netperf_sizes'", "message_bytes"),
-        (8, "metric == 'transactions'", "test"),
-    ]:
-        values, missing = values_and_gaps(figures[number, ""])
-        wanted = summary.query(where).itertuples()
-        assert values == {(r.board, NAMES[r.platform], getattr(r, x)): interval(r) for r in wanted}
-        assert {place[:2] for place in values} == {(r.board, NAMES[r.platform]) for r in summary.itertuples()}
-        gaps |= {(number, *place[:2]) for place in missing}
-    for board, own in summary[summary.metric.isin(list(variables["tests"]))].groupby("board"):
-        values, missing = values_and_gaps(figures.get((3, board), figures[3, ""]))
-        assert len(values) == 9 * summary[summary.board == board].platform.nunique()
-        assert values == {
-            (variables["tests"][r.metric], NAMES[r.platform], NAMES[r.platform]): interval(r)
-            for r in own.itertuples()
-        }
-        gaps |= {(3, board, place[1]) for place in missing}
-    return gaps
+def summary_of(rows):
+    """As frames of one run, the record lengths are averaged by other code than the notebook's."""
+    return sbcvirt.summarize(rows.assign(sample=rows.record_kib).drop(columns="record_kib"))
 
 
-def test_the_samples_figures_show_what_summarize_gives():
-    run, rows = run_cells("raho2015"), sbcvirt.load(SAMPLE)
-    assert rows.groupby("board").platform.agg(set).to_dict() == RECORDED
-    assert check_figures(run, rows) == GAPS
-    figures = run[1]
-    assert [stamped_panels(figures[number, ""]) for number in (2, 4, 5, 6, 7, 8)] == [["lab-arm"]] * 6
-    assert (stamp(figures[3, ""]), stamp(figures[3, "lab-arm"])) == ("", "EMULATED")
-    assert "a stand-in for UnixBench" in figures[3, ""].get_suptitle()
-    assert "Settings on lab-arm: groups=1 2, " in footnote(figures[2, ""])
-    assert {3, 4, 5} <= set(numbers(run, "not measured"))
+def with_sd(row, scale=1):
+    return pytest.approx((row.mean * scale, (row.mean - row.sd) * scale, (row.mean + row.sd) * scale))
 
 
-def test_every_claim_can_hold_and_the_papers_numbers_stand_beside_ours(tmp_path):
-    run = run_on(tmp_path, made_up())
-    assert numbers(run, "holds") == list(range(1, 11))
-    for figure, rows, column, printed in [(3, "scores", "metric", 7), (8, "exchanges", "test", 8)]:
-        table = run[0]["beside_the_paper"](figure, run[0][rows], column).cells.query("paper != ''")
-        agreeing = np.isclose(table.paper.astype(float), table.change_percent.astype(float), atol=0.3)
-        # Nothing is lost on the pipe and shell tests in the made-up rows.
-        assert (len(table), set(table.case[~agreeing]) <= {"pipe", "shell1", "shell8"}) == (printed, True)
-    speeds = run[0]["speeds"].query("platform == 'native'").groupby("file_kib").value.mean()
-    assert speeds.to_dict() == pytest.approx({4: 40, 1024: 340, 10240: 340}, rel=0.01)
+@pytest.fixture(scope="module")
+def from_sample():
+    return run_cells("raho2015")
+
+
+@pytest.fixture(scope="module")
+def complete(tmp_path_factory):
+    return run_on(tmp_path_factory.mktemp("complete"), made_up(), draw=True)
+
+
+@pytest.mark.parametrize(
+    ("number", "where", "x", "scale"),
+    [
+        (2, "benchmark == 'hackbench'", "tasks", 1),
+        *((4 + n, f"file_kib == {kib}", "operation", 1e-3) for n, kib in enumerate((4, 1024, 10240))),
+        (7, "benchmark == 'netperf_sizes'", "message_bytes", 1),
+        (8, "metric == 'transactions'", "test", 1),
+    ],
+)
+def test_each_figure_shows_the_mean_and_sd_that_summarize_gives(from_sample, number, where, x, scale):
+    summary = summary_of(sbcvirt.load(SAMPLE)).query(f"board == 'lab-debian' and {where}")
+    summary = summary.assign(operation=summary.metric.str.replace("_", " "))
+    expected = {(r.board, NAMES[r.platform], getattr(r, x)): with_sd(r, scale) for r in summary.itertuples()}
+    assert len(expected) >= 4
+    assert values_and_gaps(from_sample[1][number, ""]) == (expected, set())
+    assert "measured on a stand-in" in footnote(from_sample[1][number, ""])
+
+
+def test_unixbench_is_drawn_as_a_share_of_the_fastest_and_its_stand_in_is_named(from_sample):
+    variables, figures = from_sample
+    summary = summary_of(sbcvirt.load(SAMPLE)).query("board == 'lab-debian' and benchmark == 'unix_loops'")
+    fastest = summary.groupby("metric")["mean"].max()
+    panel = "unix_loops, a stand-in for UnixBench, on lab-debian"
+    assert len(summary) == 18
+    assert values_and_gaps(figures[3, ""])[0] == {
+        (panel, NAMES[r.platform], variables["titles"][r.metric]): with_sd(r, 100 / fastest[r.metric])
+        for r in summary.itertuples()
+    }
+
+
+def test_the_samples_emulated_board_is_in_the_appendix_and_nothing_decides_a_claim(from_sample):
+    variables, _ = from_sample
+    table = variables["study"]._figures.kept
+    assert {name: stamp(kept.figure) for name, kept in table.items() if kept.appendix} == {
+        f"raho2015_fig{number:02d}_emulated": "EMULATED" for number in range(2, 9)
+    }
+    assert set(variables["by_hand"].board) == {"lab-debian"}
+    assert numbers(from_sample, "not measured") == CLAIMS
+
+
+def test_the_plain_pandas_steps_give_what_summarize_does(from_sample):
+    variables, _ = from_sample
+    assert not variables["by_run"].kept.all()
+    assert_like_summarize(variables["by_hand"], variables["times"].query("board == 'lab-debian'"), "iqr")
+
+
+def test_the_papers_losses_and_ties_are_drawn(from_sample):
+    variables, _ = from_sample
+    ax, in_text = variables["ax"], variables["in_text"].query("platform != 'native'")
+    tests, systems = ([tick.get_text() for tick in axis.get_ticklabels()] for axis in (ax.yaxis, ax.xaxis))
+    drawn = {(tests[int(y)], systems[int(x)]): t.get_text() for t in ax.texts for x, y in [t.get_position()]}
+    assert len(drawn) == len(in_text)
+    assert (in_text.tie.isna() == in_text.change_percent.notna()).all()
+    assert [drawn["TCP stream, 32 bytes", name] for name in systems] == ["23.5%", "35.5%", "=", "="]
+    assert [drawn["hackbench, 640 tasks", name] for name in systems] == ["≈", "5%", "≈", "5%"]
+
+
+def test_every_claim_can_hold_and_names_its_figure(complete):
+    assert numbers(complete, "holds") == CLAIMS
+    figures = complete[0]["study"].verdicts().figures
+    assert list(figures) == [f"raho2015_fig{number:02d}" for number in (2, 2, 3, 3, 3, 6, 7, 7, 8, 8, 7)]
+
+
+def test_the_papers_numbers_stand_beside_ours(complete):
+    figures = complete[1]
+    assert {number: printed(figures[number, ""]) for number in (2, 3, 7, 8)} == {
+        2: [5],
+        3: [-12.5, -3.5, -3, -2.5, -2],
+        7: [-35.5, -23.5, -6.5],
+        8: [-32.5, -29, -28, -24, -19.5, -19, -7, -5],
+    }
+    assert sorted(changes(figures[8, ""]).y) == pytest.approx(printed(figures[8, ""]), abs=0.3)
+
+
+@pytest.mark.parametrize("trim", ["none", "warmup:1"])
+def test_the_report_agrees_with_the_notebook_and_averages_none_of_the_papers_numbers(tmp_path, trim):
+    variables, _ = run_on(tmp_path, made_up(), trim=trim)
+    study = variables["study"]
+    findings = study._conclusions.findings(trim, pd.DataFrame())
+    assert set(findings.overheads.board) == {"made-up"}
+    for resource, tables in {
+        "CPU": [variables["times"], variables["scores"]],
+        "file cache": [variables["speeds"]["on"]],
+        "network": [variables["throughput"], variables["exchanges"]],
+    }.items():
+        reported = findings.overheads[findings.overheads.resource == resource]
+        own = pd.concat(map(study.compare, tables))
+        assert sorted(reported.overhead_percent) == pytest.approx(sorted(own.overhead_percent))
+        counts = pd.concat(map(study.summarize, tables)).n
+        assert set(reported.n) == set(counts) == {4 if trim == "none" else 3}
+    (conclusion,) = findings.conclusions.itertuples()
+    assert "Docker does slightly better on CPU work" in conclusion.text
+    assert "35.5% slower in KVM" in conclusion.worst_cases[0]
 
 
 def test_every_claim_can_fail(tmp_path):
     rows = made_up({}, {"docker": 0.6, "dom0": 0.6, "kvm": 0.7, "xen": 0.7})
-    assert numbers(run_on(tmp_path, rows), "fails") == list(range(1, 11))
+    assert numbers(run_on(tmp_path, rows), "fails") == CLAIMS
+
+
+def test_a_faster_guest_does_not_refute_a_claim_that_it_costs_little(tmp_path):
+    rows = made_up({}, dict.fromkeys(["docker", "dom0", "kvm", "xen"], -0.2))
+    assert {1, 2, 3, 7} <= set(numbers(run_on(tmp_path, rows), "holds"))
+
+
+@pytest.mark.parametrize(
+    ("losses", "verdict"),
+    [
+        (AS_IN_THE_PAPER | {32: {"xen": 0.01}}, "holds"),  # all fill the link at 32 bytes
+        (AS_IN_THE_PAPER | {16: {"kvm": 0.3, "xen": 0.1}}, "fails"),  # Docker is ahead at 16
+    ],
+)
+def test_xen_must_lead_both_others_wherever_they_do_not_fill_the_link(tmp_path, losses, verdict):
+    rows = made_up(losses).query("benchmark == 'netperf_sizes'")
+    tiny = rows[rows.message_bytes == 16].assign(message_bytes=2, value=6.0)
+    assert verdicts(run_on(tmp_path, pd.concat([rows, tiny])))[11] == verdict
 
 
 def test_each_system_is_judged_by_its_own_number(tmp_path):
     swapped = AS_IN_THE_PAPER | {32: {"docker": 0.355, "kvm": 0.235}}
     run = run_on(tmp_path, made_up(swapped), experiments="tcp_stream")
-    assert (numbers(run, "holds"), numbers(run, "fails")) == ([7], [8])
+    assert (numbers(run, "holds"), numbers(run, "fails")) == ([7, 11], [8])
 
 
 def test_one_boot_is_not_enough_for_a_claim_that_names_the_other(tmp_path):
     run = run_on(tmp_path, made_up(), platforms="native,kvm,docker")
-    assert (numbers(run, "holds"), len(numbers(run, "inconclusive"))) == ([8], 9)
+    assert (numbers(run, "holds"), numbers(run, "not measured"), numbers(run, "fails")) == ([8], [11], [])
 
 
 def test_a_stand_in_another_link_and_further_systems_decide_nothing(tmp_path):
@@ -166,12 +251,36 @@ def test_a_stand_in_another_link_and_further_systems_decide_nothing(tmp_path):
         slow.assign(platform="podman"),
         slow.assign(platform="kvm", vhost=True),
     ]
-    run = run_on(tmp_path, pd.concat([rows, *further]))
-    assert (numbers(run, "not measured"), numbers(run, "holds")) == ([3, 4, 5, 7], [1, 2, 6, 8, 9, 10])
+    run = run_on(tmp_path, pd.concat([rows, *further]), draw=True)
+    assert (numbers(run, "not measured"), numbers(run, "holds")) == ([3, 4, 5, 7, 8], [1, 2, 6, 9, 10, 11])
 
 
 def test_emulated_data_decides_no_claim(tmp_path):
-    assert len(numbers(run_on(tmp_path, made_up().assign(origin="emulated")), "not measured")) == 10
+    assert numbers(run_on(tmp_path, made_up().assign(origin="emulated")), "not measured") == CLAIMS
+
+
+def test_the_xen_boot_alone_is_drawn(tmp_path):
+    run = run_on(tmp_path, made_up(), draw=True, platforms="dom0,xen")
+    assert numbers(run, "not measured") == CLAIMS
+    assert len(values_and_gaps(run[1][3, ""])[0]) == 2 * len(UNIXBENCH)
+
+
+def test_other_sizes_and_a_second_board_get_their_own_figures(tmp_path):
+    rows = made_up().replace({"file_kib": {10240: 100}, "tasks": {640: 120}, "message_bytes": {32: 48}})
+    run = run_on(tmp_path, pd.concat([rows, rows.assign(board="second")]), draw=True)
+    assert {(3, ""), (3, "second"), ("file_100kib", "")} <= run[1].keys()
+    assert (6, "") not in run[1]
+    assert numbers(run, "not measured") == [2, 6, 8]
+
+
+def test_docker_in_its_union_file_system_takes_the_place_of_docker_in_a_volume(tmp_path):
+    rows = made_up({}, {"docker": -0.5}).query("benchmark == 'iozone'")
+    union = rows[rows.platform == "docker"].assign(own_file_system=True, value=lambda own: own.value / 3)
+    assert verdicts(run_on(tmp_path, rows))[6] == "fails"
+    run = run_on(tmp_path, pd.concat([rows, union]), draw=True)
+    assert verdicts(run)[6] == "holds"
+    assert values_and_gaps(run[1][6, ""])[0]["made-up", "Docker", "read"][0] == pytest.approx(0.17, rel=0.01)
+    assert "union file system on made-up" in run[0]["study"].caption(6)
 
 
 def test_nothing_but_gaps_still_draws_and_then_fails(tmp_path):
@@ -182,11 +291,13 @@ def test_nothing_but_gaps_still_draws_and_then_fails(tmp_path):
     )
     with pytest.raises(sbcvirt.SbcvirtError, match="No tool"):
         run_on(tmp_path, rows.assign(value=None, gap="No tool.").drop_duplicates(), True, out=str(tmp_path))
-    assert sorted(file.name for file in (tmp_path / "figures").iterdir()) == figure_files(*range(2, 9))
+    assert sorted(file.name for file in (tmp_path / "figures").iterdir()) == figure_files(
+        *range(2, 9), "published"
+    )
 
 
 def declared(**parameters):
-    return declarations(resources.NOTEBOOKS / "raho2015.ipynb", parameters).experiments.declared
+    return declarations(NOTEBOOK, parameters).experiments.declared
 
 
 def test_the_paper_profile_and_the_future_work_are_declared():
@@ -204,9 +315,49 @@ def test_the_paper_profile_and_the_future_work_are_declared():
     assert {"kvm huge_pages=768 network=bridge vhost=True", "docker inside=kvm"} <= systems
 
 
+def test_only_dockers_iozone_moves_to_the_union_file_system():
+    moved = {
+        (name, str(configuration))
+        for name, experiment in declared(own_file_system="true", uncached=True, inside="kvm").items()
+        for configuration in experiment.configurations()
+        if configuration.declared.get("own_file_system")
+    }
+    dockers = ["docker own_file_system=True", "docker inside=kvm own_file_system=True"]
+    assert moved == set(itertools.product(["iozone", "iozone_uncached"], dockers))
+
+
+def test_the_protocol_can_be_swept():
+    swept = declared(
+        **{"groups": "1,3", "messages": 7, "message_bytes": "50", "unixbench_tests": "pipe,syscall"},
+        **{"iterations": 2, "loop_seconds": "0.5", "files_kib": [100, 2048], "records_kib": 4},
+        **{"stream_bytes": "8 48", "seconds": "3", "request_bytes": 10, "response_bytes": 20},
+    )
+    for name, settings in {
+        "hackbench": {"groups": "1 3", "messages": 7, "message_bytes": 50},
+        "unixbench": {"tests": "pipe syscall", "iterations": 2},
+        "unix_loops": {"seconds": 0.5},
+        "iozone": {"files_kib": "100 2048", "records_kib": "4"},
+        "tcp_stream": {"message_sizes": "8 48", "seconds": 3},
+        "request_response": {"seconds": 3, "request_bytes": 10, "response_bytes": 20},
+    }.items():
+        assert settings.items() <= swept[name].settings.items()
+
+
+def test_no_later_cell_assigns_to_a_parameter_and_the_outputs_hold_no_path():
+    first, *later = (cell for cell in nbformat.read(NOTEBOOK, 4).cells if cell.cell_type == "code")
+    assert "parameters" in first.metadata.tags
+    assert [name for cell in later for name in assigned(cell.source) & assigned(first.source)] == []
+    assert str(CHECKOUT) not in NOTEBOOK.read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("parameters", "advice"),
-    [({"vhost": "maybe"}, "True or False"), ({"cpus": "0"}, "from 1 up"), ({"inside": "vm"}, "kvm")],
+    [
+        ({"vhost": "maybe"}, "value of vhost"),
+        ({"cpus": "0"}, "from 1 up"),
+        ({"inside": "vm"}, "kvm"),
+        ({"files_kib": "4,1M"}, "files_kib must be a whole number"),
+    ],
 )
 def test_a_bad_parameter_is_refused(parameters, advice):
     with pytest.raises(sbcvirt.SbcvirtError, match=advice):
@@ -222,8 +373,10 @@ def test_smoke_in_docker(lab, tmp_path):
     runs = [run for run in log(tmp_path) if run["experiment"] != "unixbench"]
     assert [run["reason"] for run in runs if run["status"] != "ok"] == []
     assert len(runs) == 2 * 6
-    assert sorted(file.name for file in (tmp_path / "figures").iterdir()) == figure_files(*range(2, 9))
-    assert len(pd.read_csv(tmp_path / "claims.csv")) == 10
+    assert sorted(file.name for file in (tmp_path / "figures").iterdir()) == figure_files(
+        *range(2, 9), "published"
+    )
+    assert len(pd.read_csv(tmp_path / "claims.csv")) == len(CLAIMS)
     rows = sbcvirt.load(tmp_path).query("platform == 'docker'")
     assert rows.groupby("benchmark").size().to_dict() == {
         "hackbench": 2,
@@ -234,3 +387,29 @@ def test_smoke_in_docker(lab, tmp_path):
     }
     assert list(rows.message_bytes.dropna()) == [32, 64]
     assert leftovers(lab["lab-debian"]) == leftovers(lab["lab-peer"]) == []
+
+
+def test_iozone_in_dockers_union_file_system_joins_an_earlier_campaign(lab, tmp_path):
+    arguments = (
+        *("run", "raho2015", "--inventory", lab.inventory, "--board", "lab-debian", "--profile", "smoke"),
+        *(
+            "--platform",
+            "native,docker",
+            "--repetitions",
+            1,
+            "--out",
+            tmp_path,
+            "-p",
+            "experiments",
+            "iozone",
+        ),
+    )
+    for more in [(), ("-p", "own_file_system", "True")]:
+        done = cli(*arguments, *more)
+        assert done.returncode == 0, done.stderr
+    assert [run["status"] for run in log(tmp_path)] == ["ok"] * 3
+    assert sbcvirt.load(tmp_path).query("platform == 'docker'").own_file_system.count() == 3 * 13
+    assert "union file system on lab-debian" in run_cells("raho2015", data=str(tmp_path))[0]["study"].caption(
+        6
+    )
+    assert leftovers(lab["lab-debian"]) == []
