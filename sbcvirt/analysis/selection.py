@@ -42,8 +42,10 @@ def compare_sides(
     if isinstance(baseline, pd.DataFrame):
         rows, baseline = pd.concat([rows, baseline.assign(platform=_BASELINE)], ignore_index=True), _BASELINE
     if platforms:
-        tests = rows.filter(["board", "benchmark"]).drop_duplicates()
-        wanted = tests.merge(pd.Series(platforms, name="platform"), "cross")
-        known = wanted.merge(rows[wanted.columns].drop_duplicates(), how="left", indicator=True)["_merge"]
+        tests = rows.filter(["board", "benchmark"]).astype(object).drop_duplicates()
+        wanted = tests.merge(pd.Series(platforms, name="platform", dtype=object), "cross")
+        known = wanted.merge(
+            rows[wanted.columns].astype(object).drop_duplicates(), how="left", indicator=True
+        )["_merge"]
         rows = pd.concat([rows, wanted[known == "left_only"].assign(gap="Not run.")], ignore_index=True)
     return compare(rows, baseline, margin, trim, missing_ok=True)

@@ -18,7 +18,7 @@ from sbcvirt.figures.style import Look, ink
 from sbcvirt.support.errors import SbcvirtError
 
 _PRINTED = "printed in the paper"
-_STAR: dict[str, Any] = {"linestyle": "", "marker": "*", "markersize": 7, "markeredgewidth": 0}
+_STAR: dict[str, Any] = {"linestyle": "", "marker": "*", "markersize": 8, "markeredgewidth": 0.6}
 _LEAST_REACH = 5  # percent on each side of zero, or noise would look like a difference
 
 
@@ -88,7 +88,8 @@ def draw_changes(
         for value in (value for value in printed[mark.place] if not value["across"]):
             beside = spots[mark.place] + 0.25 * min(width, GROUP_WIDTH / 2)
             ends = sorted({value["low"], value["high"]})
-            ax.plot([beside] * len(ends), ends, gid="printed", color=ink(), zorder=5, **_STAR)
+            look: dict[str, Any] = {"color": ink(), "markerfacecolor": looks[mark.place.series].colour}
+            ax.plot([beside] * len(ends), ends, gid="printed", zorder=5, **look, **_STAR)
     values = [mark.mean for mark in scale] + [
         v[end] for m in scale for v in printed[m.place] for end in ("low", "high")
     ]
@@ -104,7 +105,7 @@ def draw_changes(
 def printed_handles(printed: dict[Place, list[dict[str, Any]]]) -> list[Artist]:
     kinds = {(v["across"], v["across"] and v["low"] != v["high"]) for own in printed.values() for v in own}
     handles: dict[tuple[bool, bool], Artist] = {
-        (False, False): Line2D([], [], label=_PRINTED, color=ink(), **_STAR),
+        (False, False): Line2D([], [], label=_PRINTED, color=ink(), markerfacecolor="none", **_STAR),
         (True, False): Line2D([], [], label=_PRINTED, color=ink(), linewidth=0.9, linestyle=":"),
         (True, True): Patch(label=f"range {_PRINTED}", color=ink(0.12), linewidth=0),
     }

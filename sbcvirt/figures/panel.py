@@ -46,7 +46,7 @@ def draw_panel(
             if kind != "box":
                 _intervals(ax, drawn, look, spots, kind)
                 _runs(ax, drawn, look, spots, width, kind)
-            _taints(ax, drawn, look, spots)
+            _taints(ax, drawn, look, spots, kind)
         signed = -math.inf
         for mark in own:
             if not mark.n and (not axis.dense or axis.inches(mark.place.x) - signed > SIGN_ROOM):
@@ -149,9 +149,9 @@ def _intervals(ax: Axes, marks: list[Mark], look: Look, spots: Spots, kind: str)
     ax.errorbar(along, means, reach, fmt="none", zorder=3, label=look.name, **thin)
 
 
-def _taints(ax: Axes, marks: list[Mark], look: Look, spots: Spots) -> None:
+def _taints(ax: Axes, marks: list[Mark], look: Look, spots: Spots, kind: str) -> None:
     # On a line of many points, one sign at its end stands for all.
-    whole_line = len(marks) > MOST_LARGE_MARKERS and all(mark.tainted for mark in marks)
+    whole_line = kind == "line" and len(marks) > MOST_LARGE_MARKERS and all(mark.tainted for mark in marks)
     for mark in marks[-1:] if whole_line else marks:
         if mark.tainted:
             top = max([mark.high if mark.has_interval else mark.mean, *(value for value, _ in mark.runs)])
