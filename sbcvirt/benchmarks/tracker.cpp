@@ -1,6 +1,7 @@
 // Grab a frame, find and box its red objects, perhaps show it, and time every frame. One thread.
 // Build with: c++ -O2 -I/usr/include/opencv4 tracker.cpp -lopencv_imgproc -lopencv_core
 // -DCAPTURE -lopencv_videoio adds cameras and video files, and -DWINDOW -lopencv_highgui a display.
+// With TRACKER_DENOISE=N in the environment, each frame first goes through a noise filter N times.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -33,14 +34,19 @@ constexpr size_t REEL_BYTES = 128 << 20;
 constexpr size_t GENERATED_FRAMES = 8;
 constexpr int GENERATED_OBJECTS = 3;
 constexpr int SPECK = 2000;  // less than one part in this many of the frame is no object
+constexpr int FILTER_WIDTH = 5;
+constexpr double GRAIN = 25;  // colours that differ by much more than this are not mixed
+constexpr int MOST_PASSES = 100;
 
 std::string text(cv::Size size) { return std::to_string(size.width) + "x" + std::to_string(size.height); }
 
 // Keeps its buffers, so that no frame pays for allocating them.
 class Finder {
   public:
+    explicit Finder(int passes) : passes(passes) {}
+
     Boxes find(const cv::Mat &frame) {
-        cv::cvtColor(frame, hsv, cv::COLOR_BGR2HSV);
+        cv::cvtColor(denoised(frame), hsv, cv::COLOR_BGR2HSV);
         // Red lies at both ends of the hue's range, 0 to 179.
         cv::inRange(hsv, cv::Scalar(0, 120, 70), cv::Scalar(10, 255, 255), red);
         cv::inRange(hsv, cv::Scalar(170, 120, 70), cv::Scalar(179, 255, 255), crimson);
@@ -58,7 +64,18 @@ class Finder {
     }
 
   private:
-    cv::Mat hsv, red, crimson, labels, stats, centres;
+    // A bilateral filter evens out grain and keeps edges, so an object's box stays where it is.
+    const cv::Mat &denoised(const cv::Mat &frame) {
+        const cv::Mat *last = &frame;
+        for (int pass = 0; pass < passes; pass++) {
+            cv::bilateralFilter(*last, smooth[pass % 2], FILTER_WIDTH, GRAIN, FILTER_WIDTH);
+            last = &smooth[pass % 2];
+        }
+        return *last;
+    }
+
+    int passes;
+    cv::Mat smooth[2], hsv, red, crimson, labels, stats, centres;
 };
 
 struct Source {
@@ -184,8 +201,8 @@ void show([[maybe_unused]] const cv::Mat &frame) {
 }
 
 // Nothing is printed until the last frame is done.
-void track(Source &source, cv::Size asked, size_t least_frames, double least_seconds) {
-    Finder finder;
+void track(Source &source, cv::Size asked, size_t least_frames, double least_seconds, int passes) {
+    Finder finder(passes);
     cv::Mat frame;
     std::vector<std::pair<Seconds, Seconds>> times;
     times.reserve(least_frames);
@@ -219,6 +236,17 @@ double number(const std::string &name, const char *given, double least) {
     return value;
 }
 
+int denoising_passes() {
+    const char *given = std::getenv("TRACKER_DENOISE");
+    if (!given) return 0;
+    char *end;
+    const long passes = std::strtol(given, &end, 10);
+    if (end == given || *end || passes < 0 || passes > MOST_PASSES)
+        throw Failure("set denoise to a whole number from 0 to " + std::to_string(MOST_PASSES) + ", not '" +
+                      given + "'");
+    return static_cast<int>(passes);
+}
+
 std::vector<cv::Size> resolutions(const std::string &given) {
     std::vector<cv::Size> sizes;
     std::istringstream words(given);
@@ -235,7 +263,7 @@ std::vector<cv::Size> resolutions(const std::string &given) {
 
 // For checking the finder on pictures from elsewhere: raw BGR frames in, a line of boxes for each out.
 void list_boxes(cv::Size size) {
-    Finder finder;
+    Finder finder(denoising_passes());
     for (cv::Mat frame(size, CV_8UC3); std::fread(frame.data, 3 * frame.total(), 1, stdin);) {
         for (const cv::Rect &box : finder.find(frame))
             std::printf("%d,%d,%d,%d ", box.x, box.y, box.width, box.height);
@@ -256,9 +284,11 @@ int main(int argc, char **argv) try {
         const std::vector<cv::Size> sizes = resolutions(argv[2]);
         const double frames = number("frames", argv[3], 1), seconds = number("seconds", argv[4], 0);
         const double fps = number("fps", argv[5], 0);
+        const int passes = denoising_passes();
         std::puts(NAME " begins");
+        if (std::getenv("TRACKER_DENOISE")) std::printf("denoise=%d\n", passes);
         for (const cv::Size &size : sizes)
-            track(*open_source(first, size, fps), size, static_cast<size_t>(frames), seconds);
+            track(*open_source(first, size, fps), size, static_cast<size_t>(frames), seconds, passes);
         std::puts(NAME " is done");
     } else {
         throw Failure("give SOURCE RESOLUTIONS FRAMES SECONDS FPS, or --boxes RESOLUTION, or --version");

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Settings, Tool
@@ -14,6 +15,7 @@ _RESOLUTION = re.compile(
 )
 _REEL_BYTES = 128 << 20  # as in tracker.cpp
 _SECONDS_PER_PIXEL = 40e-9
+_SECONDS_PER_FILTERED_PIXEL = 100e-9  # for each pass
 # OpenCV's packages depend on Mesa's drivers, which would add a gigabyte to the guests' system.
 _KEEP_LIBRARIES = r"""
 cp $(ldd ./sbcvirt-tracker | awk '$3 ~ /^\// && $1 !~ /^(lib(c|m|dl|rt|pthread)\.|.*ld-)/ { print $3 }') .
@@ -21,7 +23,7 @@ cp $(ldd ./sbcvirt-tracker | awk '$3 ~ /^\// && $1 !~ /^(lib(c|m|dl|rt|pthread)\
 
 
 def parse(text: str) -> list[Measurement]:
-    refuse("tracker", text, "sbcvirt-tracker: ", "Mend that, and run it again.")
+    refuse("tracker", text, "sbcvirt-tracker: ", "Fix that, and run it again.")
     require_results("tracker", text, text.count("sbcvirt-tracker is done"), "sbcvirt-tracker begins")
     blocks = _RESOLUTION.findall(text)
     require_results("tracker", text, len(blocks), "asked=")
@@ -49,16 +51,19 @@ def _pixels(settings: Settings) -> list[int]:
 def _memory(settings: Settings) -> float:
     frame = 3 * max(_pixels(settings), default=0)
     reel = max(2 * frame, _REEL_BYTES if settings["source"] == "video" else min(8 * frame, _REEL_BYTES))
-    return (20e6 if _build_for(settings) == "" else 120e6) + reel + 6 * frame
+    return (
+        (20e6 if _build_for(settings) == "" else 120e6) + reel + (9 if settings.get("denoise") else 6) * frame
+    )
 
 
 def _seconds(settings: Settings) -> float:
     try:
         frames, seconds, fps = (float(settings[name]) for name in ("frames", "seconds", "fps"))
+        per_pixel = _SECONDS_PER_PIXEL + float(settings.get("denoise", 0)) * _SECONDS_PER_FILTERED_PIXEL
     except (TypeError, ValueError):
         return 0
     period = 1 / fps if fps > 0 else 0
-    return 0.5 + sum(max(seconds, frames * max(period, n * _SECONDS_PER_PIXEL)) for n in _pixels(settings))
+    return 0.5 + sum(max(seconds, frames * max(period, n * per_pixel)) for n in _pixels(settings))
 
 
 def _build_for(settings: Settings) -> str:
@@ -127,4 +132,14 @@ BENCHMARK = Benchmark(
     """,
     memory=_memory,
     seconds=_seconds,
+)
+
+# Heavier frames: each goes through a noise filter `denoise` times. This is a declaration of its own, since
+# one more setting or another command in BENCHMARK would keep every campaign of it from resuming.
+DENOISING = replace(
+    BENCHMARK,
+    command='export TRACKER_DENOISE="$denoise"\n' + BENCHMARK.command,
+    settings={**BENCHMARK.settings, "denoise": 1},
+    # A build from the inventory's `tools` folder may lack the filter. A complaint is for the parser to quote.
+    valid=r"^denoise=\d+$|sbcvirt-tracker: ",
 )

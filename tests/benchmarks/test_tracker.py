@@ -4,6 +4,7 @@ import pytest
 
 from sbcvirt import ParseError
 from sbcvirt.benchmarks import find
+from sbcvirt.benchmarks.tracker import DENOISING
 
 TRACKER = find("tracker")
 PACED = """sbcvirt-tracker begins
@@ -44,6 +45,18 @@ def test_an_output_that_lacks_its_end_or_a_frame_is_refused():
     for text in [*damaged, UNPACED + PACED[:-5]]:
         with pytest.raises(ParseError):
             TRACKER.parse(text)
+
+
+def test_a_build_that_ignores_the_noise_filter_gives_no_result():
+    assert DENOISING.parse(PACED.replace("begins\n", "begins\ndenoise=4\n")) == TRACKER.parse(PACED)
+    with pytest.raises(ParseError, match=r"lacks .*denoise"):
+        DENOISING.parse(PACED)
+
+
+def test_the_estimates_grow_with_the_passes_of_the_noise_filter():
+    light, heavy = (TRACKER.settings | {"fps": 0} | more for more in ({}, {"denoise": 10}))
+    assert DENOISING.seconds(heavy) > 5 * TRACKER.seconds(light)
+    assert DENOISING.memory(heavy) > TRACKER.memory(light)
 
 
 @pytest.mark.parametrize(
