@@ -151,7 +151,7 @@ def judge(
         interval=_span(pd.concat([low[deciding], high[deciding]])),
         boards="; ".join(f"{board}: {each}" for board, each in by_board.items() if board != ""),
         stand_in="; ".join(f"{board or 'a stand-in'}: {each}" for board, each in standing_in.items()),
-        note="; ".join(remarks),
+        note="; ".join([*(remark.rstrip(".") for remark in remarks[:-1]), *remarks[-1:]]),
     )
 
 

@@ -30,11 +30,11 @@ class Caption:
     trim: Trim = "none"
     errorbar: str | None = "ci"
     kind: str = "bar"
+    changes: Sequence[Mark] = ()  # the marks of the panels of change
 
     def text(
         self,
         note: str | None = None,
-        change: bool = False,
         where: Callable[[Place], list[str]] = lambda _: [],
     ) -> str:
         """The whole caption, after the title. `where` names a mark's panel and level of x."""
@@ -47,7 +47,8 @@ class Caption:
             _boards(measured),
             self._statistics() if drawn else "There are no results to draw.",
             "" if self.marks or self.absent else "Nothing was measured, or no rows were selected.",
-            "The lower panels show the change from the baseline, in percent." if change else "",
+            "The lower panels show the change from the baseline, in percent." if self.changes else "",
+            "Their error bars are 95% intervals." if self._changes_differ else "",
             "A verdict compares systems within their rounds, so it can differ a little from these means."
             if paired
             else "",
@@ -67,6 +68,7 @@ class Caption:
         measured = self.rows[self.rows["value"].notna()]
         ours = [mark for mark in drawn if mark.n > 1]
         spread = [_BRIEFLY[self.errorbar]] if self.errorbar and any(m.has_interval for m in drawn) else []
+        spread += ["95% CI of the change"] if self._changes_differ else []
         spread += ["dots are runs"] if self.kind != "box" and any(mark.runs for mark in drawn) else []
         absent = [name for key, name in self.series.items() if all(m.place.series != key for m in drawn)]
         origin = f"{' and '.join(_origins(measured))}.".capitalize()
@@ -88,6 +90,11 @@ class Caption:
     @property
     def _drawn(self) -> list[Mark]:
         return [mark for mark in self.marks if mark.n]
+
+    @property
+    def _changes_differ(self) -> bool:
+        """In their kind of error bar."""
+        return self.errorbar != "ci" and any(mark.has_interval for mark in self.changes)
 
     def _statistics(self) -> str:
         drawn = self._drawn

@@ -86,8 +86,8 @@ def draw(
     if runs and kind == "bar":
         looks = {key: style.pale(look) for key, look in looks.items()}
     levels = ordered(rows, x, [mark.place.x for mark in marks])
-    words = caption.Caption(rows, marks, absent, names, trim, errorbar, kind)
-    full = words.text(note, bool(changes), lambda place: named([*facets, x], (*place.panel, place.x)))
+    words = caption.Caption(rows, marks, absent, names, trim, errorbar, kind, changes)
+    full = words.text(note, lambda place: named([*facets, x], (*place.panel, place.x)))
     bars = 0 if kind == "line" else len({(mark.place.x, mark.place.series) for mark in marks})
     width, total = _size(size)
     grid, across = _grid(rows, facets, marks, bars, width)
