@@ -224,6 +224,8 @@ def _interval(rows: pd.DataFrame, quantity: str) -> list[pd.Series]:
 def _notes(rows: pd.DataFrame, hardware: str | None, only: Mapping[str, str]) -> list[Reasons]:
     """Each row's note, with what a table that did not come from `compare` shows in other ways."""
     notes = []
+    if {"board", "model"} <= set(rows):  # a row that stands for missing data names only its board
+        rows = rows.assign(model=rows.groupby("board", dropna=False)["model"].transform("first"))
     for row in rows.astype(object).where(rows.notna(), None).to_dict("records"):
         named = str(row.get("model") or row.get("board") or "")
         reasons = reasons_of(row)
@@ -234,7 +236,8 @@ def _notes(rows: pd.DataFrame, hardware: str | None, only: Mapping[str, str]) ->
         if hardware and not re.search(hardware, named, re.IGNORECASE):
             reasons[f"other hardware {WORDS[Note.ANALOGUE]}"] = Note.ANALOGUE
         for name, pattern in only.items():
-            if not re.fullmatch(pattern, str(row.get(name))):
+            might_be = row.get(name) is None and Note.NO_DATA in reasons.values()
+            if not might_be and not re.fullmatch(pattern, str(row.get(name))):
                 reasons[f"another {name} {WORDS[Note.ANALOGUE]}"] = Note.ANALOGUE
         notes.append(reasons)
     return notes

@@ -27,6 +27,9 @@ def repetitions(groups: Groups, warmup: int) -> pd.DataFrame:
     warm = _past_warmup(table["order"], table["group"].to_numpy(), warmup)
     if "frame_max" in table:
         warm = warm | table["frame_max"].notna().to_numpy()
+    if warmup and "frame_max" in table and "run_id" in rows:  # such as the watts of a run that has frames
+        framed = rows["run_id"].isin(rows["run_id"][rows["sample"].notna()].dropna())
+        warm |= framed.to_numpy()[table["row"]]
     return table.assign(warm=warm)
 
 

@@ -14,6 +14,7 @@ from sbcvirt.figures.marks import Mark
 from sbcvirt.figures.page import text_width, wrap
 
 MOST_TICKS = 16
+NEAR = 4  # times the largest mean: an axis stretches to a reference that is no further
 WIDEST_LINEAR = 1000  # the ratio of the largest level to the smallest
 GAP_ROW = 0.085  # of a panel's height
 _SHORTEN_FROM, _PREFIXED = 10_000, EngFormatter(sep="")
@@ -82,7 +83,7 @@ def fit_values(ax: Axes, marks: list[Mark], kind: str, log: bool, reference: flo
     ceiling = 2 * max(abs(mark.mean) for mark in drawn)
     highs = [(mark.high if mark.has_interval else mark.mean, mark.tainted) for mark in drawn]
     highs += [(value, True) for mark in drawn for value, _ in mark.runs]
-    highs += [(reference, True)] if reference is not None and reference <= ceiling else []
+    highs += [(reference, True)] if reference is not None and reference <= NEAR * ceiling / 2 else []
     top = max(0, *(high if shown else min(high, ceiling) for high, shown in highs))
     least = min(value for mark in drawn for value in (mark.mean, *(value for value, _ in mark.runs)))
     bottom = min(0, least, *(mark.low for mark in drawn if mark.has_interval and mark.mean < 0))

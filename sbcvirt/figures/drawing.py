@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from sbcvirt.analysis.comparison import compare
 from sbcvirt.analysis.trimming import Trim
 from sbcvirt.figures import caption, style
-from sbcvirt.figures.axes import XAxis, fit_values
+from sbcvirt.figures.axes import NEAR, XAxis, fit_values
 from sbcvirt.figures.change import change_marks, draw_changes, printed_handles, printed_values
 from sbcvirt.figures.marks import Key, Mark, Units, find_marks, ordered, without_absent
 from sbcvirt.figures.page import MARGIN, Page, add_legend, new_page, stamp, wrap
@@ -112,7 +112,7 @@ def draw(
         if [look.name for look in looks.values()] == [text(x, level) for level in levels]:
             legend = legend[len(looks) :]  # the ticks say it
         legend += printed_handles(printed)
-        if reference and any(reference[1] * mark.scale <= 2 * mark.mean for mark in marks):
+        if reference and any(reference[1] * mark.scale <= NEAR * mark.mean for mark in marks):
             legend.append(reference_handle(reference[0]))
         if given:
             page, axes = given[0].figure.figure, given

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sbcvirt.analysis.claims import Claim
+from sbcvirt.analysis.grouping import natural_ranks
 from sbcvirt.analysis.trimming import Trim, name_of
 from sbcvirt.campaign.overview import hardware_table
 from sbcvirt.columns import RESERVED
@@ -48,7 +49,8 @@ class Conclusions:
         self._overheads = [each for each in self._overheads if experiment not in each.basis]
 
     def verdicts(self) -> pd.DataFrame:
-        return pd.DataFrame([claim.record() for claim in self.claims.values()])
+        ids = pd.Series(list(self.claims), dtype=str)
+        return pd.DataFrame([self.claims[id].record() for id in ids[natural_ranks(ids).argsort()]])
 
     def findings(self, trim: Trim, figures: pd.DataFrame) -> Findings:
         rows, campaign = self._results.rows, self._source.campaign()

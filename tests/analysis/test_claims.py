@@ -200,3 +200,10 @@ def test_each_case_has_its_range_and_all_must_be_there():
     cases = {"near": pd.DataFrame([row(0, 2), row(0, 2, board="b")]), "far": pd.DataFrame([row(19, 21)])}
     result = judge("x-1", "", cases, accepted={"near": NEAR, "far": about(20)})
     assert result.boards == "a: holds; b: inconclusive"
+
+
+@pytest.mark.parametrize("about_what", [{"only": {"platform": "kvm"}}, {"hardware": "Pi 4"}])
+def test_a_missing_case_is_no_analogue(about_what):
+    table = pd.DataFrame([row(0, 2, platform="kvm", model="Raspberry Pi 4")])
+    assert judge("x-1", "", {"a": table, "b": table}, **about_what).verdict == "holds"
+    assert judge("x-1", "", {"a": table, "b": table[:0]}, **about_what).verdict == "inconclusive"

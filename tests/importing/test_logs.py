@@ -60,7 +60,7 @@ def test_every_published_output_is_imported_or_refused_as_expected():
 
 
 def test_every_tool_has_signs_or_is_only_read_as_we_run_it():
-    ours = "daemons dd_syscalls fs_mark httpd hyperfine iperf3_cpu netperf_sizes qperf startup"
+    ours = "daemons dd_readback dd_syscalls fs_mark httpd hyperfine iperf3_cpu netperf_sizes qperf startup"
     assert BENCHMARKS.keys() - TOOLS.keys() == {
         *ours.split(),
         "sysbench_cpu",

@@ -119,6 +119,14 @@ def test_a_warm_up_of_frames_is_not_taken_off_the_runs_again():
     assert list(sbcvirt.summarize(runs, trim="warmup:10").n) == [12, 12]
 
 
+def test_nor_off_what_a_meter_read_during_those_runs():
+    frames = pd.concat(
+        rows_of(sample=s, repetition=n, run_id=str(n))[:1] for s in range(15) for n in range(12)
+    )
+    watts = frames[frames["sample"] == 0].assign(metric="power", unit="W", sample=None)
+    assert list(sbcvirt.summarize(pd.concat([frames, watts]), trim="warmup:10").n) == [12, 12]
+
+
 def test_emulated_rows_get_a_figure_of_their_own_unless_they_are_all(tmp_path):
     study, _ = study_of(tmp_path)
     emulated = rows_of(board="model", origin="emulated", value=1000.0)
