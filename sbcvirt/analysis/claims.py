@@ -238,7 +238,8 @@ def _notes(rows: pd.DataFrame, hardware: str | None, only: Mapping[str, str]) ->
         for name, pattern in only.items():
             might_be = row.get(name) is None and Note.NO_DATA in reasons.values()
             if not might_be and not re.fullmatch(pattern, str(row.get(name))):
-                reasons[f"another {name} {WORDS[Note.ANALOGUE]}"] = Note.ANALOGUE
+                other = "other" if name.endswith("s") else "another"
+                reasons[f"{other} {name} {WORDS[Note.ANALOGUE]}"] = Note.ANALOGUE
         notes.append(reasons)
     return notes
 

@@ -77,9 +77,8 @@ class Caption:
             f"{', '.join([_n(ours), *spread])}." if ours else "",
             f"No data: {'; '.join(absent)}." if absent else "",
         ]
-        named = f"{', '.join(distinct(measured, 'board'))}: {origin[0].lower()}{origin[1:]}".removeprefix(
-            ": "
-        )
+        boards = ", ".join(distinct(measured, "board"))
+        named = f"{boards}: {origin.lower()}" if boards else origin
         lines = [
             " ".join(filter(None, [start, *facts[:count]]))
             for count in (3, 2, 1, 0)

@@ -75,6 +75,7 @@ def draw(
     by = [series] if series else [n for n in system_columns(rows) if n == "platform" or n not in (x, *facets)]
     every = find_marks(rows, x, facets, by, unit, trim, errorbar, runs or kind in ("box", "strip"))
     marks, absent = without_absent(every)
+    change_label = "Change from\nnative (%)" if change is True else "Change (%)"
     if change is True:
         change = compare(rows, trim=trim, missing_ok=True) if marks else False
     emulated = caption.distinct(rows[rows["value"].notna()], "origin") == ["emulated"] if marks else False
@@ -93,7 +94,8 @@ def draw(
     grid, across = _grid(rows, facets, marks, bars, width)
     down = math.ceil(len(grid) / across)
     given = None if ax is None else _given_axes(ax, len(grid) * (2 if changes else 1))
-    width = width or max(4.6 if across == 1 and bars <= 9 else 7.0, 1.75 * across)
+    usual = 7.0 if across > 1 or bars > 9 else 3.8 if 0 < bars <= 3 else 4.6
+    width = width or max(usual, 1.75 * across)
 
     with style.users_theme():
         scale = style.points() / style.TEXT_POINTS
@@ -104,9 +106,10 @@ def draw(
         )
         x_axes = [_x_axis(x, levels, _sharing(marks, facets, False, panel), kind, room) for panel in grid]
         title_points = style.points("axes.titlesize")
-        titles = [
-            "\n".join(wrap(part, room, title_points) for part in named(facets, panel)) for panel in grid
-        ]
+        # The footnote names a board that is the only one.
+        said = caption.distinct(rows, "board") if footnote and not given else []
+        parts = [[part for part in named(facets, panel) if [part] != said] for panel in grid]
+        titles = ["\n".join(wrap(part, room, title_points) for part in own) for own in parts]
         height = (1.0 if not marks else min(2.5, 0.62 * width) if down == 1 else 1.9) * math.sqrt(scale)
         legend = legend_handles(looks, marks, kind)
         if [look.name for look in looks.values()] == [text(x, level) for level in levels]:
@@ -152,7 +155,7 @@ def draw(
                 bottom = axes[len(grid) + number]
                 own, scaled_with = (_sharing(changes, facets, share, panel) for share in (False, share_y))
                 draw_changes(bottom, own, printed, looks, axis, scaled_with)
-                bottom.set(label=f"change: {top.get_label()}", ylabel="Change (%)" if number == first else "")
+                bottom.set(label=f"change: {top.get_label()}", ylabel=change_label if number == first else "")
                 top.tick_params(labelbottom=False)
             top.set_xlabel("")
             if number + across >= len(grid) and marks:

@@ -164,10 +164,10 @@ def _runs(ax: Axes, marks: list[Mark], look: Look, spots: Spots, width: float, k
     dots = {
         "bar": {
             "marker": "o",
-            "markersize": 2.2,
-            "color": ink(),
-            "markeredgecolor": "white",
-            "markeredgewidth": 0.3,
+            "markersize": 3,
+            "color": "white",
+            "markeredgecolor": "black",
+            "markeredgewidth": 0.6,
         },
         "strip": {"marker": look.marker, "markersize": 3.2, "color": look.colour, "alpha": 0.8},
     }.get(kind, {"marker": ".", "markersize": 2.5, "color": look.colour, "alpha": 0.6})
