@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from sbcvirt.analysis.display import describe
 from sbcvirt.analysis.grouping import number
@@ -16,22 +15,24 @@ from sbcvirt.columns import SYSTEM
 from sbcvirt.figures.caption import TAINT_SIGN, Caption
 from sbcvirt.figures.forest import Row, draw_forest
 from sbcvirt.figures.marks import Mark, Place
-from sbcvirt.figures.page import stamp, wrap
-from sbcvirt.figures.style import SMALL_POINTS, theme
+from sbcvirt.figures.page import Page, stamp, wrap
+from sbcvirt.figures.style import SMALL_POINTS, platform_name, theme
 
 MOST_LINES = 60  # on a page
+_FEW_LINES, _FEW_LETTERS = 24, 45  # up to these, the type has its usual size
 # What tells the lines under one heading apart. The other columns name the heading's quantity.
 _SIDES = (*SYSTEM, "source", "study", "board")
+_MINUS = "\N{MINUS SIGN}"
 _UNSAID = ("experiment", "unit", "model", "origin")
 
 
 def draw_comparisons(
     comparisons: pd.DataFrame, rows: pd.DataFrame, *, title: str, margin: float, trim: Trim
-) -> list[Figure]:
+) -> list[Page]:
     """The pages for the result of `compare` on `rows`, which have a `source`."""
     if comparisons.empty:
         return []
-    lines = _lines(comparisons, rows["source"].dtype)
+    lines = named_lines(comparisons, rows)
     # A benchmark that never ran would fill pages with its empty metrics.
     compared = lines.groupby("heading")["ratio"].transform("count") > 0
     lines, left_out = lines[compared], lines.loc[~compared, "heading"].nunique()
@@ -46,21 +47,32 @@ def draw_comparisons(
     return figures
 
 
-def _lines(comparisons: pd.DataFrame, sources: pd.CategoricalDtype) -> pd.DataFrame:
+def named_lines(comparisons: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """In the order of a figure, each with its `test_name`, its `heading` and the name of its `side`."""
+    if comparisons.empty:
+        return comparisons
     labels = comparisons.iloc[:, : comparisons.columns.get_loc("baseline_mean")]
     sides = [name for name in _SIDES if name in labels]
     quantity = labels.drop(columns=[*sides, *_UNSAID], errors="ignore")
-    sides = [
-        name for name in sides if name in ("source", "platform") or labels[name].nunique(dropna=False) > 1
-    ]
-    lines = comparisons.assign(heading=describe(quantity), side=describe(labels[sides]))
+    sides = [name for name in sides if name == "platform" or labels[name].nunique(dropna=False) > 1]
+    if "platform" in labels:
+        labels = labels.assign(platform=labels["platform"].map(platform_name, na_action="ignore"))
+    tests = quantity.filter(["benchmark", "metric"])
+    names = [_test_name(*cells) for cells in tests.astype(object).fillna("").astype(str).to_numpy()]
+    levels = describe(quantity.drop(columns=tests.columns))
+    headings = [", ".join(filter(None, parts)) for parts in zip(names, levels, strict=True)]
+    lines = comparisons.assign(test_name=names, heading=headings, side=describe(labels[sides]))
     if "experiment" in labels:  # said only where nothing else tells two lines apart
         twice = lines.duplicated(["heading", "side"], keep=False)
         lines["side"] += (", " + labels["experiment"].astype(str)).where(twice, "").fillna("")
     system = number(lines, [name for name in SYSTEM if name in lines])
-    return lines.iloc[
-        np.lexsort([lines["source"].astype(sources).cat.codes, system, number(lines, ["heading"])])
-    ]
+    source = lines["source"].astype(rows["source"].dtype).cat.codes
+    return lines.iloc[np.lexsort([source, system, number(lines, ["heading"])])]
+
+
+def _test_name(benchmark: str = "", metric: str = "") -> str:
+    own = "" if metric == benchmark else metric.removeprefix(f"{benchmark}_").replace("_", " ")
+    return " ".join(f"{benchmark} {own}".split())
 
 
 def _breaks(headings: pd.Series, pages: int) -> list[Any]:
@@ -71,14 +83,15 @@ def _breaks(headings: pd.Series, pages: int) -> list[Any]:
     return np.split(np.arange(len(headings)), np.where(np.abs(nearest - even) <= 8, nearest, even))
 
 
-def _page(
-    lines: pd.DataFrame, rows: pd.DataFrame, title: str, margin: float, trim: Trim, note: str
-) -> Figure:
+def _page(lines: pd.DataFrame, rows: pd.DataFrame, title: str, margin: float, trim: Trim, note: str) -> Page:
     for name in lines.filter(["benchmark", "metric"]):
         rows = rows[rows[name].isin(lines[name])]
     drawn = [_row(line) for line in lines.to_dict("records")]
     label = "Overhead: extra time for the same work"
-    page = draw_forest(drawn, title, _small_print(rows, margin, trim, note), label, margin, compact=True)
+    compact = len(drawn) > _FEW_LINES or max(len(row.name) + len(row.verdict) for row in drawn) > _FEW_LETTERS
+    compact = compact or max(len(row.heading) for row in drawn) > 2 * _FEW_LETTERS
+    page = draw_forest(drawn, title, _small_print(rows, margin, trim, note), label, margin, compact)
+    page.set_label(title)
     with theme():
         if (emulated := has_code(lines["note_code"], Note.EMULATED)).any():
             stamp(page, "EMULATED" if emulated[lines["ratio"].notna()].all() else "PARTLY EMULATED")
@@ -94,24 +107,24 @@ def _row(line: dict[str, Any]) -> Row:
         low=line["overhead_low"],
         high=line["overhead_high"],
         verdict=_fitted(_in_words(line), 2.6),
-        faint=line["verdict"] == "inconclusive",
+        faint=line["verdict"] not in ("slower", "faster"),
+        hollow=line["verdict"] == "inconclusive",
     )
 
 
 def _small_print(rows: pd.DataFrame, margin: float, trim: Trim, note: str) -> list[str]:
     counts = summarize(rows, trim=trim)[["n", "trimmed"]].to_numpy()
     marks = [Mark(Place((), (), None), int(n), int(trimmed)) for n, trimmed in counts]
-    note = (
-        f"The band is the margin of ±{margin:g}%. An arrow marks an interval that goes on. Verdicts allow "
-        f"for the number of comparisons, so an inconclusive interval may exclude zero.{note}"
-    )
-    return [f"{Caption(rows, marks, trim=trim).text()} {note}".replace(f"{TAINT_SIGN} ", "")]
+    # The settings are in the table of what differs, if they do.
+    said = Caption(rows.drop(columns="sizes", errors="ignore"), marks, trim=trim).text()
+    return [f"{said} Grey band: within {margin:g}%.{note}".replace(f"{TAINT_SIGN} ", "")]
 
 
 def _in_words(line: dict[str, Any]) -> str:
     if pd.notna(line["overhead_percent"]):
         verdict = ", ".join(filter(None, (line["verdict"], line["health"])))
-        return f"{line['overhead_percent']:+.1f}%, {line['note'] or verdict}"
+        percent = f"{line['overhead_percent']:+z.{1 if abs(line['overhead_percent']) < 99.95 else 0}f}%"
+        return f"{percent.replace('-', _MINUS)}, {line['note'] or verdict}"
     return str(line["note"] or f"changed by {line['change_percent']:+.1f}%; neither way is better")
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any, cast
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 from matplotlib.transforms import blended_transform_factory
 
 from sbcvirt.figures import style
@@ -16,6 +16,8 @@ from sbcvirt.figures.style import FAINT, INK, SMALL_POINTS, TEXT_POINTS
 
 _AXIS, _GAP = 0.5, 0.12  # inches: below the rows, and between columns
 _ROW_SPACING = 1.7  # times the size of the type
+_LINEAR_UP_TO = 100  # percent
+_TICKS = (-50, -10, 0, 10, 100, 1000, 10000)
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,13 @@ def draw_forest(
     with style.theme():
         verdicts_at = width - MARGIN - _GAP - max(text_width(row.verdict, points) for row in rows)
         names_end = MARGIN + _GAP + max(text_width(row.name, points) for row in rows)
+        # A longer heading reaches over the axes.
+        headings = min(max(1.15 * text_width(heading, points) for heading, _ in sections), width / 3)
+        names_end = max(names_end, MARGIN + headings)
         page = new_page(width, depth * _ROW_SPACING * points / 72 + _AXIS, title, [], footnote)
         ax = _add_axes(page, names_end + _GAP, verdicts_at - _GAP)
-        ax.set(xlim=ends_of(rows, margin), ylim=(depth + 0.2, 0), xlabel=label)
+        ax.set(ylim=(depth + 0.2, 0), xlabel=label)
+        fit_axis(ax, rows, margin, _LINEAR_UP_TO, _TICKS)
         ax.axvspan(-margin, margin, color="#ececec", linewidth=0, zorder=0)
         ax.axvline(0, color=FAINT, linewidth=0.7)
         inches_across = blended_transform_factory(page.dpi_scale_trans, ax.transData)
@@ -84,7 +90,22 @@ def percent_axis(ax: Axes, inches: float) -> None:
     ax.spines["left"].set_visible(False)
 
 
-def ends_of(rows: Sequence[Row], margin: float) -> tuple[float, float]:
+def fit_axis(
+    ax: Axes, rows: Sequence[Row], margin: float, linear_up_to: float, ticks: Sequence[float]
+) -> None:
+    """If it must reach beyond `linear_up_to` percent, it is compressed away from zero, and has `ticks`."""
+    low, high = _ends_of(rows, margin)
+    if max(-low, high) > linear_up_to:
+        formatter = ax.xaxis.get_major_formatter()
+        ax.set_xscale("asinh", linear_width=2 * max(margin, 5))
+        lowest = min(-2 * max(margin, 5), *(row.overhead for row in rows))
+        low, high = max(low, 1.5 * lowest), 1.15 * high
+        ax.set_xticks([tick for tick in ticks if low <= tick <= high])
+        ax.xaxis.set(major_formatter=formatter, minor_locator=NullLocator())
+    ax.set_xlim(low, high)
+
+
+def _ends_of(rows: Sequence[Row], margin: float) -> tuple[float, float]:
     """Every point, and the intervals as far as they would not flatten the rest."""
     points = [x for row in rows for x in (row.overhead, *row.ticks) if not math.isnan(x)]
     points += [-margin, margin, -1, 1]

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
 
 from sbcvirt.figures import style
-from sbcvirt.figures.forest import Row, add_mark, ends_of, percent_axis
+from sbcvirt.figures.forest import Row, add_mark, fit_axis, percent_axis
 from sbcvirt.figures.page import MARGIN, Page, new_page, text_width, wrap
 from sbcvirt.figures.style import FAINT, INK, SMALL_POINTS, TEXT_POINTS
 
@@ -64,15 +63,7 @@ def _add_panel(page: Page, box: tuple[float, ...], rows: Sequence[Row], margin: 
     (width, height), (x, y, across, up) = page.get_size_inches(), box
     ax = page.add_axes((x / width, y / height, across / width, up / height), yticks=[])
     percent_axis(ax, across * 0.8)
-    low, high = ends_of(rows, margin)
-    if max(-low, high) > _LINEAR_UP_TO:
-        formatter = ax.xaxis.get_major_formatter()
-        ax.set_xscale("asinh", linear_width=2 * margin)
-        lowest = min(-2 * margin, *(row.overhead for row in rows))
-        low, high = max(low, 1.5 * lowest), 1.15 * high
-        ax.set_xticks([tick for tick in (-50, 0, 20, 100, 1000) if low <= tick <= high])
-        ax.xaxis.set(major_formatter=formatter, minor_locator=NullLocator())
-    ax.set_xlim(low, high)
+    fit_axis(ax, rows, margin, _LINEAR_UP_TO, (-50, 0, 20, 100, 1000))
     ax.tick_params(labelsize=SMALL_POINTS)
     ax.axvspan(-margin, margin, color="#ececec", linewidth=0, zorder=0)
     ax.axvline(0, color=FAINT, linewidth=0.7)

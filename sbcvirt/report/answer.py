@@ -59,7 +59,7 @@ class Line:
     @property
     def health(self) -> str:
         """The state of the board, where spoiled runs count."""
-        states = dict.fromkeys(self.tests["health"].fillna(""))
+        states = dict.fromkeys(self.tests["health"].astype(object).fillna(""))
         words = listed([state for state in states if state] or [""])
         return f"{words} in some tests" if words and len(states) > 1 else words
 
@@ -69,7 +69,7 @@ class Line:
 
     @property
     def interval(self) -> str:
-        return "" if math.isnan(self.low) else f"{signed(self.low)} to {signed(self.high)}%"
+        return interval(self.low, self.high)
 
 
 def lines(overheads: pd.DataFrame) -> list[Line]:
@@ -128,6 +128,10 @@ def by_platform(lines: Sequence[Line]) -> dict[str, list[Line]]:
 
 def signed(percent: float) -> str:
     return f"{percent:+z.{1 if abs(percent) < 9.95 else 0}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def interval(low: float, high: float) -> str:
+    return "" if math.isnan(low) else f"{signed(low)} to {signed(high)}%"
 
 
 def listed(words: Iterable[str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +12,11 @@ from sbcvirt.figures.style import platform_name
 from sbcvirt.measure.private_network import LOOPBACK
 from sbcvirt.report import answer
 from sbcvirt.report.findings import Findings
+from sbcvirt.report.labels import Label, labels_of
 from sbcvirt.report.overheads import COLUMNS
 
-SAMPLE = "sample"  # measured, but on the lab's stand-ins
-# The user's own results lead, and then those of real hardware.
-KINDS = ("measured", "imported", "published", SAMPLE, "emulated")
+STAND_IN = "stand-in"  # measured, but not on a physical board
+KINDS = ("measured", "imported", STAND_IN, "published", "emulated")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,22 +24,40 @@ class Board:
     name: str
     origin: str
     kind: str
-    model: str
-    studies: list[str]
-    profiles: list[str]
-    trims: list[str]
-    tainted: int  # runs
-    left_out: int
-    warnings: list[str]
-    absent: list[str]  # the platforms that were tried, and gave nothing
-    overheads: pd.DataFrame
-    costs: pd.DataFrame  # of starting a guest
+    model: str = ""
+    stand_in: str = ""  # what took the place of a physical board
+    from_sample: bool = False  # the recording that ships with sbcvirt
+    studies: list[str] = field(default_factory=list)
+    profiles: list[str] = field(default_factory=list)
+    trims: list[str] = field(default_factory=list)
+    tainted: int = 0  # runs
+    left_out: int = 0
+    warnings: list[str] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)  # the platforms that were tried, and gave nothing
+    overheads: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=[*COLUMNS, "study"]))
+    costs: pd.DataFrame = field(default_factory=pd.DataFrame)  # of starting a guest
+    conclusions: list[dict[str, Any]] = field(default_factory=list)  # papers' own: study, text, worst_cases
+    is_detail: bool = False  # a paper's numbers, where another entry has that paper's conclusion
+
+    @property
+    def label(self) -> Label:
+        return Label(self.name, self.origin, self.model, self.stand_in)
 
     @property
     def title(self) -> str:
-        if not self.model or self.model == self.name or self.origin == "emulated":
-            return self.name
-        return self.model if self.origin == "published" else f"{self.name} ({self.model})"
+        if self.origin == "published":
+            return self.model or self.name
+        return self.name if self.origin == "emulated" else self.label.full_name
+
+    @property
+    def is_yours(self) -> bool:
+        return self.kind != "published" and not self.from_sample
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, int, bool, bool, list[str]]:
+        """The user's own results lead, then the papers', then the sample's. Emulated ones say nothing."""
+        origin = (self.kind == "emulated", not self.is_yours, self.from_sample, KINDS.index(self.kind))
+        return (*origin, self.is_detail, not self.conclusions, [c["study"] for c in self.conclusions])
 
     @property
     def consecutive(self) -> bool:
@@ -51,35 +69,48 @@ class Board:
 
     @cached_property
     def lines(self) -> list[answer.Line]:
-        return [] if self.origin == "emulated" else answer.lines(self.overheads)
+        return [] if self.origin == "emulated" or self.overheads.empty else answer.lines(self.overheads)
 
     @property
     def provenance(self) -> str:
         counts = pd.concat([line.tests["n"] for line in self.lines]).dropna()
         runs = " to ".join(dict.fromkeys(f"{n:.0f}" for n in (counts.min(), counts.max())))
-        where = ", on a stand-in of sbcvirt's lab" * (self.kind == SAMPLE)
-        words = f"Origin: {self.origin}{where} ({', '.join(self.studies)})."
+        words = f"{self.title}: {self.label.origin_in_words} ({', '.join(self.studies)})."
         if self.origin == "published" or counts.empty:
             return words
         return f"{words} n = {runs} in each test. Trimming: {', '.join(self.trims)}."
 
 
-def kind_of(origin: str, findings: Findings) -> str:
-    if origin == "measured" and findings.source == "sample":
-        return SAMPLE
-    return origin if origin in KINDS else "imported"
-
-
 def boards_of(studies: Sequence[Findings]) -> list[Board]:
-    seen: dict[tuple[str, str, str], set[Findings]] = defaultdict(set)
+    """A paper's conclusion is among them, under the name that it gives its board."""
+    seen: dict[tuple[str, str, str, bool], list[tuple[Findings, Label]]] = defaultdict(list)
     for findings in studies:
-        for row in findings.origins.to_dict("records"):
-            seen[row["board"], row["origin"], kind_of(row["origin"], findings)].add(findings)
-    boards = [_board(*identity, [each for each in studies if each in own]) for identity, own in seen.items()]
-    return sorted(boards, key=lambda board: (KINDS.index(board.kind), -len(board.lines), board.name))
+        with_values = {(row["board"], row["origin"]) for row in findings.origins.to_dict("records")}
+        for label in (x for x in labels_of([findings]) if (x.name, x.origin) in with_values):
+            kind = STAND_IN if label.stand_in else label.origin if label.origin in KINDS else "imported"
+            from_sample = findings.source == "sample" and kind != "published"
+            seen[label.name, label.origin, kind, from_sample].append((findings, label))
+    boards = _with_conclusions([_board(*identity, own) for identity, own in seen.items()], studies)
+    return sorted(boards, key=lambda board: (board.rank, -len(board.lines), board.name))
 
 
-def _board(name: str, origin: str, kind: str, sources: list[Findings]) -> Board:
+def _with_conclusions(boards: list[Board], studies: Sequence[Findings]) -> list[Board]:
+    concluded = {findings.study for findings in studies if len(findings.conclusions)}
+    boards = [replace(b, is_detail=b.kind == "published" and concluded >= set(b.studies)) for b in boards]
+    for findings in studies:
+        for row in findings.conclusions.to_dict("records"):
+            named = [b for b in boards if b.kind == "published" and row["board"] in (b.name, b.model)]
+            board = named[0] if named else Board(row["board"], "published", "published")
+            conclusions = [*(c for c in board.conclusions if c["study"] != findings.study)]
+            conclusions.append(row | {"study": findings.study})
+            boards = [other for other in boards if other is not board]
+            boards.append(replace(board, conclusions=conclusions, is_detail=False))
+    return boards
+
+
+def _board(name: str, origin: str, kind: str, from_sample: bool, seen: list[tuple[Findings, Label]]) -> Board:
+    sources = [findings for findings, _ in seen]
+
     def own(table: str) -> list[dict[str, Any]]:
         every = (row | {"study": s.study} for s in sources for row in getattr(s, table).to_dict("records"))
         return [row for row in every if row["board"] == name and row.get("origin", origin) == origin]
@@ -89,7 +120,9 @@ def _board(name: str, origin: str, kind: str, sources: list[Findings]) -> Board:
         name,
         origin,
         kind,
-        model=next((row["model"] for row in described if row["model"] not in ("", "unknown")), ""),
+        model=next((label.model for _, label in seen if label.model), ""),
+        stand_in=seen[0][1].stand_in,
+        from_sample=from_sample,
         studies=sorted({each.study for each in sources}),
         profiles=sorted({row["profile"] for row in described} - {""}),
         trims=sorted({each.trim for each in sources}),

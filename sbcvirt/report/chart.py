@@ -34,8 +34,9 @@ def draw(board: Board) -> Page:
         for metric, label in _COSTS.items()
         if (cells := {name: own[metric] for name, own in words.costs(board).items() if metric in own})
     }
-    page = draw_grid(rows, facts, f"Overhead on {board.title}", [_footnote(board, lines)], MARGIN)
-    page.set_label(f"Overhead on {board.title}, by resource and platform")
+    title = f"Overhead on {board.title}{', a stand-in' if board.stand_in else ''}"
+    page = draw_grid(rows, facts, title, [_footnote(board, lines)], MARGIN)
+    page.set_label(f"{title}, by resource and platform")
     return page
 
 

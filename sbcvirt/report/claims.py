@@ -1,34 +1,112 @@
 """A claim's record, shortened for reading."""
 
+import re
 from collections import defaultdict
+from dataclasses import dataclass
 
+from sbcvirt.analysis.claims import NOT_MEASURED
 from sbcvirt.analysis.notes import WORDS, Note, Reasons, reasons_of
 from sbcvirt.report.answer import listed
 
 
-def for_reading(claim: dict[str, str]) -> dict[str, str]:
-    remarks = (_by_verdict(claim["boards"]), _briefly(reasons_of(claim)))
-    return {
-        "no.": claim["id"].rpartition("-")[2],
-        "claim": claim["claim"],
-        "paper": claim["paper"],
-        "ours": _with_unit(claim["observed"], claim["quantity"]),
-        **{name: claim[name] for name in ("quantity", "accepted", "verdict")},
-        "note": "; ".join(filter(None, remarks)),
-    }
+@dataclass(frozen=True, eq=False)
+class Judged:
+    anchor: str
+    record: dict[str, str]  # as in claims.csv
+
+    @property
+    def number(self) -> str:
+        return self.record["id"].rpartition("-")[2]
+
+    @property
+    def verdict(self) -> str:
+        return self.record["verdict"]
+
+    @property
+    def figures(self) -> list[str]:
+        return self.record["figures"].split()
+
+    @property
+    def observed(self) -> str:
+        return self._with_unit(self.record["observed"].removeprefix("from "))
+
+    @property
+    def interval(self) -> str:
+        return self._with_unit(self.record["interval"].removeprefix("from "))
+
+    @property
+    def accepted(self) -> str:
+        return self._with_unit(self.record["accepted"])
+
+    @property
+    def quantity(self) -> str:
+        return self.record["quantity"].removesuffix(", %")
+
+    @property
+    def boards(self) -> str:
+        """Each verdict with its boards. A stand-in is not among them."""
+        theirs = verdicts_by_board(self.record["stand_in"])
+        own = {
+            b: verdict for b, verdict in verdicts_by_board(self.record["boards"]).items() if b not in theirs
+        }
+        return _by_verdict(own) if set(own.values()) != {NOT_MEASURED} else ""
+
+    @property
+    def on_stand_ins(self) -> str:
+        """The verdicts that they would have given."""
+        theirs = verdicts_by_board(self.record["stand_in"])
+        return _by_verdict({board: verdict for board, verdict in theirs.items() if verdict != NOT_MEASURED})
+
+    @property
+    def is_only_on_stand_ins(self) -> bool:
+        """Then the values are theirs."""
+        theirs = verdicts_by_board(self.record["stand_in"]).keys()
+        if self.on_stand_ins:
+            return self.verdict == NOT_MEASURED
+        return bool(theirs) and theirs >= verdicts_by_board(self.record["boards"]).keys()
+
+    @property
+    def note(self) -> str:
+        reasons = reasons_of(self.record)
+        return _briefly({words: code for words, code in reasons.items() if code != Note.STAND_IN})
+
+    def row(self) -> dict[str, str]:
+        """For the exports, where a stand-in's values must say so themselves."""
+        whose = " (on a stand-in)" if self.observed and self.is_only_on_stand_ins else ""
+        stand_ins = f"a stand-in decides nothing: {self.on_stand_ins}" if self.on_stand_ins else ""
+        return {
+            "no.": self.number,
+            "verdict": self.verdict,
+            "claim": self.record["claim"],
+            "paper": self.record["paper"],
+            "ours": self.observed + whose,
+            "interval": self.interval,
+            "quantity": self.record["quantity"],
+            "accepted": self.record["accepted"],
+            "note": "; ".join(filter(None, (self.boards, stand_ins, self.note))),
+        }
+
+    def _with_unit(self, text: str) -> str:
+        unit = "%" if text and ", %" in self.record["quantity"] else ""
+        return re.sub(r"(?<![\w.])-(?=\d)", "\N{MINUS SIGN}", text).replace(";", f"{unit};") + unit
 
 
-def _with_unit(ours: str, quantity: str) -> str:
-    return ours.removeprefix("from ").replace("-", "\N{MINUS SIGN}") + "%" * bool(ours and ", %" in quantity)
+def in_order(text: str) -> list[str]:
+    """A key that sorts 2 before 10."""
+    return [part.zfill(9) if part.isdecimal() else part for part in re.split(r"(\d+)", text)]
 
 
-def _by_verdict(boards: str) -> str:
-    """`a: holds; b: holds; c: fails` by verdict, or nothing where the boards agree."""
+def verdicts_by_board(text: str) -> dict[str, str]:
+    """From `a: holds; b: fails`."""
+    parts = (part.rpartition(": ") for part in text.split("; ") if part)
+    return {board: verdict for board, _, verdict in parts}
+
+
+def _by_verdict(verdicts: dict[str, str]) -> str:
     names = defaultdict(list)
-    for part in boards.split("; "):
-        board, _, verdict = part.rpartition(": ")
+    for board, verdict in verdicts.items():
         names[verdict].append(board)
-    return "; ".join(f"{verdict} on {listed(own)}" for verdict, own in names.items()) * (len(names) > 1)
+    return "; ".join(f"{verdict} on {listed(own)}" for verdict, own in names.items())
 
 
 def _briefly(reasons: Reasons) -> str:

@@ -1,99 +1,60 @@
 """What goes into the report, from the executed notebooks: its boards, studies and tables."""
 
 import math
-import shlex
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 
 import pandas as pd
 
-from sbcvirt.report.boards import KINDS, Board, boards_of, kind_of
-from sbcvirt.report.claims import for_reading
+from sbcvirt.report import opening
+from sbcvirt.report.boards import Board, boards_of
+from sbcvirt.report.chapter import Chapter
 from sbcvirt.report.executed import Executed
 from sbcvirt.report.findings import Findings
+from sbcvirt.report.labels import labels_of
 from sbcvirt.report.overheads import NUMBERS
 from sbcvirt.report.tables import Table
-from sbcvirt.support import resources
 
-_FLAGS = {"boards": "--board", "experiments": "--experiment", "platforms": "--platform"}
-_FLAGS |= {
-    name: f"--{name}" for name in ("inventory", "profile", "repetitions", "minutes", "data", "tainted", "out")
-}
 _IN_PERCENT = dict(zip(NUMBERS, ("overhead %", "low", "high"), strict=True))
-_COUNTS = dict.fromkeys(("n", "runs_needed"), "Int64")
-_VERDICTS = ("holds", "fails", "inconclusive", "not measured")
-
-
-@dataclass(frozen=True, eq=False)
-class Chapter:
-    """One notebook's share of the report."""
-
-    notebook: Executed
-
-    @property
-    def kinds(self) -> list[str]:
-        found = {
-            kind_of(origin, findings)
-            for findings in self.notebook.findings
-            for origin in findings.origins.get("origin", [])
-        }
-        return [kind for kind in KINDS if kind in found]
-
-    @cached_property
-    def claims(self) -> Table | None:
-        claims = _joined(self.notebook.findings, "claims").to_dict("records")
-        return _table(f"{self.notebook.name}/claims", pd.DataFrame(map(for_reading, claims)))
-
-    @property
-    def tally(self) -> dict[str, int]:
-        counts = Counter(self.claims.cells["verdict"] if self.claims else [])
-        return {verdict: counts[verdict] for verdict in _VERDICTS if counts[verdict]}
-
-    @property
-    def scripts(self) -> list[dict[str, str]]:
-        return list(_joined(self.notebook.findings, "commands").to_dict("records"))
-
-    @property
-    def command(self) -> str:
-        path = Path(self.notebook.source)
-        words = ["sbcvirt", "run", path.stem if resources.is_shipped(path) else str(path)]
-        for name, value in self.notebook.parameters.items():
-            text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-            if text:
-                words += [_FLAGS[name], text] if name in _FLAGS else ["-p", name, text]
-        return shlex.join(words)
+_COUNTS = ("n", "runs_needed", "more minutes")
 
 
 class Contents:
     def __init__(self, notebooks: Sequence[Executed]) -> None:
-        chapters = sorted(map(Chapter, notebooks), key=lambda chapter: chapter.notebook.name)
-        self.chapters = sorted(chapters, key=lambda c: min(map(KINDS.index, c.kinds), default=len(KINDS)))
-        findings = [each for chapter in self.chapters for each in chapter.notebook.findings]
+        notebooks = sorted(notebooks, key=lambda notebook: notebook.name)
+        findings = [each for notebook in notebooks for each in notebook.findings]
         self.boards = boards_of(findings)
+        # Those with the user's own results come first.
+        yours = {study for board in self.boards if board.is_yours for study in board.studies}
+        notebooks.sort(key=lambda n: all(each.study not in yours for each in n.findings))
+        self.chapters = [Chapter.of(number, notebook) for number, notebook in enumerate(notebooks, 1)]
         with_gaps = {str(board) for each in findings for board in each.gaps.get("board", [])}
         self.without_results = sorted(with_gaps - {board.name for board in self.boards})
         self.live = any(each.source == "boards" for each in findings)
-        self.software = list(dict.fromkeys(each.software for each in findings))
-        self.answer = _table("answer", _answer(self.boards))
-        self.tests = _table("tests", _tests(self.boards))
-        self.hardware = _table("hardware", _hardware(findings))
-        self.versions = _table("versions", _versions(findings))
-        self.health = _table("health", _joined(findings, "health", with_study=True))
-        self.warnings = _table("warnings", _joined(findings, "warnings", with_study=True))
-        self.gaps = _table("gaps", _gaps(findings))
+        self.software = list(dict.fromkeys(each.software for each in findings if each.software))
+        self._labels = [board.label for board in self.boards] + labels_of(findings)
+        self.answer = self._table("answer", _answer(self.boards))
+        self.tests = self._table("tests", _tests(self.boards))
+        self.hardware = self._table("hardware", _hardware(findings))
+        self.versions = self._table("versions", _versions(findings))
+        self.health = self._table("health", _joined(findings, "health", with_study=True))
+        self.warnings = self._table("warnings", _joined(findings, "warnings", with_study=True))
+        self.gaps = self._table("gaps", _gaps(findings))
+
+    @property
+    def unfolded(self) -> list[Board]:
+        """Those that lead. Without any of the user's, also one of the sample's, to show what an answer is."""
+        leading = opening.leading(self.boards, self.live)
+        example = [board for board in self.boards if board.from_sample and board.lines][:1]
+        return leading if any(board.is_yours for board in leading) else leading + example
 
     def tables(self) -> list[Table]:
         own = [self.answer, self.tests, self.hardware, self.versions, self.health, self.warnings, self.gaps]
         shown = [block.content for chapter in self.chapters for block in chapter.notebook.blocks]
-        claims = [chapter.claims for chapter in self.chapters]
+        claims = [chapter.claims_table for chapter in self.chapters if chapter.claims]
         return [table for table in (*own, *claims, *shown) if isinstance(table, Table)]
 
-
-def _table(name: str, cells: pd.DataFrame) -> Table | None:
-    return Table(name, cells) if len(cells) else None
+    def _table(self, name: str, cells: pd.DataFrame) -> Table | None:
+        return Table(name, cells, boards=self._labels) if len(cells) else None
 
 
 def _joined(findings: Sequence[Findings], name: str, with_study: bool = False) -> pd.DataFrame:
@@ -106,13 +67,15 @@ def _joined(findings: Sequence[Findings], name: str, with_study: bool = False) -
 
 def _rounded(table: pd.DataFrame) -> pd.DataFrame:
     numbers = {name: table[name].astype(float).round(1) + 0.0 for name in NUMBERS if name in table}
-    return table.assign(**numbers).rename(columns=_IN_PERCENT)
+    counts = {name: table[name].astype("Int64") for name in _COUNTS if name in table}
+    return table.assign(**numbers, **counts).rename(columns=_IN_PERCENT)
 
 
 def _answer(boards: Sequence[Board]) -> pd.DataFrame:
     return _rounded(
         pd.DataFrame(
-            {"board": board.name, "origin": board.origin, "platform": line.platform, "resource": line.subject}
+            {"board": board.name, "origin": board.label.origin_in_words}
+            | {"platform": line.platform, "resource": line.subject}
             | dict(zip(NUMBERS, (line.overhead, line.low, line.high), strict=True))
             | {"tests": len(line.tests), "verdict": line.verdict}
             | ({"more minutes": math.ceil(line.minutes)} if line.is_open and line.minutes >= 0 else {})
@@ -124,9 +87,21 @@ def _answer(boards: Sequence[Board]) -> pd.DataFrame:
 
 
 def _tests(boards: Sequence[Board]) -> pd.DataFrame:
-    columns = ["board", "study", "resource", "platform", "setup", "benchmark", "test", "n", *NUMBERS]
-    every = pd.concat([pd.DataFrame(), *(board.overheads for board in boards if board.origin != "emulated")])
-    return _rounded(every.reindex(columns=[*columns, "runs_needed", "note"]).astype(_COUNTS))
+    columns = [
+        "board",
+        "origin",
+        "study",
+        "resource",
+        "platform",
+        "setup",
+        "benchmark",
+        "test",
+        "n",
+        *NUMBERS,
+    ]
+    tables = [board.overheads.assign(origin=board.label.origin_in_words) for board in boards if board.lines]
+    every = pd.concat([pd.DataFrame(), *tables])
+    return _rounded(every.reindex(columns=[*columns, "runs_needed", "note"]))
 
 
 def _hardware(findings: Sequence[Findings]) -> pd.DataFrame:
@@ -134,8 +109,9 @@ def _hardware(findings: Sequence[Findings]) -> pd.DataFrame:
     boards = _joined(findings, "hardware")
     if boards.empty:
         return boards
-    alike = list(boards.columns.drop("link_mbit"))
-    boards = boards.groupby(alike, dropna=False)["link_mbit"].max().reset_index()[boards.columns]
+    alike = list(boards.columns.drop(["link_mbit", "stand_in"], errors="ignore"))
+    fastest_first = boards.sort_values("link_mbit", ascending=False)
+    boards = fastest_first.groupby(alike, dropna=False).first().reset_index()[boards.columns]
     return boards.replace({"model": {"unknown": None}}).dropna(axis=1, how="all").convert_dtypes()
 
 

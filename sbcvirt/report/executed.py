@@ -12,6 +12,7 @@ import pandas as pd
 from bs4 import BeautifulSoup
 from markupsafe import Markup
 
+from sbcvirt.report.earlier import read_findings
 from sbcvirt.report.findings import MEDIA_TYPE, Findings
 from sbcvirt.report.opening import IN_NOTEBOOK
 from sbcvirt.report.tables import Table, file_name
@@ -23,13 +24,13 @@ _IMAGES = ("image/png", "image/jpeg", "image/svg+xml")
 class Image(NamedTuple):
     address: str
     label: str
-    name: str = ""  # of its files, if the study saved it
+    name: str | None  # of its files, if the study saved it. None if the notebook drew it by itself.
 
 
 class Block(NamedTuple):
     heading: str  # the nearest one above
     kind: str  # text, printed, image or table
-    content: Markup | str | Image | Table
+    content: Any  # Markup, str, Image or Table, in that order
     featured: bool  # it belongs among the figures
 
 
@@ -89,12 +90,12 @@ class _Reader:
         if output["output_type"] == "error":
             self.notebook.error = output["evalue"] or output["ename"]
         elif MEDIA_TYPE in data:
-            self.notebook.findings.append(Findings.from_json(data[MEDIA_TYPE]))
+            self.notebook.findings.append(read_findings(data[MEDIA_TYPE]))
         elif kind := next((kind for kind in _IMAGES if kind in data), None):
             text = "".join(data[kind])
             encoded = base64.b64encode(text.encode()).decode() if "svg" in kind else text.strip()
             said = output.get("metadata", {}).get(kind, {})
-            image = Image(f"data:{kind};base64,{encoded}", said.get("alt", ""), said.get("name", ""))
+            image = Image(f"data:{kind};base64,{encoded}", said.get("alt", ""), said.get("name"))
             self._add("image", image, ["report"])
         elif "text/markdown" in data:
             self.add_markdown("".join(data["text/markdown"]), tags)

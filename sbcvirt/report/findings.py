@@ -17,6 +17,7 @@ class Findings:
     trim: str = "none"
     software: str = ""
     origins: pd.DataFrame = field(default_factory=pd.DataFrame)
+    boards: pd.DataFrame = field(default_factory=pd.DataFrame)  # for labels alone, where there is no study
     overheads: pd.DataFrame = field(default_factory=pd.DataFrame)
     costs: pd.DataFrame = field(default_factory=pd.DataFrame)
     claims: pd.DataFrame = field(default_factory=pd.DataFrame)

@@ -21,9 +21,9 @@ from sbcvirt.platforms import HOSTS
 
 def origins(rows: pd.DataFrame) -> pd.DataFrame:
     """Each board and platform with its origin and profile, once."""
-    columns = ["board", "origin", "model", "profile", "platform"]
+    columns = ["board", "origin", "model", "stand_in", "profile", "platform"]
     found = rows.reindex(columns=columns).drop_duplicates().astype(object)
-    return found.fillna({"origin": "imported", "model": "", "profile": ""}).astype(str)
+    return found.fillna({"origin": "imported", "model": "", "stand_in": "", "profile": ""}).astype(str)
 
 
 def versions(rows: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:

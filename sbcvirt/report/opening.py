@@ -9,11 +9,10 @@ from markupsafe import Markup
 
 from sbcvirt.report import chart, words
 from sbcvirt.report.answer import listed
-from sbcvirt.report.boards import SAMPLE, Board
+from sbcvirt.report.boards import Board
 
 # Marks the output in a notebook, since the report has it already.
 IN_NOTEBOOK = "sbcvirt_answer"
-_NOT_YOURS = {SAMPLE: " (recorded on a stand-in, not on your board)", "published": " (from a paper)"}
 
 
 def as_text(boards: Sequence[Board]) -> str:
@@ -45,8 +44,10 @@ def for_notebook(boards: Sequence[Board]) -> dict[str, Any]:
 
 def leading(boards: Sequence[Board], live: bool) -> list[Board]:
     """The user's own boards. Only if none was asked for, whatever comes nearest to them."""
-    boards = [board for board in boards if not (live and board.kind in _NOT_YOURS)]
-    return [board for board in boards if board.kind == boards[0].kind]
+    yours = [board for board in boards if board.is_yours]
+    if yours or live:
+        return [board for board in yours if board.kind != "emulated"] or yours
+    return [board for board in boards if board.kind == boards[0].kind and not board.is_detail]
 
 
 def _paragraphs(board: Board) -> list[tuple[str, str]]:
@@ -55,4 +56,8 @@ def _paragraphs(board: Board) -> list[tuple[str, str]]:
 
 
 def _title(board: Board) -> str:
-    return board.title + _NOT_YOURS.get(board.kind, "")
+    if board.kind == "published":
+        return f"{board.title} (from a paper)"
+    if board.from_sample:
+        return f"{board.title} (recorded{' on a stand-in' if board.stand_in else ''}, not on your board)"
+    return f"{board.title} ({board.label.origin_in_words})" if board.stand_in else board.title

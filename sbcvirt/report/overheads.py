@@ -11,6 +11,7 @@ from sbcvirt.analysis.summary import summarize
 from sbcvirt.analysis.trimming import Trim
 from sbcvirt.columns import GUEST_OPTIONS, factors
 from sbcvirt.figures import style
+from sbcvirt.report.labels import labels_in
 from sbcvirt.support.errors import SbcvirtError
 
 RESOURCES = ("CPU", "memory", "disk", "network", "power")
@@ -19,6 +20,8 @@ _LABELS = ("board", "origin", "model", "resource", "kind", "platform", "setup", 
 # Tests of different batches share no runs.
 COLUMNS = (
     *_LABELS,
+    "stand_in",
+    "experiment",
     "batch",
     "n",
     *NUMBERS,
@@ -51,6 +54,7 @@ def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: Trim) -> p
     options = [name for name in GUEST_OPTIONS if name in varied and name != "inside"]
     varied = [name for name in varied if name not in _OF_A_SYSTEM]
     apart = [] if ready else _between_runs(rows, varied, baseline)
+    stand_ins = {label.name: label.stand_in for label in labels_in(rows) if label.stand_in}
     lines = []
     for cells in table.astype(object).where(table.notna(), None).to_dict("records"):
         row = {name: value for name, value in cells.items() if value is not None}
@@ -61,6 +65,7 @@ def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: Trim) -> p
         batch = [row.get("experiment") or row.get("benchmark"), *map(row.get, apart)]
         named = {"resource": resource, "test": ", ".join(test), "batch": repr(batch)}
         named |= _system(row, options, baseline) | {"note": "; ".join(reasons_of(row))}
+        named |= {"stand_in": stand_ins.get(str(row.get("board")), "")}
         lines.append({"origin": "imported", "model": "", "health": ""} | row | named)
     types = dict.fromkeys(_LABELS, str) | dict.fromkeys(NUMBERS, float)
     return pd.DataFrame(lines, columns=COLUMNS).astype(types)

@@ -13,6 +13,7 @@ from sbcvirt.output.folder import OutputFolder
 from sbcvirt.report import answer, chart, executed, words
 from sbcvirt.report.boards import KINDS, Board
 from sbcvirt.report.contents import Contents
+from sbcvirt.report.links import Links
 from sbcvirt.report.tables import file_name
 
 _TABLES = ("answer", "tests", "hardware", "versions", "health", "warnings", "gaps")
@@ -45,6 +46,7 @@ def write_report(out: Path, contents: Contents | None = None) -> Path:
     text = page.render(
         contents=contents,
         charts=charts,
+        links=Links(contents.chapters, contents.boards),
         kinds={kind: own for kind in KINDS if (own := [b for b in contents.boards if b.kind == kind])},
         unfinished=sorted(path.stem for path in out.glob("unfinished/*.ipynb")),
     )
@@ -76,6 +78,9 @@ def _environment() -> Environment:
         "download": lambda text: _address("text/plain;charset=utf-8", _encoded(text)),
         "by_heading": lambda blocks: groupby(blocks, key=lambda block: block.heading),
         "in_words": words.paragraphs,
+        "by_platform": answer.by_platform,
+        "signed": answer.signed,
+        "interval": lambda test: answer.interval(test["overhead_low"], test["overhead_high"]),
         "listed": answer.listed,
         "missing": answer.missing,
     }

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from sbcvirt.analysis.stopping_rule import MARGIN
 from sbcvirt.board.facts import MIB
@@ -13,10 +14,12 @@ NO_PEER = (
     "This board has no traffic peer, so the network was measured between each guest and the board, against "
     "the board's own loopback."
 )
+_NEAR = f"within {MARGIN}% of the baseline"
+_PRINTED = "These are the paper's printed numbers, which have no intervals."
 
 
 def paragraphs(board: Board) -> list[tuple[str, str]]:
-    """Each is a platform's name, if it is about one, and the words that follow it."""
+    """Each is its first words, such as a platform's name, and the words that follow them."""
     if board.origin == "emulated":
         return [
             (
@@ -25,15 +28,24 @@ def paragraphs(board: Board) -> list[tuple[str, str]]:
             )
         ]
     results, starts = in_words(board.lines), costs(board)
-    found = []
+    found = [part for conclusion in board.conclusions for part in _concluded(conclusion)]
     for name in dict.fromkeys([*results, *starts]):
         first, still_open = results.get(name, ("could not be compared with the bare board.", ""))
         found.append((name, " ".join(filter(None, (first, _start(starts.get(name, {})), still_open)))))
     if not found:
         return [("", "No guest could be compared with the bare board here.")]
-    return found + [
-        ("", text) for text in (NO_PEER if board.is_own_peer else "", _tally(board.lines)) if text
+    remarks = [
+        NO_PEER if board.is_own_peer else "",
+        _PRINTED if board.origin == "published" and any(not x.interval for x in board.lines) else "",
+        _tally(board.lines),
     ]
+    return found + [("", text) for text in remarks if text]
+
+
+def _concluded(conclusion: dict[str, Any]) -> list[tuple[str, str]]:
+    cases = " ".join(conclusion["worst_cases"])
+    worst = [("Its worst cases, which are not averages:", cases)] if cases else []
+    return [(f"The paper ({conclusion['study']}) concludes:", conclusion["text"]), *worst]
 
 
 def in_words(lines: Sequence[Line]) -> dict[str, tuple[str, str]]:
@@ -75,10 +87,17 @@ def _known(lines: list[Line]) -> str:
     )
 
 
+def _direction(line: Line) -> str:
+    """With no interval, a small difference may be none at all."""
+    if line.verdict == NO_INTERVAL and abs(line.overhead) <= MARGIN:
+        return _NEAR
+    return "slower" if line.overhead >= 0 else "faster"
+
+
 def _differences(lines: list[Line], is_: str, draws: str) -> list[str]:
     clauses = []
-    for word, is_slower in (("slower", True), ("faster", False)):
-        own = [line for line in lines if line.resource != "power" and (line.overhead >= 0) == is_slower]
+    for word in (_NEAR, "slower", "faster"):
+        own = [line for line in lines if line.resource != "power" and _direction(line) == word]
         amounts = [
             f"{x.resource} ({', '.join(filter(None, (x.setup, signed(x.overhead) + '%')))})" for x in own
         ]
@@ -92,15 +111,18 @@ def _differences(lines: list[Line], is_: str, draws: str) -> list[str]:
 
 
 def _worst(lines: list[Line]) -> list[str]:
-    """The dearest of the tests that an average hides, if it is shown to cost more than the margin."""
-    hidden = [
-        (test.overhead_percent, f"{test.benchmark} ({', '.join(filter(None, (test.test, line.setup)))})")
-        for line in lines
-        for test in line.tests.itertuples()
-        if not line.note and test.overhead_percent > 1.25 * max(line.overhead, 0) + MARGIN
-        if not test.overhead_low <= MARGIN
-    ]
-    return [f"One test stands out, at {signed(cost)}%: {name}." for cost, name in sorted(hidden)[-1:]]
+    """The range of each average that hides a test which is shown to cost more than the margin."""
+    sentences = []
+    for line in lines:
+        costs = line.tests["overhead_percent"]
+        hidden = (costs > 1.25 * max(line.overhead, 0) + MARGIN) & ~(line.tests["overhead_low"] <= MARGIN)
+        if hidden.any() and not line.note:
+            highest = line.tests.iloc[costs.argmax()]
+            sentences.append(
+                f"Its {len(costs)} tests of {line.subject} range from {signed(costs.min())} to "
+                f"{signed(costs.max())}%, and the highest is {highest['benchmark']} ({highest['test']})."
+            )
+    return sentences
 
 
 def _states(lines: list[Line]) -> list[str]:

@@ -1,9 +1,11 @@
 """What notebooks/compare.ipynb talks to: several campaigns as one, their comparisons and figures."""
 
 import io
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -11,17 +13,22 @@ from sbcvirt.analysis.baselines import unmatched_baselines
 from sbcvirt.analysis.comparison import compare
 from sbcvirt.analysis.trimming import Trim, parse_rule
 from sbcvirt.campaign.store import Campaign, is_campaign
-from sbcvirt.columns import WORD_AND_PAGE
+from sbcvirt.columns import WORD_AND_PAGE, default_columns
 from sbcvirt.figures.caption import distinct
-from sbcvirt.figures.comparisons import draw_comparisons
+from sbcvirt.figures.comparisons import draw_comparisons, named_lines
 from sbcvirt.output.folder import OutputFolder
+from sbcvirt.report import labels, side_facts, side_words
+from sbcvirt.report.findings import Findings
 from sbcvirt.study import outputs, parameters
 from sbcvirt.study.several import Sources, load_several, source_paths
+from sbcvirt.support import jupyter
 from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.support.keywords import checks_keywords
 from sbcvirt.tables.writing import write_csv
 
 _NAME = "compare"
+_WHOSE = ("origin", "model", "stand_in")
+_ALIKE = 0.01  # how much a time multiplied by its rate may vary, from the rounding of the two
 
 
 class SideBySide:
@@ -81,10 +88,11 @@ class SideBySide:
         """What each source has of each board, with the systems and kernels that it was measured under."""
         lines = []
         for source, rows in self.rows.dropna(subset="value").groupby("source", observed=True):
-            campaign = Campaign(self._paths[source]) if is_campaign(self._paths[source]) else None
+            campaign = self._campaigns.get(source)
             for board in distinct(rows, "board") or [""]:
                 own = rows[rows["board"].astype(str) == board] if board else rows
-                said = {name: distinct(own, name) for name in ("model", "origin", "study", "platform")}
+                said = {name: distinct(own, name) for name in ("model", "origin", "stand_in")}
+                said |= {name: distinct(own, name) for name in ("study", "platform")}
                 facts = _board_facts(campaign, board) if campaign else []
                 for name in ("os", "kernel"):
                     said[name] = list(dict.fromkeys(str(each[name]) for each in facts if each.get(name)))
@@ -92,6 +100,38 @@ class SideBySide:
                 words = {name: ", ".join(levels) for name, levels in said.items()}
                 lines.append({"source": source, "board": board, **words, "measurements": len(own)})
         return pd.DataFrame(lines)
+
+    def differences(self) -> pd.DataFrame:
+        """The recorded facts in which the sources or boards differ, such as the kernel."""
+        return side_facts.differences(self.rows, self._campaigns)
+
+    def default_baseline(self) -> str:
+        """The first source or, if there is only one, its first board. Empty if there is only one board."""
+        measured = self.rows.dropna(subset="value")
+        choices = ((name, distinct(measured, name)) for name in ("source", "board"))
+        return next((f"{name}={levels[0]}" for name, levels in choices if len(levels) > 1), "")
+
+    def answer(self, baseline: str = "") -> side_words.Answer:
+        """For display: what is slower or faster than in `baseline` or the default one, and what differs."""
+        chosen = baseline or self.default_baseline()
+        if baseline:
+            why = f"{chosen}, as you chose."
+        elif chosen:
+            why = f"{chosen}, the first {chosen.partition('=')[0]}. Set baseline to choose another."
+        else:
+            why = "the bare board, since there is one source with one board. Name another in data."
+        table = self.changes(chosen) if chosen else self.overheads()
+        lines, origins = named_lines(self._once(table), self.rows), self._origins()
+        return side_words.Answer(
+            [
+                *side_words.of_comparisons(
+                    lines, "the baseline" if chosen else "the bare board", self._margin
+                ),
+                ("The baseline is", why),
+                *side_words.of_differences(self.differences()),
+                *([("The numbers are from", origins)] if origins else []),
+            ]
+        )
 
     def overheads(self) -> pd.DataFrame:
         """Each platform against native, within its own source and board."""
@@ -107,10 +147,16 @@ class SideBySide:
         return table.reset_index(drop=True)
 
     def figures(self, name: str, comparisons: pd.DataFrame, title: str) -> list[Figure]:
-        """Draw comparisons on as many pages as they need, and save those in `out`."""
-        pages = draw_comparisons(comparisons, self.rows, title=title, margin=self._margin, trim=self._trim)
+        """Draw comparisons on as many pages as they need, and save those in `out`.
+
+        A time that only repeats a rate of the same runs is left out.
+        """
+        once = self._once(comparisons)
+        pages = draw_comparisons(once, self.rows, title=title, margin=self._margin, trim=self._trim)
+        stem = f"{_NAME}_{parameters.file_name('figure', name)}"
+        for page in pages:
+            page.name = stem
         if self._out:
-            stem = f"{_NAME}_{parameters.file_name('figure', name)}"
             drawn = [
                 file
                 for place, page in enumerate(pages, 1)
@@ -118,15 +164,73 @@ class SideBySide:
             ]
             outputs.remove_other_figures(self._out, stem, drawn)
             self._out.raise_clashes()
-        return pages
+        return list(pages)
 
     def save(self, **tables: pd.DataFrame) -> None:
         """Write each table to `compare_NAME.csv` in `out`. Its keyword is its NAME, which you choose."""
         if self._out:
             for name, table in tables.items():
-                write_csv(table, text := io.StringIO())
+                write_csv(self._with_origins(table), text := io.StringIO())
                 self._out.write(_NAME, {f"{_NAME}_{name}.csv": text.getvalue().encode(errors="replace")})
+            if jupyter.kernel():  # so that the report's tables can say whose numbers they hold
+                Findings(boards=self.rows.filter(["board", *_WHOSE]).drop_duplicates()).publish()
             self._out.raise_clashes()
+
+    @cached_property
+    def _campaigns(self) -> dict[str, Campaign]:
+        return {source: Campaign(path) for source, path in self._paths.items() if is_campaign(path)}
+
+    def _origins(self) -> str:
+        return labels.in_words(
+            label
+            for _, rows in self.rows.dropna(subset="value").groupby("source", observed=True)
+            for label in labels.labels_in(rows)
+        )
+
+    def _with_origins(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A file must say by itself whose numbers it holds."""
+        keys = [name for name in ("source", "board", "origin") if name in table and name in self.rows]
+        added = [name for name in _WHOSE if name in self.rows and name not in table]
+        if "board" not in keys or table.empty or not added:
+            return table
+        known = self.rows.astype(dict.fromkeys(keys, object)).groupby(keys)[added].first()
+        return table.astype(dict.fromkeys(keys, object)).join(known, on=keys)
+
+    def _once(self, comparisons: pd.DataFrame) -> pd.DataFrame:
+        if not {"benchmark", "metric"} <= set(comparisons):
+            return comparisons
+        names = pd.MultiIndex.from_frame(comparisons[["benchmark", "metric"]])
+        return comparisons[~names.isin(_repeated_times(self.rows))] if len(names) else comparisons
+
+
+def _repeated_times(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    """Each benchmark and metric that is a time of fixed work, where the same runs give its rate too."""
+    if not {"benchmark", "metric", "unit", "run_id"} <= set(rows):
+        return []
+    repeated = []
+    rows = rows[~rows["origin"].isin(["emulated"])] if "origin" in rows else rows
+    for benchmark, own in rows.dropna(subset=["value", "run_id"]).groupby("benchmark"):
+        unrelated = ("metric", "unit", "source", "board", "platform")
+        work = [
+            name
+            for name in (*default_columns(own, "value"), "sizes")
+            if name in own and name not in unrelated
+        ]
+        by_run = (
+            own.groupby([*work, *own.filter(["run_id", "instance"]), "metric"], dropna=False, observed=True)[
+                "value"
+            ]
+            .mean()
+            .unstack()
+        )
+        units = own.groupby("metric")["unit"].first().astype(str)
+        for time in units.index[units == "s"]:
+            for rate in units.index[units.str.endswith("/s")]:
+                amounts = (by_run[time] * by_run[rate]).groupby(work, dropna=False, observed=True)
+                alike = np.allclose(amounts.max(), amounts.min(), rtol=_ALIKE, atol=0)
+                if alike and by_run[rate][by_run[time].notna()].notna().all():
+                    repeated.append((benchmark, time))
+    return repeated
 
 
 def _board_facts(campaign: Campaign, board: str) -> list[dict[str, Any]]:

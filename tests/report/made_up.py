@@ -1,5 +1,6 @@
 """Small studies with known costs, and executed notebooks that hold their findings."""
 
+import base64
 import itertools
 import json
 from html.parser import HTMLParser
@@ -34,18 +35,43 @@ def runs(times, board="pi", benchmark="job", n=5, noise=1e-4, **columns):
     )
 
 
-def findings(folder, rows, tell=None, name="small"):
+def findings(folder, rows, tell=None, name="small", out=None):
     """Of a study of `rows`, with an experiment for each benchmark, as they come back from a notebook."""
     rows.to_csv(table := folder / f"{name}.csv", index=False)
-    study = sbcvirt.Study(name, data=table)
+    study = sbcvirt.Study(name, data=table, out=out)
     measured = {}
     for tool in rows.benchmark[rows.benchmark != "power"].unique():
         benchmark = sbcvirt.Benchmark(tool, "true", {"time": sbcvirt.Metric("s", "(.*)")})
         measured[tool] = study.measure(study.experiment(tool, benchmark, systems=["native"]))
     if tell:
         tell(study, measured)
+    study._figures.save_changes()
     found = study._conclusions.findings(study.trim, study._figures.table())
     return Findings.from_json(json.loads(json.dumps(found.to_json(), allow_nan=False, sort_keys=True)))
+
+
+def drawn_study(folder, name="small"):
+    """Two experiments with a figure and a claim each, on a board, a stand-in and an emulated one."""
+    boards = {
+        "pi": {"model": "Raspberry Pi 4 Model B Rev 1.4"},
+        "pc": {"stand_in": "container"},
+        "arm": {"origin": "emulated"},
+    }
+    rows = pd.concat(
+        runs({"native": 1, "lxc": by}, board, tool, noise=0.01, **facts)
+        for board, facts in boards.items()
+        for tool, by in {"job": 1.01, "copy": 1.5}.items()
+    )
+
+    def tell(study, measured):
+        for number, (tool, own) in enumerate(measured.items(), 1):
+            study.figure(number, own, x="board", title=tool, label="Time")
+            study.claim(
+                number, f"LXC costs nothing in {tool}", study.compare(own), paper="none", figure=number
+            )
+            study.overhead({"job": "CPU", "copy": "memory"}[tool], own)
+
+    return findings(folder, rows, tell, name, out=folder / "out")
 
 
 def lines_of(found):
@@ -64,6 +90,13 @@ def markdown(source, *tags):
 def shown(data, *tags, metadata=None):
     output = {"output_type": "display_data", "data": data, "metadata": metadata or {}}
     return {"cell_type": "code", "metadata": {"tags": tags}, "source": "", "outputs": [output]}
+
+
+def displayed(name, label="", pixels=b"pixels"):
+    """A figure's output. `name` is that of its files."""
+    return shown(
+        {"image/png": base64.b64encode(pixels).decode()}, metadata={"image/png": {"alt": label, "name": name}}
+    )
 
 
 def executed(path, found=None, cells=(), **parameters):
@@ -85,7 +118,8 @@ class Parsed(HTMLParser):
         self.tags.append((tag, dict(attrs)))
 
     def handle_data(self, data):
-        self.pieces.append(data)
+        if self.lasttag != "style":
+            self.pieces.append(data)
 
     def attributes(self, name):
         return [attributes[name] for _, attributes in self.tags if name in attributes]

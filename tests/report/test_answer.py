@@ -33,10 +33,26 @@ def test_each_benchmark_counts_once_in_a_geometric_mean():
     many = [runs({"native": 1, "kvm": 4}, benchmark="a", size=size) for size in range(3)]
     (line,) = lines_for(pd.concat([*many, runs({"native": 1, "kvm": 1}, benchmark="b")]))
     assert line.overhead == pytest.approx(100)
-    assert (
-        in_words([line])["KVM"]
-        == "is slower for CPU (+100%). One test stands out, at +300%: a (time, size=2)."
-    )
+    assert in_words([line])["KVM"].startswith("is slower for CPU (+100%).")
+
+
+def test_an_average_that_hides_a_dear_test_gives_the_range_of_all_its_tests():
+    """The highest is too noisy to be shown to cost anything, and must still be named."""
+    tests = [
+        runs({"native": 1, "lxc": by}, size=size) for size, by in enumerate([0.9, 1, 1, 1, 1, 1, 1.28, 1.41])
+    ]
+    (line,) = lines_for(pd.concat([*tests, runs({"native": 1, "lxc": 1.59}, size=9, noise=0.6)]))
+    said = "Its 9 tests of CPU range from \N{MINUS SIGN}10 to +59%, and the highest is job (time, size=9)."
+    assert said in in_words([line])["LXC"]
+
+
+@pytest.mark.parametrize(
+    ("percent", "said"),
+    [(0.4, "is within 5% of the baseline for CPU (+0.4%)."), (12, "is slower for CPU (+12%).")],
+)
+def test_a_published_number_is_called_slower_only_beyond_the_margin(percent, said):
+    printed = runs({"lxc": 1}, n=1, origin="published").assign(overhead_percent=percent)
+    assert in_words(lines_for(printed)) == {"LXC": said}
 
 
 def test_only_runs_of_their_own_narrow_the_interval():
@@ -82,7 +98,7 @@ def test_the_averages_interval_covers_the_truth():
         (
             runs({"native": 1, "lxc": 1.02}, n=1),
             "no interval",
-            "was slower for CPU (+2.0%), but one run gives no interval.",
+            "was within 5% of the baseline for CPU (+2.0%), but one run gives no interval.",
         ),
         (
             runs({"native": 1, "lxc": 2}, link="wifi"),
@@ -200,7 +216,47 @@ def test_the_terminal_and_the_notebook_have_the_same_sentences_and_a_name_stays_
 def test_a_papers_board_never_passes_for_the_one_that_was_measured(board):
     boards = [replace(board, kind="published"), replace(board, kind="emulated")]
     assert opening.leading(boards, live=True) == boards[1:]
+    boards[1] = replace(boards[1], from_sample=True)
     assert opening.as_text(opening.leading(boards, live=False)).startswith("The answer for pi (from a paper)")
+
+
+@pytest.mark.parametrize(
+    ("source", "facts", "title"),
+    [
+        ("boards", {"stand_in": "container"}, "lab-pi (Pi 4) (measured on a stand-in)"),
+        ("sample", {"stand_in": "VM"}, "lab-pi (Pi 4) (recorded on a stand-in, not on your board)"),
+        ("sample", {}, "lab-pi (Pi 4) (recorded, not on your board)"),
+        ("boards", {}, "lab-pi (Pi 4)"),
+    ],
+)
+def test_a_stand_in_is_known_by_its_facts_and_not_by_its_name_or_source(tmp_path, source, facts, title):
+    found = findings(tmp_path, runs({"native": 1, "lxc": 2}, "lab-pi", model="Pi 4", **facts))
+    (board,) = opening.leading(boards_of([replace(found, source=source)]), source == "boards")
+    assert opening.as_text([board]).splitlines()[0] == f"The answer for {title}"
+    (footnote,) = [text.get_text() for text in chart.draw(board).texts if text.get_gid() == "footnote"]
+    assert f"lab-pi (Pi 4): measured{' on a stand-in' if facts else ''} (small)" in " ".join(footnote.split())
+
+
+def test_a_papers_conclusion_leads_and_its_worst_cases_enter_no_average(tmp_path):
+    def tell(study, own):
+        study.overhead("CPU", own["job"])
+        study.overhead(
+            "memory", runs({"lxc": 1}, "theirs", n=1, origin="published").assign(overhead_percent=1)
+        )
+        study.paper_conclusion("Their boards", "Little is lost.", worst_cases=["One lost 50%.", "One 7%."])
+
+    found = replace(findings(tmp_path, runs({"native": 1, "lxc": 2}), tell), source="sample")
+    boards = boards_of([found])
+    assert [(board.name, len(board.lines)) for board in boards] == [
+        ("Their boards", 0),
+        ("theirs", 1),
+        ("pi", 1),
+    ]
+    assert opening.as_text(opening.leading(boards, live=False)).split("\n\n") == [
+        "The answer for Their boards (from a paper)",
+        "The paper (small) concludes: Little is lost.",
+        "Its worst cases, which are not averages: One lost 50%. One 7%.",
+    ]
 
 
 def test_the_figure_shows_the_numbers(board):

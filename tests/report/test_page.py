@@ -2,14 +2,14 @@
 
 import base64
 import dataclasses
-import re
 
 import pandas as pd
 import pytest
 
 import sbcvirt
+from sbcvirt.report.findings import MEDIA_TYPE
 from sbcvirt.report.page import write_report
-from tests.report.made_up import HOSTILE, Parsed, executed, findings, markdown, runs, shown
+from tests.report.made_up import HOSTILE, Parsed, drawn_study, executed, findings, markdown, runs, shown
 
 PICTURE = {"image/png": base64.b64encode(b"pixels").decode()}
 
@@ -19,7 +19,10 @@ def page_of(out):
 
 
 def in_order(text, *parts):
-    return re.search(".*".join(map(re.escape, parts)), text)
+    for part in parts:
+        assert part in text, part
+        text = text.partition(part)[2]
+    return True
 
 
 def with_the_paper(study, measured):
@@ -42,6 +45,7 @@ def found(tmp_path_factory):
 
 
 def test_with_no_board_it_names_the_origins_and_leads_with_the_published(found, tmp_path):
+    found = dataclasses.replace(found, origins=found.origins.assign(stand_in="container"))
     cells = [
         markdown("# A study\n\nAfter *someone*.\n\nSet `boards`."),
         markdown("## Speed\n\nWorking notes."),
@@ -55,9 +59,9 @@ def test_with_no_board_it_names_the_origins_and_leads_with_the_published(found, 
     page = page_of(tmp_path)
     assert in_order(
         page.text,
-        *("No board of yours", "published Pi 3B", "measured on a stand-in pi", "emulated arm"),
+        *("No board of yours", "measured on a stand-in pi", "published The papers", "emulated arm"),
         "sbcvirt run overhead --board",
-        *("Pi 3B", "LXC is slower for memory (+4.0%)", "LXC is slower for CPU (+50%)"),
+        *("Pi 3B", "LXC is within 5% of the baseline for memory (+4.0%)", "LXC is slower for CPU (+50%)"),
         *(
             "Not measured: memory, disk, network and power",
             "No results for Xen DomU",
@@ -65,7 +69,7 @@ def test_with_no_board_it_names_the_origins_and_leads_with_the_published(found, 
             "too few runs",
         ),
         "is emulated, so it has no overheads",
-        *("LXC is free no cost 50%", "fails on pi", "emulated data"),
+        *("fails 1. LXC is free Paper: no cost. Ours: 50% (interval", "fails on pi", "Emulated data"),
         *("After someone.", "Speed", "Fig. 2. Time", "triad"),
         *(
             "Hardware",
@@ -111,7 +115,65 @@ def test_a_board_with_no_results_is_named_above_the_papers_numbers(tmp_path):
 
     rows = runs({"native": 1}).assign(value=None, gap="No tool.")
     executed(tmp_path / "small.ipynb", findings(tmp_path, rows, tell))
-    assert in_order(page_of(tmp_path).text, "no results for pi", "(+20%)", "at +44%: b (y)", "No tool.")
+    assert in_order(
+        page_of(tmp_path).text, "no results for pi", "(+20%)", "to +44%, and the highest is b (y)", "No tool."
+    )
+
+
+def test_every_export_has_the_stand_in_label_and_the_full_names(tmp_path):
+    of_rows = pd.DataFrame({"board": ["pi", "pc"], "origin": "measured", "mean": [1, 2]})
+    across = pd.DataFrame({"test": ["job"], "pi": 1, "pc": 2})
+    cells = [shown({"text/html": sbcvirt.show(table)._repr_html_()}) for table in (of_rows, across)]
+    executed(tmp_path / "small.ipynb", drawn_study(tmp_path), cells)
+    write_report(tmp_path)
+    for name in ("answer", "tests", "small/claims", "small/01-table", "small/02-table"):
+        for ending in ("csv", "md", "tex"):
+            text = (tmp_path / "exports" / f"{name}.{ending}").read_text(encoding="utf-8")
+            assert "Raspberry Pi 4 Model B Rev 1.4" in text and "measured on a stand-in" in text, (
+                name,
+                ending,
+            )
+    answer = pd.read_csv(tmp_path / "exports" / "answer.csv")
+    assert dict(zip(answer.board, answer.origin, strict=True)) == {
+        "pi": "measured",
+        "pc": "measured on a stand-in",
+    }
+
+
+def test_a_stand_ins_result_is_shown_and_decides_nothing(tmp_path):
+    def tell(study, measured):
+        study.claim(1, "LXC is free", study.compare(measured["job"]))
+
+    executed(
+        tmp_path / "small.ipynb", findings(tmp_path, runs({"native": 1, "lxc": 1.5}, stand_in="VM"), tell)
+    )
+    said = (
+        "not measured 1. LXC is free",
+        "On a stand-in: 50% (interval 50%)",
+        "decide nothing: fails on pi.",
+    )
+    assert in_order(page_of(tmp_path).text, *said)
+    (claim,) = pd.read_csv(tmp_path / "exports/small/claims.csv").to_dict("records")
+    assert (claim["verdict"], claim["ours"]) == ("not measured", "50% (on a stand-in)")
+
+
+def test_a_notebook_of_release_0_1_0_is_read(found, tmp_path):
+    """It has these fields and columns, and an image has no name. Its stand-ins decided claims."""
+    content = dataclasses.replace(
+        found,
+        origins=found.origins.drop(columns="stand_in"),
+        overheads=found.overheads.loc[:, :"note"].drop(columns=["stand_in", "experiment"]),
+        claims=found.claims.drop(columns=["interval", "stand_in", "figures"]),
+        hardware=pd.DataFrame({"board": ["pi"], "origin": "measured", "model": "unknown", "link_mbit": 100}),
+    ).to_json()
+    for name in ("boards", "costs", "figures", "conclusions"):
+        del content[name]
+    cells = [shown(PICTURE, metadata={"image/png": {"alt": "Fig. 2. Time"}}), shown({MEDIA_TYPE: content})]
+    executed(tmp_path / "small.ipynb", cells=cells)
+    page = page_of(tmp_path)
+    assert in_order(page.text, "pi measured on a stand-in", "(+50%)", "not measured 1. LXC", "fails on pi")
+    assert page.attributes("src")[-1].endswith(PICTURE["image/png"])
+    assert "+4.0%" not in page.text  # its published numbers may be a selection
 
 
 def test_users_text_stays_text(tmp_path):

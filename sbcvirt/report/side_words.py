@@ -1,0 +1,116 @@
+"""The answer of a comparison of sources or boards, in a few sentences."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from sbcvirt.report.answer import listed, signed
+from sbcvirt.report.tables import as_markdown
+
+_MOST = 6  # results or facts that a paragraph names
+_UNJUDGED = "not judged"
+_SMALL_TIMES = (("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3))
+
+Paragraph = tuple[str, str]  # its first words, which are bold, and the rest
+
+
+@dataclass(frozen=True)
+class Answer:
+    paragraphs: Sequence[Paragraph]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{start} {rest}".strip() for start, rest in self.paragraphs)
+
+    def _repr_markdown_(self) -> str:
+        return "\n\n".join(
+            f"**{as_markdown(start)}** {as_markdown(rest)}".strip() for start, rest in self.paragraphs
+        )
+
+
+def of_comparisons(lines: pd.DataFrame, against: str, margin: float) -> list[Paragraph]:
+    """`lines` are comparisons, with the names that their figure gives them."""
+    if lines.empty:
+        return [(f"Nothing could be compared with {against}.", "")]
+    verdicts = lines["verdict"].mask(lines["note"].fillna("") != "", _UNJUDGED)
+    verdicts = verdicts.mask(lines["overhead_percent"].isna() & (verdicts == "inconclusive"), _UNJUDGED)
+    words = {"slower": "slower", "faster": "faster", "equivalent": f"the same within {margin:g}%"}
+    words |= {"inconclusive": "still open", _UNJUDGED: _UNJUDGED}
+    groups = {verdict: own for verdict in words if len(own := lines[verdicts == verdict])}
+    return [
+        (f"Of {_results(len(lines))} compared with {against}, {_tally(verdicts, words)}.", ""),
+        *_by_side(lines, verdicts, words),
+        *((f"{words[verdict].capitalize()}:", _details(verdict, own)) for verdict, own in groups.items()),
+    ]
+
+
+def of_differences(facts: pd.DataFrame) -> list[Paragraph]:
+    _, *sides = facts.columns
+    if len(sides) < 2:
+        return []
+    if facts.empty:
+        return [("What differs:", "nothing that sbcvirt records.")]
+    if len(sides) > 2 or len(facts) > 2:
+        return [("What differs:", f"{_at_most(list(facts.iloc[:, 0]), ', ')}.")]
+    said = [f"{fact} is {a} in {sides[0]} and {b} in {sides[1]}." for fact, a, b in facts.to_numpy()]
+    return [("What differs:", " ".join(said))]
+
+
+def _by_side(lines: pd.DataFrame, verdicts: pd.Series, words: dict[str, str]) -> list[Paragraph]:
+    """Only where there are several sources or boards beside the baseline."""
+    keys = [name for name in ("source", "board") if name in lines and lines[name].nunique() > 1]
+    sides = verdicts.groupby([lines[name] for name in keys], observed=True) if keys else []
+    return [(f"{', '.join(dict.fromkeys(map(str, key)))}:", f"{_tally(own, words)}.") for key, own in sides]
+
+
+def _tally(verdicts: pd.Series, words: dict[str, str]) -> str:
+    counts = {words[verdict]: int((verdicts == verdict).sum()) for verdict in words}
+    return listed(
+        f"{count} {'is' if count == 1 else 'are'} {said}" for said, count in counts.items() if count
+    )
+
+
+def _details(verdict: str, lines: pd.DataFrame) -> str:
+    if verdict == _UNJUDGED:
+        notes = lines["note"].fillna("").replace("", "neither way is better").value_counts()
+        return f"{_at_most([f'{note} ({_results(count)})' for note, count in notes.items()])}."
+    if differs := verdict in ("slower", "faster"):
+        lines = lines.sort_values("overhead_percent", ascending=verdict == "faster", kind="stable")
+    if len(lines) > _MOST:
+        names = [
+            f"{name} ({_results(len(own))}, up to {signed(own['overhead_percent'].iloc[0])}%)"
+            if differs
+            else f"{name} ({_results(len(own))})"
+            for name, own in lines.groupby("test_name", sort=False)
+        ]
+    elif differs:
+        names = [_change(line) for line in lines.to_dict("records")]
+    else:
+        sides = lines.groupby("heading", sort=False)["side"]
+        names = [f"{heading} ({' and '.join(own)})" for heading, own in sides]
+    runs = lines["runs_needed"].astype(float).quantile(0.5 if len(lines) > _MOST else 1)
+    which = "half of them" if len(lines) > _MOST else "it" if len(lines) == 1 else "them"
+    more = "" if math.isnan(runs) else f" About {runs:.0f} runs of each system would probably settle {which}."
+    return f"{_at_most(names)}.{more}"
+
+
+def _results(count: int) -> str:
+    return f"{count} result{'' if count == 1 else 's'}"
+
+
+def _change(line: dict[Any, Any]) -> str:
+    before, after, unit = line["baseline_mean"], line["mean"], line.get("unit")
+    unit, size = unit if isinstance(unit, str) else "", 1.0
+    if unit == "s":
+        unit, size = next((each for each in _SMALL_TIMES if max(before, after) < 1e3 * each[1]), ("s", 1))
+    amounts = " to ".join(f"{float(f'{value / size:.3g}'):,.12g}" for value in (before, after))
+    unit = "per second" if unit == "1/s" else unit
+    change, cost = f"from {amounts} {unit}".strip(), signed(line["overhead_percent"])
+    return f"{line['heading']} ({line['side']}) goes {change}, an overhead of {cost}%"
+
+
+def _at_most(parts: list[str], between: str = "; ") -> str:
+    more = [f"and {len(parts) - _MOST} more"] if len(parts) > _MOST else []
+    return between.join([*parts[:_MOST], *more])
