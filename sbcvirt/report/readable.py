@@ -23,17 +23,21 @@ _HEADINGS = {
     "mbit_s": "Mbit/s",
     "gap": "Why it is missing",
 }
+_ENDS = {"low": "from", "high": "to"}  # of an interval
 _UNITS = {"percent": "%", "mbit_s": "Mbit/s", "mbit": "Mbit/s", "mb_s": "MB/s", "watts": "W", "ms": "ms"}
 _UNITS |= {name.lower(): name for name in ("KiB", "MiB", "MB", "GB", "MHz", "USD")}
 _WORDS = {name.lower(): name for name in ("CPU", "CPUs", "CV", "FPS", "HDMI", "MTU", "OK", "OS", "SD", "USB")}
 _WORDS |= {name: look.name for name, look in PLATFORMS.items() if name not in ("native", "xen")}
-_WORDS |= {"wifi": "Wi-Fi", "vms": "VMs"}
+_WORDS |= {"wifi": "Wi-Fi", "vms": "VMs", "aes": "AES"}
 
 
 def heading(name: str) -> str:
     """`memory_mib` becomes `Memory (MiB)`. What does not look like a column's name, such as `pi4`, stays."""
     if name in _HEADINGS or not re.fullmatch(r"[a-z][a-z ]+|[a-z][a-z0-9]*(_[a-z0-9]+)+", name):
         return _HEADINGS.get(name, name)
+    stem, _, end = name.rpartition("_")
+    if stem and end in _ENDS:
+        return f"{heading(stem)} {_ENDS[end]}"
     unit = next((unit for unit in _UNITS if name.endswith(f"_{unit}")), "")
     words = " ".join(_WORDS.get(word, word) for word in name.removesuffix(f"_{unit}").split("_"))
     return words[0].upper() + words[1:] + (f" ({_UNITS[unit]})" if unit else "")

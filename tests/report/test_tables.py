@@ -53,6 +53,11 @@ def test_people_get_headings_and_rounded_numbers_and_programs_the_names():
     )
 
 
+def test_the_ends_of_an_interval_are_named_after_their_quantity():
+    table = Table("t", pd.DataFrame(columns=["cv_percent_low", "ratio_high", "ci_low"]))
+    assert table.header == ["CV (%) from", "Ratio to", "95% CI from"]
+
+
 def test_a_table_with_no_rows_has_its_header():
     assert all(
         "board" in text.lower() for text in Table("t", pd.DataFrame(columns=["board"])).exports.values()
