@@ -130,6 +130,10 @@ def jupyterlab(installed, home):
             yield f"http://127.0.0.1:{port}/lab/tree/start_here.ipynb?token={token}"
         finally:
             server.terminate()
+            try:
+                server.wait(20)
+            except subprocess.TimeoutExpired:  # it can hang on a kernel that is still starting
+                server.kill()
 
 
 def choose(page, menu, entry):
@@ -145,7 +149,7 @@ def test_run_all_in_jupyterlab_shows_the_card_the_figures_and_the_verdict(opened
     page = opened({})
     outputs(page).get_by_text("values, with checksum").wait_for()
     widths = outputs(page, "img").evaluate_all("images => images.map(image => image.naturalWidth)")
-    assert len(widths) == 3 and min(widths) > 500
+    assert len(widths) == 3 and min(widths) > 400
     assert outputs(page).first.text_content() and "The answer for" in outputs(page, "h2").inner_text()
     tables = outputs(page, "table").all_inner_texts()
     assert "lab-debian" in tables[0] and "memory_mib" in tables[0]

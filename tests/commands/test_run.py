@@ -88,7 +88,7 @@ def test_an_interrupt_lets_every_kernel_clean_up(tmp_path):
 def test_with_no_board_the_command_draws_every_study(tmp_path):
     done = cli("run", "all", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.startswith("The answer for Insignal Arndale (from a paper)\n\nDocker is slower")
+    assert "Insignal Arndale (from a paper)\n\nThe paper (raho2015) concludes:" in done.stdout
     out, studies = tmp_path / "report", {path.stem for path in catalogue.find(["all"])}
     figures = list(out.glob("figures/*.png"))
     assert {path.name.partition("_")[0] for path in figures} == studies
@@ -100,8 +100,8 @@ def test_with_no_board_the_command_draws_every_study(tmp_path):
     assert {path.parent.name for path in out.glob("exports/*/claims.tex")} == papers
 
     answer = pd.read_csv(out / "exports" / "answer.csv")
-    assert list(answer.origin.unique()) == ["published", "measured"]
+    assert list(answer.origin.unique()) == ["published", "measured on a stand-in"]
     overheads = answer.set_index(["board", "platform", "resource"]).sort_index()["overhead %"]
     # The geometric means of the numbers in data/published/.
     assert overheads["rspi3", "LXC", "memory"] == 1.1
-    assert overheads["arndale", "KVM", "network"] == 49.7
+    assert "arndale" not in overheads  # its paper prints only a selection

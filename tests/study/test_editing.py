@@ -20,7 +20,8 @@ from tests.helpers import cli
 
 RESTYLED = """
 sns.set_theme(style="whitegrid")
-mine = study.figure("mine", select(times, board="lab-debian"), x="instances", title=None, label="Time", size=3.4)
+one = select(times, board="lab-debian")
+mine = study.figure("mine", one, x="instances", title=None, label="Time", size=3.4)
 mine
 """
 OWN_PLOT = """
