@@ -39,7 +39,7 @@ def per_run(rows: pd.DataFrame, unit: Units = None, trim: trimming.Trim = "none"
 
 
 def palette(rows: pd.DataFrame, by: str = "system") -> dict[str, str]:
-    """The colour that the figures give each `system` of `per_run`, or each `platform`, for seaborn's `palette`."""
+    """For seaborn: the colour that the figures give each `system` of `per_run`, or each `platform`."""
     if by not in ("system", "platform"):
         raise unknown_name("column for a palette", by, ("system", "platform"))
     if by == "platform":
