@@ -82,7 +82,9 @@ def compare(
         no_data = {"note": WORDS[Note.NO_DATA], "note_code": Note.NO_DATA.value, "verdict": "inconclusive"}
         result = result.reindex(range(len(labels))).fillna(no_data | dict.fromkeys(health, ""))
     guard = ["untrimmed_ratio", "untrimmed_overhead_percent"] if rule.drops_outliers else []
-    return noting_stand_ins(beside(labels, result[[*CLI_COLUMNS, *EXTRA_COLUMNS, *guard]]), rows)
+    table = beside(labels, result[[*CLI_COLUMNS, *EXTRA_COLUMNS, *guard]])
+    table.attrs["baseline"] = f"{column}={wanted}" if wanted[:1].isdigit() else wanted  # for a figure's axis
+    return noting_stand_ins(table, rows)
 
 
 def decide(

@@ -72,3 +72,9 @@ def _listed(lead: str, labels: pd.DataFrame, details: Sequence[str], rest_in: st
     if (rest := len(details) - _MOST_LINES) > 0:
         lines.append(f"{lead}: {rest} more{f', in {rest_in}' * bool(rest_in)}.")
     return lines
+
+
+def stand_in_lines(table: pd.DataFrame) -> list[str]:
+    """For a result of `summarize` or `compare`."""
+    boards = table.attrs.get("stand_ins")
+    return [f"These are stand-ins, and no physical boards: {', '.join(map(str, boards))}."] if boards else []

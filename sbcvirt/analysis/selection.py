@@ -39,7 +39,9 @@ def compare_sides(
         if isinstance(baseline, str) and "=" in baseline:
             raise SbcvirtError("Give `platforms` only with a baseline that is a platform or rows of its own.")
         rows = rows[rows["platform"].isin([*platforms, *([baseline] if isinstance(baseline, str) else [])])]
+    named = {}
     if isinstance(baseline, pd.DataFrame):
+        named = {"baseline": " and ".join(map(str, baseline["platform"].unique()))}
         rows, baseline = pd.concat([rows, baseline.assign(platform=_BASELINE)], ignore_index=True), _BASELINE
     if platforms:
         tests = rows.filter(["board", "benchmark"]).astype(object).drop_duplicates()
@@ -48,4 +50,6 @@ def compare_sides(
             rows[wanted.columns].astype(object).drop_duplicates(), how="left", indicator=True
         )["_merge"]
         rows = pd.concat([rows, wanted[known == "left_only"].assign(gap="Not run.")], ignore_index=True)
-    return compare(rows, baseline, margin, trim, missing_ok=True)
+    table = compare(rows, baseline, margin, trim, missing_ok=True)
+    table.attrs |= named
+    return table

@@ -1,5 +1,6 @@
 """The rules that drop repetitions. Each is a view: it marks values and removes none."""
 
+import inspect
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -27,6 +28,13 @@ class Rule(NamedTuple):
 
 def name_of(rule: Trim) -> str:
     return f"your function {getattr(rule, '__name__', '')}".strip() if callable(rule) else str(rule)
+
+
+def fingerprint(rule: Trim) -> object:
+    """Of a function, its code and the values that it reads. Running its cell again makes a new function."""
+    if not inspect.isfunction(rule):
+        return rule
+    return rule.__code__, repr((rule.__defaults__, rule.__kwdefaults__, *inspect.getclosurevars(rule)[:2]))
 
 
 def parse_rule(text: Trim) -> Rule:

@@ -32,7 +32,8 @@ def summarize(source: str, by: str | None, value: str, trim: str, tainted: str) 
     # Grouping and sorting are most of the work, so the table and its warnings share them.
     rule, groups = parse_rule(trim), group(rows, by, value)
     runs = marked(groups, rule)
-    return Answer(summary_table(groups, runs, rule), remarks.warning_lines(warning_table(groups, runs)))
+    table = summary_table(groups, runs, rule)
+    return Answer(table, remarks.stand_in_lines(table) + remarks.warning_lines(warning_table(groups, runs)))
 
 
 def compare(
@@ -45,6 +46,7 @@ def compare(
     # Without the baseline's column, `campaign=before` would pool the two sides into two modes.
     by = [*group(rows).labels, *rows.filter([column_named(rows, split_baseline(baseline)[0])])]
     messages = remarks.warning_lines(diagnose(rows, by, trim=trim)) + remarks.open_questions(table)
+    messages = remarks.stand_in_lines(table) + messages
     if where := rows.attrs.get("undirected"):
         messages.append(f"{where}: no unit tells which way is better. Add a column `unit` or `better`.")
     failures = []
@@ -53,4 +55,5 @@ def compare(
         messages += remarks.unmatched_lines(unmatched) if fail_on != "inconclusive" else []
         failures = remarks.failures(table, fail_on, unmatched) if fail_on else []
     hidden = [name for name in comparison.EXTRA_COLUMNS if name != "health" or (table[name] == "").all()]
+    hidden += [name for name in table if str(name).startswith("untrimmed_")]
     return Answer(table.drop(columns=hidden), messages + failures, bool(failures))

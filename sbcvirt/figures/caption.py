@@ -12,7 +12,7 @@ from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.trimming import Trim, name_of, parse_rule
 from sbcvirt.figures import style
 from sbcvirt.figures.marks import MOST_RUNS_AS_DOTS, Key, Mark, Place, ordered
-from sbcvirt.figures.page import text_width
+from sbcvirt.figures.page import Page, text_width
 from sbcvirt.support.codes import Gap
 
 TAINT_SIGN = "†"
@@ -79,11 +79,8 @@ class Caption:
         ]
         boards = ", ".join(distinct(measured, "board"))
         named = f"{boards}: {origin.lower()}" if boards else origin
-        lines = [
-            " ".join(filter(None, [start, *facts[:count]]))
-            for count in (3, 2, 1, 0)
-            for start in (named, origin)
-        ]
+        choices = [(named, 3), (named, 2), *((origin, count) for count in (3, 2, 1))]
+        lines = [" ".join(filter(None, [start, *facts[:count]])) for start, count in choices]
         return next((line for line in lines if text_width(line, style.small_points()) <= room), origin)
 
     @property
@@ -133,6 +130,8 @@ class Caption:
 def say_origin(figure: Figure, rows: pd.DataFrame) -> str:
     """Write under a figure of the user's where its rows came from. Returns the same at more length."""
     measured = rows[rows["value"].notna()]
+    if isinstance(figure, Page):  # it has its own footnote
+        return _boards(measured)
     for earlier in [text for text in figure.texts if text.get_gid() == "footnote"]:
         earlier.remove()
     words = f"{' and '.join(_origins(measured))}.".capitalize()

@@ -53,7 +53,6 @@ def printed_values(
         return []
     if "change_percent" not in paper:
         raise SbcvirtError("`paper` needs the column change_percent, and change_percent_to for a range.")
-    paper = paper.drop(columns="board", errors="ignore")  # the paper's boards are not the user's
     place = dict(
         zip([*panels, *series, x], [*mark.place.panel, *mark.place.series, mark.place.x], strict=True)
     )

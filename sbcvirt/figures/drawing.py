@@ -75,11 +75,12 @@ def draw(
     by = [series] if series else [n for n in system_columns(rows) if n == "platform" or n not in (x, *facets)]
     every = find_marks(rows, x, facets, by, unit, trim, errorbar, runs or kind in ("box", "strip"))
     marks, absent = without_absent(every)
-    change_label = "Change from\nnative (%)" if change is True else "Change (%)"
     if change is True:
         change = compare(rows, trim=trim, missing_ok=True) if marks else False
     emulated = caption.distinct(rows[rows["value"].notna()], "origin") == ["emulated"] if marks else False
     changes = [] if change is False or emulated else change_marks(marks, change, x, facets, by)
+    baseline = getattr(change, "attrs", {}).get("baseline")
+    change_label = f"Change from\n{baseline} (%)" if baseline else "Change (%)"
     printed = {mark.place: printed_values(paper, mark, x, facets, by) for mark in changes}
 
     names = {key: look.name for key, look in looks_of(rows, by, [m.place.series for m in every]).items()}

@@ -2,19 +2,22 @@
 
 import base64
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sbcvirt.figures import page
+from sbcvirt.figures import drawing, page
+from sbcvirt.figures.caption import distinct, say_origin
 from sbcvirt.study import dry_run
 from sbcvirt.study.outputs import StudyFolder
 from sbcvirt.study.parameters import file_name
+from sbcvirt.study.results import experiments_in
 from sbcvirt.support import jupyter
 
-APPENDIX = "emulated"  # ends the name of a figure that holds the emulated part of another
+_APPENDIX = "_emulated"  # ends the name of a figure that holds the emulated part of another
 
 
 @dataclass
@@ -31,8 +34,10 @@ class Kept:
 class Figures:
     def __init__(self, study: str, folder: StudyFolder | None) -> None:
         self._study, self._folder = study, folder
-        self.kept: dict[str, Kept] = {}
+        self._kept: dict[str, Kept] = {}
         self.captions: dict[str, str] = {}  # also of those that are not saved
+        # For each figure of the user's, the captions of what was drawn on it, with the rows for its footnote.
+        self._drawn_on: dict[Figure, dict[str, tuple[str, pd.DataFrame | None]]] = defaultdict(dict)
         if folder and (shell := jupyter.shell()):
             shell.events.register("post_run_cell", self._after_cell)
 
@@ -41,8 +46,54 @@ class Figures:
         name = file_name("figure", number) if isinstance(number, str) else f"fig{number:02d}"
         return "_".join(filter(None, (self._study, name, re.sub(r"[^A-Za-z0-9-]+", "-", suffix))))
 
-    def keep(self, name: str, kept: Kept) -> None:
-        self.kept[name] = kept
+    def draw(self, number: int | str, suffix: str, data: pd.DataFrame, options: dict[str, Any]) -> Figure:
+        """`options` are those of `drawing.draw`."""
+        name, title = self.name(number, suffix), options["title"]
+        main, emulated = _apart_from_emulated(data)
+        drawn = drawing.draw(main, **options)
+        self.captions[name] = f"{title.rstrip('.')}. {drawn.caption}" if title else drawn.caption
+        if options["ax"] is not None:
+            self._drawn_on[drawn.figure][name] = (drawn.caption, main if options["footnote"] else None)
+            return drawn.figure
+        parts = {name: drawn} | (
+            {} if emulated is None else {name + _APPENDIX: drawing.draw(emulated, **options)}
+        )
+        for earlier in (name, name + _APPENDIX):
+            self._kept.pop(earlier, None)
+        # A further board's figure goes to the appendix too, if that board is emulated.
+        further = bool(suffix) and distinct(main, "origin") == ["emulated"]
+        heading = " ".join(filter(None, ("" if isinstance(number, str) else f"Fig. {number}.", title)))
+        for own, (figure, caption, has_values) in parts.items():
+            figure.set_label(heading or str(number))
+            if not data.empty:
+                self._keep(
+                    own, Kept(figure, caption, experiments_in(data), further or own != name, has_values)
+                )
+        return drawn.figure
+
+    def add(self, figure: Figure, name: str, caption: str, rows: pd.DataFrame | None) -> None:
+        """A figure of the user's."""
+        figure.set_label(figure.get_label() or figure.get_suptitle() or name)
+        own, drawn = self.name(name), self._drawn_on.get(figure, {}).values()
+        said = [words for words, _ in drawn]
+        if sources := [each for each in (rows, *(own_rows for _, own_rows in drawn)) if each is not None]:
+            origin = say_origin(figure, rows := pd.concat(sources, ignore_index=True))
+            said = said or [origin]
+        self.captions[own] = " ".join([caption, *said]).strip()
+        self._keep(own, Kept(figure, self.captions[own], set() if rows is None else experiments_in(rows)))
+        if jupyter.kernel() and not dry_run.is_on:
+            from matplotlib import pyplot
+
+            pyplot.close(figure)  # or the notebook would show it twice
+            page.show_in_notebook(figure, own)
+
+    def show_appendix(self) -> None:
+        for name, kept in self._kept.items():
+            if kept.appendix and name.endswith(_APPENDIX) and jupyter.kernel():
+                page.show_in_notebook(kept.figure, name)
+
+    def _keep(self, name: str, kept: Kept) -> None:
+        self._kept[name] = kept
         if isinstance(kept.figure, page.Page):
             kept.figure.name = kept.figure.name or name
         self._save(name, kept)
@@ -56,15 +107,15 @@ class Figures:
         return [name for name in self._main() if any(f"{name}_".startswith(f"{stem}_") for stem in stems)]
 
     def showing(self, experiments: set[str]) -> list[str]:
-        return [name for name in self._main() if self.kept[name].experiments & experiments]
+        return [name for name in self._main() if self._kept[name].experiments & experiments]
 
     def save_changes(self) -> None:
         """matplotlib does not note every change, so this looks at each picture. Earlier runs' figures go."""
         if self._folder:
-            for name, kept in self.kept.items():
+            for name, kept in self._kept.items():
                 if page.saved(kept.figure, "png") != kept.png:
                     self._save(name, kept)
-            self._folder.remove_figures(but=self.kept)
+            self._folder.remove_figures(but=self._kept)
 
     def table(self) -> pd.DataFrame:
         """For the report."""
@@ -78,13 +129,13 @@ class Figures:
                 "has_values": kept.has_values,
                 "png": base64.b64encode(page.smaller(kept.png)).decode(),
             }
-            for name, kept in self.kept.items()
+            for name, kept in self._kept.items()
             if kept.png
         ]
         return pd.DataFrame(lines)
 
     def _main(self) -> list[str]:
-        return [name for name, kept in self.kept.items() if kept.has_values and not kept.appendix]
+        return [name for name, kept in self._kept.items() if kept.has_values and not kept.appendix]
 
     def _save(self, name: str, kept: Kept) -> None:
         if self._folder and not dry_run.is_on:
@@ -97,12 +148,12 @@ class Figures:
             )
 
     def _after_cell(self, _: Any) -> None:
-        for name, kept in self.kept.items():
+        for name, kept in self._kept.items():
             if kept.figure.stale or getattr(kept.figure, "layouts", 0) != kept.layouts:
                 self._save(name, kept)
 
 
-def apart_from_emulated(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+def _apart_from_emulated(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The rows for a figure, and those for its appendix. Emulated rows stay if they are all there is."""
     if not {"origin", "value"} <= set(rows):
         return rows, None

@@ -14,16 +14,16 @@ from sbcvirt import benchmarks
 from sbcvirt.analysis import claims
 from sbcvirt.analysis.display import Table, show
 from sbcvirt.analysis.grouping import By
+from sbcvirt.analysis.remarks import stand_in_lines
 from sbcvirt.analysis.selection import compare_sides
 from sbcvirt.analysis.summary import summarize, with_untrimmed
-from sbcvirt.analysis.trimming import Trim, name_of, parse_rule
+from sbcvirt.analysis.trimming import Trim, fingerprint, name_of, parse_rule
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.campaign import rows
 from sbcvirt.campaign.overview import runs_table
 from sbcvirt.experiment.experiment import Experiment, System, in_place
 from sbcvirt.experiment.stopping import Auto
-from sbcvirt.figures import drawing, page
-from sbcvirt.figures.caption import distinct, say_origin
+from sbcvirt.figures import drawing
 from sbcvirt.figures.marks import Units
 from sbcvirt.figures.series import Palette
 from sbcvirt.measure.plan import Choices
@@ -34,7 +34,7 @@ from sbcvirt.report.findings import Findings
 from sbcvirt.study import dry_run, parameters
 from sbcvirt.study.conclusions import Conclusions
 from sbcvirt.study.experiments import Experiments
-from sbcvirt.study.figures import APPENDIX, Figures, Kept, apart_from_emulated
+from sbcvirt.study.figures import Figures
 from sbcvirt.study.outputs import StudyFolder
 from sbcvirt.study.parameters import Names
 from sbcvirt.study.results import Results, experiments_in, first_with_results, with_columns
@@ -74,6 +74,7 @@ class Study:
         self._profile = parameters.one_of("profile", profile, parameters.PROFILES)
         self._trim = trim
         self._variables: Mapping[str, Any] = {}  # the notebook's
+        self._figures_of: dict[str, Any] = {}  # those that each claim names
         self._made_with: dict[str, object] = {}  # the rule behind each figure, claim and overhead
         self._repetitions = parameters.repetitions(repetitions)
         if isinstance(self._repetitions, Auto) and self._profile == "paper":
@@ -285,7 +286,9 @@ class Study:
     @checks_keywords
     def statistics(self, rows: pd.DataFrame, *, trim: Trim | None = None) -> Table:
         """For display: each group's mean, standard deviation, coefficient of variation and 95% interval."""
-        return show(summarize(rows, trim=trim or self.trim), without="study,experiment,median,min,max")
+        summary = summarize(rows, trim=trim or self.trim)
+        table = show(summary, without="study,experiment,median,min,max")
+        return replace(table, caption=". ".join(filter(None, [table.caption, *stand_in_lines(summary)])))
 
     @checks_keywords
     def compare(
@@ -363,27 +366,8 @@ class Study:
             joined = pd.concat([part.assign(quantity=name) for name, part in data.items()], ignore_index=True)
             data = joined.assign(quantity=pd.Categorical(joined["quantity"], list(data)))
         self._results.refuse_outdated(data)
-        name, (main, emulated) = self._figures.name(number, suffix), apart_from_emulated(data)
-        heading = " ".join(filter(None, ("" if isinstance(number, str) else f"Fig. {number}.", title)))
-        drawn = drawing.draw(main, **passed_on)
-        self._figures.captions[name] = f"{title.rstrip('.')}. {drawn.caption}" if title else drawn.caption
-        if ax is not None:
-            return drawn.figure
-        parts = {name: drawn}
-        if emulated is not None:
-            parts[f"{name}_{APPENDIX}"] = drawing.draw(emulated, **passed_on)
-        for stale in (name, f"{name}_{APPENDIX}"):
-            self._figures.kept.pop(stale, None)
-        # A further board's figure is only an appendix too, if that board is emulated.
-        further = bool(suffix) and distinct(main, "origin") == ["emulated"]
-        for own, (figure, caption, has_values) in parts.items():
-            figure.set_label(heading or str(number))
-            if not data.empty:
-                self._figures.keep(
-                    own, Kept(figure, caption, experiments_in(data), further or own != name, has_values)
-                )
-        self._note_rule(f"the figure {name}", trim)
-        return drawn.figure
+        self._note_rule(f"the figure {self._figures.name(number, suffix)}", trim)
+        return self._figures.draw(number, suffix, data, passed_on)
 
     def caption(self, number: int | str, suffix: str = "") -> str:
         """A figure's title, and all that is to say of its boards, runs, settings and gaps."""
@@ -401,23 +385,11 @@ class Study:
             raise SbcvirtError(
                 f"study.save takes a matplotlib figure and then a name, not {type(figure).__name__}."
             )
-        figure.set_label(figure.get_label() or figure.get_suptitle() or name)
-        own = self._figures.name(name)
-        if rows is not None:
-            caption = f"{caption} {say_origin(figure, rows)}".strip()
-        self._figures.captions[own] = caption
-        self._figures.keep(own, Kept(figure, caption, set() if rows is None else experiments_in(rows)))
-        if jupyter.kernel() and not dry_run.is_on:
-            from matplotlib import pyplot
-
-            pyplot.close(figure)  # or the notebook would show it twice
-            page.show_in_notebook(figure, own)
+        self._figures.add(figure, name, caption, rows)
 
     def show_appendix(self) -> None:
         """Show the figures of emulated boards, which `figure` keeps apart from measured ones."""
-        for name, kept in self._figures.kept.items():
-            if kept.appendix and name.endswith(f"_{APPENDIX}") and jupyter.kernel():
-                page.show_in_notebook(kept.figure, name)
+        self._figures.show_appendix()
 
     @checks_keywords
     def claim(
@@ -468,6 +440,7 @@ class Study:
             else self._figures.named(figure)
         )
         self._conclusions.claims[claim.id] = claim = replace(claim, figures=" ".join(shown))
+        self._figures_of[claim.id] = figure
         self._note_rule(f"claim {number}")
         return claim
 
@@ -513,7 +486,10 @@ class Study:
                 f"trim is now {name_of(self.trim)}, but {len(earlier)} results were made with another rule, "
                 f"such as {earlier[0]}. Run all cells again. No measurement is repeated."
             )
-        found = self._results.rows
+        found, judged = self._results.rows, self._conclusions.claims
+        for id, named in self._figures_of.items():
+            if named is not None:  # it may have been drawn after its claim
+                judged[id] = replace(judged[id], figures=" ".join(self._figures.named(named)))
         if self._folder:
             self._folder.save_tables(found.values(), self.trim, self.verdicts())
         self._figures.save_changes()
@@ -532,8 +508,7 @@ class Study:
 
     @property
     def _rule(self) -> object:
-        """A function's code, since running its cell again makes a new function."""
-        return getattr(self.trim, "__code__", self.trim)
+        return fingerprint(self.trim)
 
     def _note_rule(self, what: str, own: Trim | None = None) -> None:
         self._made_with.pop(what, None)

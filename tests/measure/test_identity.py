@@ -113,6 +113,7 @@ FIELDS = {
         "governor_of": InSetup("governor"),
         "work": InSetup("workdir"),
         "work_in_memory": InSetup("workdir"),
+        "virtual": Unchecked("one such run makes its board a stand-in"),
         "xen": Unchecked("no platform runs both with and without Xen"),
         **each(Unchecked("decides what can run"), "controllers kvm governors programs work_free"),
         **each(Unchecked("each run has its own boot and health"), "boot memory_available"),

@@ -12,6 +12,7 @@ import sbcvirt
 from sbcvirt.commands import run
 from sbcvirt.commands.init import copy_into
 from sbcvirt.commands.sweep.run import run_sweep
+from sbcvirt.figures.drawing import Drawing
 from sbcvirt.notebook import papermill_copy
 from sbcvirt.notebook.execution import Task
 from sbcvirt.output import folder as output_folder
@@ -73,7 +74,7 @@ def check(finished):
 @pytest.fixture
 def blank_figures(monkeypatch):
     """Drawing takes most of the time."""
-    monkeypatch.setattr("sbcvirt.figures.drawing.draw", lambda *_, **__: Figure((1, 1)))
+    monkeypatch.setattr("sbcvirt.figures.drawing.draw", lambda *_, **__: Drawing(Figure((1, 1)), "", True))
 
 
 def test_an_edited_notebook_from_init_is_not_replaced(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 import sbcvirt
 from sbcvirt.notebook.declarations import declarations
 from sbcvirt.support import resources
-from tests.figures.marks import changes, footnote, marks, printed, stamp
+from tests.figures.marks import changes, footnote, marks, printed, stamp, tagged
 from tests.helpers import CHECKOUT, cli, inventory_with, leftovers, log
 from tests.record_sample import media
 from tests.studies.in_process import assert_like_summarize, interval, run_cells
@@ -171,6 +171,7 @@ def test_boards_stand_side_by_side_with_the_papers_changes_and_each_claim_names_
     assert set(marks(figures[2, ""]).series) == {"pi3", "pi4", "odroid"}
     assert list(marks(figures[4, ""]).query("gap != ''").series) == ["pi3"] * 2
     assert [printed(figures[number, ""]) for number in (11, 12, 13, 20)] == [[0], [0], [-75, -50], [0]]
+    assert len(tagged(figures[13, ""].axes[1].lines, "printed")) == 2  # the Pi 4's, and not the ODROID's
     assert sorted(changes(figures[13, ""]).y) == pytest.approx([-75, -75, -50, -50], abs=0.5)
     assert list(changes(figures[17, ""]).y) == pytest.approx([0] * 6, abs=0.5)
     named = variables["study"].verdicts().set_index("id").figures

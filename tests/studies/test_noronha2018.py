@@ -93,6 +93,14 @@ def test_the_change_from_native_stands_beside_the_papers(from_sample):
     assert len(marks(figures["published", ""])) == 32
 
 
+def test_the_report_agrees_with_the_notebook():
+    variables, _ = run_here(experiments="stream", trim="warmup:1")
+    study, rows = variables["study"], variables["bandwidth"]
+    told = study._conclusions.findings(study.trim, pd.DataFrame()).overheads.query("origin == 'measured'")
+    assert sorted(told.overhead_percent) == pytest.approx(sorted(variables["changes"].overhead_percent))
+    assert sorted(told.n) == sorted(study.summarize(rows[rows.platform == "lxc"]).n) and set(told.n) == {4}
+
+
 def test_the_stand_ins_are_shown_and_decide_nothing(from_sample):
     table = from_sample[0]["study"].verdicts().set_index("id")
     assert set(table.verdict) == {"not measured"}

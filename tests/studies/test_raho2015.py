@@ -224,6 +224,7 @@ def test_a_faster_guest_does_not_refute_a_claim_that_it_costs_little(tmp_path):
     [
         (AS_IN_THE_PAPER | {32: {"xen": 0.01}}, "holds"),  # all fill the link at 32 bytes
         (AS_IN_THE_PAPER | {16: {"kvm": 0.3, "xen": 0.1}}, "fails"),  # Docker is ahead at 16
+        (AS_IN_THE_PAPER | {32: {"xen": 0.4}}, "fails"),  # only Xen falls short of the link at 32
     ],
 )
 def test_xen_must_lead_both_others_wherever_they_do_not_fill_the_link(tmp_path, losses, verdict):

@@ -15,7 +15,7 @@ import sbcvirt
 from sbcvirt import SbcvirtError, Study, select
 from sbcvirt.study.parameters import assigned
 from sbcvirt.support import resources
-from tests.figures.marks import marks, stamp
+from tests.figures.marks import footnote, marks, stamp
 from tests.helpers import cli
 
 RESTYLED = """
@@ -97,6 +97,36 @@ def test_a_changed_trim_reaches_figures_tables_and_claims_alike(tmp_path):
     assert list(marks(draw(study, rows_of())).y) == list(study.summarize(rows_of())["mean"]) == [12.5, 12]
     assert study.compare(rows_of())["mean"].item() == 12
     assert "Trimming: your function <lambda>, which dropped 1 value" in study.caption(1)
+
+
+def test_a_function_counts_as_changed_when_a_value_that_it_reads_is(tmp_path):
+    study, variables = study_of(tmp_path)
+    define = "limit = {}\ndef trim(values, least={}): return values.between(least, limit)"
+    for changed, error in [((50, 0), None), ((14, 0), "trim is now"), ((50, 11), "trim is now")]:
+        exec(define.format(50, 0), variables)
+        draw(study, rows_of())
+        exec(define.format(*changed), variables)
+        with pytest.raises(SbcvirtError, match=error or "no results"):
+            study.finish()
+
+
+def test_a_figure_on_ones_own_axes_keeps_its_origin_and_its_claim(tmp_path):
+    study, rows, mine = study_of(tmp_path)[0], rows_of(stand_in="VM"), Figure()
+    study.claim(1, "It is cheap", study.compare(rows), figure="both")
+    study.figure("left", rows, x="platform", title=None, label="Time", ax=mine.add_subplot())
+    study.save(mine, "both", caption="Mine.")
+    assert footnote(mine) == "Measured on a stand-in."
+    assert study.caption("both").startswith("Mine. one: measured on a stand-in. Means of n = 6 runs.")
+    assert "stand-ins, and no physical boards: one" in repr(study.statistics(rows))
+    with pytest.raises(SbcvirtError, match="no results"):
+        study.finish()
+    assert pd.read_csv(tmp_path / "out" / "claims.csv").figures.item() == "mine_both"
+
+
+def test_a_panel_of_change_names_its_baseline(tmp_path):
+    study, rows = study_of(tmp_path)[0], rows_of(platform="lxc", guests=[1] * 6 + [2] * 6)
+    figure = study.figure(1, rows, x="guests", title="", label="", change=study.compare(rows, "guests=1"))
+    assert figure.axes[1].get_ylabel() == "Change from\nguests=1 (%)"
 
 
 def test_a_function_gets_each_groups_values_in_run_order_and_must_answer_for_each():

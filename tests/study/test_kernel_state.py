@@ -158,7 +158,7 @@ def test_an_overhead_that_is_counted_again_after_more_runs_counts_once(lab, tmp_
     study = study_on(lab, "lab-debian", tmp_path)
     for count in (1, 2):
         study.overhead("CPU", measure(study, probe("echo value 1"), ["native", "lxc"], count))
-    assert list(study._conclusions.findings().overheads.n) == [2]
+    assert list(study._conclusions.findings("none", study._figures.table()).overheads.n) == [2]
 
 
 def test_no_total_grows_when_a_later_cell_declares_more(live):
