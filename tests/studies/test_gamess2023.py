@@ -94,7 +94,7 @@ def test_the_plain_pandas_steps_give_what_summarize_does(from_sample):
 
 
 def test_the_papers_ratios_and_fits_are_drawn(from_sample):
-    kept = from_sample[0]["study"]._figures.kept
+    kept = from_sample[0]["study"]._figures._kept
     cells = [text.get_text() for text in kept["gamess2023_published_fit"].figure.axes[0].texts]
     assert [cells.count(word) for word in ("ran", "crashed", "did not fit")] == [42, 3, 2]
     bars = kept["gamess2023_published_ratios"].figure.axes[0].patches

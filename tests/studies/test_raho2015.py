@@ -146,7 +146,7 @@ def test_unixbench_is_drawn_as_a_share_of_the_fastest_and_its_stand_in_is_named(
 
 def test_the_samples_emulated_board_is_in_the_appendix_and_nothing_decides_a_claim(from_sample):
     variables, _ = from_sample
-    table = variables["study"]._figures.kept
+    table = variables["study"]._figures._kept
     assert {name: stamp(kept.figure) for name, kept in table.items() if kept.appendix} == {
         f"raho2015_fig{number:02d}_emulated": "EMULATED" for number in range(2, 9)
     }
