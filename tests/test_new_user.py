@@ -66,7 +66,7 @@ def test_an_install_from_git_draws_every_figure_and_answers_every_claim(tmp_path
     figures = {
         path.stem[: path.stem.index("_fig") + 6] for path in tmp_path.glob("report/figures/*_fig*.png")
     }
-    assert (len(figures), len(pd.read_csv(tmp_path / "report" / "claims.csv"))) == (86, 51)
+    assert (len(figures), len(pd.read_csv(tmp_path / "report" / "claims.csv"))) == (86, 70)
 
 
 def test_init_replaces_nothing(tmp_path):
