@@ -10,7 +10,11 @@ from sbcvirt.support import resources
 from tests.command import run
 from tests.studies.in_process import run_cells
 
-STUDIES = sorted(folder.name for folder in resources.SAMPLE.iterdir() if folder.is_dir() and (resources.NOTEBOOKS / f"{folder.name}.ipynb").exists())
+STUDIES = sorted(
+    folder.name
+    for folder in resources.SAMPLE.iterdir()
+    if folder.is_dir() and (resources.NOTEBOOKS / f"{folder.name}.ipynb").exists()
+)
 # Only `sbcvirt parse` reads these, when it is told which it is.
 NOT_IMPORTED = ("startup", "daemons", "dd_syscalls", "fs_mark", "hyperfine", "iperf3_cpu", "qperf")
 NOT_IMPORTED += ("sysbench_sync", "sysbench_threads")
