@@ -79,7 +79,7 @@ def test_tainted_runs_can_be_kept_and_marked_or_dropped_or_redone(lab, pi, tmp_p
     assert list(rows.health) == ["ok", "ok", "tainted: throttling, under-voltage"]
     figure = study.figure(1, rows, x="board", title="Trial", label="Answer")
     assert list(marks(figure).tainted) == [True]
-    assert "under-voltage" in footnote(figure)
+    assert "Tainted runs" in footnote(figure) and "under-voltage" in study.caption(1)
 
     assert list(run(tainted="drop")[1].value.dropna()) == [1, 2]
     assert list(load(tmp_path, tainted="drop").value) == [1, 2]
