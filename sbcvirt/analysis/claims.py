@@ -46,9 +46,8 @@ class Claim:
 
     def record(self) -> dict[str, str]:
         """The claim as a row of claims.csv."""
-        return {"id": self.id, "verdict": self.verdict, "claim": self.statement} | (
-            self._details() | {"figures": self.figures}
-        )
+        heading = {"id": self.id, "verdict": self.verdict, "claim": self.statement}
+        return heading | self._details() | {"figures": self.figures}
 
     def _details(self) -> dict[str, str]:
         names = ("quantity", "accepted", "paper", "observed", "interval", "boards", "stand_in", "note")

@@ -122,10 +122,14 @@ def beside(labels: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([labels.reset_index(drop=True), results.reset_index(drop=True)], axis=1)
 
 
+def stand_ins_in(rows: pd.DataFrame) -> set[str]:
+    return set(rows["board"][rows["stand_in"].notna()]) if {"board", "stand_in"} <= set(rows) else set()
+
+
 def noting_stand_ins(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """A claim must know them, though a table of results has no column for them."""
-    if "board" in rows and present(rows, ["stand_in"]):
-        table.attrs["stand_ins"] = sorted(set(rows["board"][rows["stand_in"].notna()]))
+    if boards := stand_ins_in(rows):
+        table.attrs["stand_ins"] = sorted(boards)
     return table
 
 

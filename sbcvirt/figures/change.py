@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from sbcvirt.figures.axes import XAxis
-from sbcvirt.figures.marks import Key, Mark, Place
+from sbcvirt.figures.marks import Key, Mark, Place, records_of
 from sbcvirt.figures.panel import GROUP_WIDTH, draw_panel, lanes_of
 from sbcvirt.figures.style import Look, ink
 from sbcvirt.support.errors import SbcvirtError
@@ -31,7 +31,7 @@ def change_marks(
             f"`change` takes True or the result of `compare`. This table lacks {min(lacking)}."
         )
     by_place, found = {mark.place: mark for mark in marks if mark.n}, {}
-    for row in _records(changes.dropna(subset="ratio")):
+    for row in records_of(changes.dropna(subset="ratio")):
         place = Place(tuple(map(row.get, panels)), tuple(map(row.get, series)), row.get(x))
         if place in found:
             raise SbcvirtError(
@@ -59,7 +59,7 @@ def printed_values(
     return [
         {"low": row["change_percent"], "high": row.get("change_percent_to") or row["change_percent"]}
         | {"across": row.get(x) is None}
-        for row in _records(paper.dropna(subset="change_percent"))
+        for row in records_of(paper.dropna(subset="change_percent"))
         if all(
             row.get(name) in (None, level) or str(row[name]) == str(level) for name, level in place.items()
         )
@@ -109,7 +109,3 @@ def printed_handles(printed: dict[Place, list[dict[str, Any]]]) -> list[Artist]:
         (True, True): Patch(label=f"range {_PRINTED}", color=ink(0.12), linewidth=0),
     }
     return [handle for kind, handle in handles.items() if kind in kinds]
-
-
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return list(table.astype(object).where(table.notna() & (table != ""), None).to_dict("records"))

@@ -105,7 +105,8 @@ def draw(
             if given
             else (width - 0.4 * scale) / across - 0.45 * scale
         )
-        x_axes = [_x_axis(x, levels, _sharing(marks, facets, False, panel), kind, room) for panel in grid]
+        in_panel = [_sharing(marks, facets, False, panel) for panel in grid]
+        x_axes = [_x_axis(x, levels, own, kind, room) for own in in_panel]
         title_points = style.points("axes.titlesize")
         # The footnote names a board that is the only one.
         said = caption.distinct(rows, "board") if footnote and not given else []
@@ -133,9 +134,9 @@ def draw(
             axes = _add_axes(page, len(grid), down, across, bool(changes))
             height = min(height, total / down - 0.6) if total else height
 
-        quantities = [_quantity(label, [m for m in marks if m.place.panel == panel]) for panel in grid]
+        quantities = [_quantity(label, own) for own in in_panel]
         for number, (panel, top, axis) in enumerate(zip(grid, axes, x_axes, strict=False)):
-            own, scaled_with = (_sharing(marks, facets, share, panel) for share in (False, share_y))
+            own, scaled_with = in_panel[number], _sharing(marks, facets, share_y, panel)
             _quantity(label, scaled_with)
             top.set_label(", ".join(map(text, facets, panel)))
             draw_panel(top, own, looks, axis, *lanes_of(own, list(looks), axis), kind)

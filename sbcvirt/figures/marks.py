@@ -64,8 +64,7 @@ def find_marks(
         raise unknown_name("column", "value", rows.columns)
     names = list(dict.fromkeys([*panels, *series, x]))
     read = [*names, "platform", "value", "unit", "better", "gap", "gap_code", "health_code"]
-    table = spoiling.with_codes(rows).reindex(columns=list(dict.fromkeys(read))).astype(object)
-    records: list[dict[str, Any]] = table.where(table.notna() & (table != ""), None).to_dict("records")
+    records = records_of(spoiling.with_codes(rows).reindex(columns=list(dict.fromkeys(read))))
     measured = [record for record in records if record["value"] is not None]
     for name in names:
         # Where nothing was measured, a factor that comes from a tool's output has no column.
@@ -101,6 +100,12 @@ def find_marks(
     for mark in marks.values():
         mark.unit = shown_unit(mark.unit, unit)
     return list(marks.values())
+
+
+def records_of(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """With None for each empty cell, as a mark's place has it."""
+    cells = table.astype(object)
+    return list(cells.where(cells.notna() & (cells != ""), None).to_dict("records"))
 
 
 def without_absent(marks: list[Mark]) -> tuple[list[Mark], list[Mark]]:

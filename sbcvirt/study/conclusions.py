@@ -1,5 +1,7 @@
 """The claims and overheads that a notebook arrives at, and the findings that they make for the report."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 from platform import python_version
 from typing import Any, NamedTuple
@@ -35,8 +37,20 @@ class Conclusions:
     def __init__(self, source: Source, results: Results) -> None:
         self._source, self._results = source, results
         self.of_paper: dict[str, dict[str, Any]] = {}  # by board
-        self.claims: dict[str, Claim] = {}
+        self._claims: dict[str, Claim] = {}
+        self._figures_of: dict[str, Any] = {}  # as each claim names them, or None
         self._overheads: list[_Overheads] = []
+
+    def add_claim(self, claim: Claim, shown: list[str], named: Any) -> Claim:
+        self._claims[claim.id] = replace(claim, figures=" ".join(shown))
+        self._figures_of[claim.id] = named
+        return self._claims[claim.id]
+
+    def link_claims(self, find: Callable[[Any], list[str]]) -> None:
+        """Look for the figures that claims name again, since one may have been drawn after its claim."""
+        for id, named in self._figures_of.items():
+            if named is not None:
+                self.add_claim(self._claims[id], find(named), named)
 
     def add_overheads(
         self, resource: str, rows: pd.DataFrame, baseline: str, trim: Trim, of_study: object
@@ -49,8 +63,8 @@ class Conclusions:
         self._overheads = [each for each in self._overheads if experiment not in each.basis]
 
     def verdicts(self) -> pd.DataFrame:
-        ids = pd.Series(list(self.claims), dtype=str)
-        return pd.DataFrame([self.claims[id].record() for id in ids[natural_ranks(ids).argsort()]])
+        ids = pd.Series(list(self._claims), dtype=str)
+        return pd.DataFrame([self._claims[id].record() for id in ids[natural_ranks(ids).argsort()]])
 
     def findings(self, trim: Trim, figures: pd.DataFrame) -> Findings:
         rows, campaign = self._results.rows, self._source.campaign()

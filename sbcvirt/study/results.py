@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from sbcvirt.analysis.grouping import stand_ins_in
 from sbcvirt.columns import RESERVED
 from sbcvirt.experiment.experiment import Experiment
 from sbcvirt.support.errors import SbcvirtError
@@ -24,7 +25,7 @@ class Results:
             )
 
     def stand_ins(self) -> set[str]:
-        return {board for found in self.rows.values() for board in found["board"][found["stand_in"].notna()]}
+        return {board for found in self.rows.values() for board in stand_ins_in(found)}
 
     def gaps(self) -> pd.DataFrame:
         where = ["experiment", "benchmark", "board", "platform", "gap"]

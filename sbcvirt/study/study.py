@@ -17,7 +17,7 @@ from sbcvirt.analysis.grouping import By
 from sbcvirt.analysis.remarks import stand_in_lines
 from sbcvirt.analysis.selection import compare_sides
 from sbcvirt.analysis.summary import summarize, with_untrimmed
-from sbcvirt.analysis.trimming import Trim, fingerprint, name_of, parse_rule
+from sbcvirt.analysis.trimming import Trim, fingerprint
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.campaign import rows
 from sbcvirt.campaign.overview import runs_table
@@ -38,6 +38,7 @@ from sbcvirt.study.figures import Figures
 from sbcvirt.study.outputs import StudyFolder
 from sbcvirt.study.parameters import Names
 from sbcvirt.study.results import Results, experiments_in, first_with_results, with_columns
+from sbcvirt.study.rule import RuleInUse
 from sbcvirt.study.sources import open_source
 from sbcvirt.support import jupyter, resources
 from sbcvirt.support.errors import SbcvirtError, unknown_name
@@ -72,10 +73,8 @@ class Study:
         parameters.refuse_mistyped()
         self.name = parameters.file_name("study", name)
         self._profile = parameters.one_of("profile", profile, parameters.PROFILES)
-        self._trim = trim
+        self._rule = RuleInUse(trim)
         self._variables: Mapping[str, Any] = {}  # the notebook's
-        self._figures_of: dict[str, Any] = {}  # those that each claim names
-        self._made_with: dict[str, object] = {}  # the rule behind each figure, claim and overhead
         self._repetitions = parameters.repetitions(repetitions)
         if isinstance(self._repetitions, Auto) and self._profile == "paper":
             print(
@@ -129,9 +128,7 @@ class Study:
     @property
     def trim(self) -> Trim:
         """The trimming rule in use."""
-        rule: Trim = parameters.of_study(self._variables).get("trim", self._trim)
-        parse_rule(rule)
-        return rule
+        return self._rule.among(self._variables)
 
     def __repr__(self) -> str:
         return repr(self._overview())
@@ -366,7 +363,7 @@ class Study:
             joined = pd.concat([part.assign(quantity=name) for name, part in data.items()], ignore_index=True)
             data = joined.assign(quantity=pd.Categorical(joined["quantity"], list(data)))
         self._results.refuse_outdated(data)
-        self._note_rule(f"the figure {self._figures.name(number, suffix)}", trim)
+        self._rule.note(f"the figure {self._figures.name(number, suffix)}", self.trim, trim)
         return self._figures.draw(number, suffix, data, passed_on)
 
     def caption(self, number: int | str, suffix: str = "") -> str:
@@ -434,15 +431,10 @@ class Study:
             missing=missing,
             stand_ins=self._results.stand_ins(),
         )
-        shown = (
-            self._figures.showing(experiments_in(claim.rows))
-            if figure is None
-            else self._figures.named(figure)
-        )
-        self._conclusions.claims[claim.id] = claim = replace(claim, figures=" ".join(shown))
-        self._figures_of[claim.id] = figure
-        self._note_rule(f"claim {number}")
-        return claim
+        figures = self._figures
+        shown = figures.showing(experiments_in(claim.rows)) if figure is None else figures.named(figure)
+        self._rule.note(f"claim {number}", self.trim)
+        return self._conclusions.add_claim(claim, shown, figure)
 
     @checks_keywords
     def overhead(
@@ -454,8 +446,8 @@ class Study:
         What a meter read during the same runs counts towards power. `trim` is a rule in place of the study's.
         """
         self._results.refuse_outdated(rows)
-        self._conclusions.add_overheads(resource, rows, baseline, trim or self.trim, self._rule)
-        self._note_rule(f"the overhead of {resource}", trim)
+        self._conclusions.add_overheads(resource, rows, baseline, trim or self.trim, fingerprint(self.trim))
+        self._rule.note(f"the overhead of {resource}", self.trim, trim)
 
     @checks_keywords
     def paper_conclusion(self, board: str, text: str, *, worst_cases: Sequence[str] = ()) -> None:
@@ -481,15 +473,9 @@ class Study:
         """Write summary.csv and claims.csv. Fails if a board did, or if there are no results."""
         if dry_run.is_on:
             return
-        if earlier := [what for what, rule in self._made_with.items() if rule != self._rule]:
-            raise SbcvirtError(
-                f"trim is now {name_of(self.trim)}, but {len(earlier)} results were made with another rule, "
-                f"such as {earlier[0]}. Run all cells again. No measurement is repeated."
-            )
-        found, judged = self._results.rows, self._conclusions.claims
-        for id, named in self._figures_of.items():
-            if named is not None:  # it may have been drawn after its claim
-                judged[id] = replace(judged[id], figures=" ".join(self._figures.named(named)))
+        self._rule.refuse_others(self.trim)
+        self._conclusions.link_claims(self._figures.named)
+        found = self._results.rows
         if self._folder:
             self._folder.save_tables(found.values(), self.trim, self.verdicts())
         self._figures.save_changes()
@@ -505,14 +491,6 @@ class Study:
         self._source.raise_failures([found[e.name] for e in self._experiments.selected() if e.name in found])
         if self._folder:
             self._folder.raise_clashes()
-
-    @property
-    def _rule(self) -> object:
-        return fingerprint(self.trim)
-
-    def _note_rule(self, what: str, own: Trim | None = None) -> None:
-        self._made_with.pop(what, None)
-        self._made_with |= {} if own else {what: self._rule}
 
     def _overview(self) -> Table:
         where = "the sample" if self._source.kind == "sample" else self._source.path
