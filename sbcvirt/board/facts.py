@@ -56,6 +56,7 @@ class Facts:
     xen: bool
     emulated: bool
     virtual: str | None  # "container" or "VM", if the board is itself one
+    mitigations: dict[str, str]  # the kernel's word on each flaw of the CPU that affects it
     # The rest is true for now only, and is not stored.
     boot: str
     governors: list[str]
@@ -145,6 +146,11 @@ def read(text: str, emulated: bool | None = None) -> Facts:
         xen=found.get("hypervisor") == "xen" and "dom0" in found,
         emulated=_under_emulation(found) if emulated is None else emulated,
         virtual=_virtual(found),
+        mitigations={
+            key.removeprefix("flaw."): state
+            for key, state in found.items()
+            if key.startswith("flaw.") and state != "Not affected"
+        },
         boot=found.get("boot", ""),
         governors=found.get("governors", "").split(),
         programs={key.removeprefix("has.") for key, path in found.items() if key.startswith("has.") and path},

@@ -54,6 +54,7 @@ cpu_facts() {
             print_file "cache.${cpu##*cpu}.${cache##*index}" "$cache/size"
         done
     done
+    for flaw in /sys/devices/system/cpu/vulnerabilities/*; do print_file "flaw.${flaw##*/}" "$flaw"; done
     print_file governors /sys/devices/system/cpu/cpu0/cpufreq/scaling_available_governors
 }
 

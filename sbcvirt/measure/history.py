@@ -28,7 +28,7 @@ _HARDWARE = (
     "identity",
     "emulated",
 )
-_SYSTEM = ("kernel", "os", "cgroup_version", "aes", "last_cache_mib")
+_SYSTEM = ("kernel", "os", "cgroup_version", "aes", "last_cache_mib", "mitigations")
 # All else in a set-up must stay. A disk's name changes from boot to boot, and the crowding follows
 # from the options. `check_entry` takes what was pushed. Of guests and members, a few facts are steady.
 _UNSTEADY = ("disk", "oversubscribed", "pushed", "guests", "members")

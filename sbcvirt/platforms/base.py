@@ -87,9 +87,15 @@ class Platform:
         """The programs on the board itself. `setup` installs them, so name none that would be of no use."""
         return ()
 
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """Of the options that have one. A run's `setup` keeps those that it was made with."""
+        own = {name: levels[0] for name, levels in cls.choices.items() if levels and levels[0] is not None}
+        return own | {"own_file_system": False, "neighbours": "none"}
+
     def with_defaults(self, values: Mapping[str, Any], uncached: bool = False) -> dict[str, Any]:
         """`uncached` is for a benchmark that must reach the disk."""
-        defaults = {name: next(iter(levels), None) for name, levels in self.choices.items()}
+        defaults = dict.fromkeys(self.choices) | self.defaults()
         defaults |= self.uncached if uncached else {}
         return defaults | {name: value for name, value in values.items() if value is not None}
 
