@@ -268,7 +268,14 @@ def summarize(source: str, by: str | None, value: str, trim: str, tainted: str) 
 @click.option(
     "--fail-on",
     type=click.Choice(["slower", "inconclusive"]),
-    help="Exit with status 3 if a row is slower, or also if one is inconclusive or missing.",
+    help="Exit with status 3 if a system is slower or has stopped giving results, or also if a row is "
+    "inconclusive or missing.",
+)
+@click.option(
+    "--changed",
+    default="",
+    metavar="NAMES",
+    help="What is under test, and so may differ from the baseline, such as tool_version,governor.",
 )
 def compare(sources: tuple[str, ...], **options: Any) -> None:
     """Each system against a baseline, with intervals and verdicts.

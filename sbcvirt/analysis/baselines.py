@@ -1,6 +1,8 @@
 """Which groups are the baseline, and which of them each other group is compared with."""
 
+import re
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -8,11 +10,15 @@ import numpy as np
 import pandas as pd
 
 from sbcvirt.analysis.grouping import DESCRIBING_A_BOARD, Flags, Groups, column_named, group, present
-from sbcvirt.columns import IDENTITY
+from sbcvirt.analysis.options import DEFAULTS, guest_options, without_defaults
+from sbcvirt.columns import CONDITIONS, GUEST_OPTIONS, IDENTITY, WORD_AND_PAGE, factors
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 # For a baseline's column, those that may be just another name for the same sides.
 _OTHER_NAMES = {"source": ("board", "model", "study"), "board": ("source", "study"), "study": ("source",)}
+_MAY_CHANGE = (*CONDITIONS, *WORD_AND_PAGE, "sizes", "platform", "experiment", "network", *GUEST_OPTIONS)
+
+Changed = str | Sequence[str] | None
 
 
 def split_baseline(baseline: str) -> tuple[str, str]:
@@ -20,11 +26,35 @@ def split_baseline(baseline: str) -> tuple[str, str]:
     return name.strip(), wanted.strip()
 
 
-def unmatched_baselines(rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
+def read_changed(rows: pd.DataFrame, changed: Changed) -> list[str]:
+    """The columns and fixed settings that the user names as the change under test, in a list or as `a,b`."""
+    given = changed if isinstance(changed, list | tuple) else str(changed or "").split(",")
+    names = [column_named(rows, name) for part in given if (name := str(part).strip())]
+    sizes = rows["sizes"].dropna().unique() if names and "sizes" in rows else []
+    known = [*_MAY_CHANGE, *factors(rows.columns), *(name for text in sizes for name in settings_in(text))]
+    for name in names:
+        if name not in known:
+            raise unknown_name("change under test", name, list(dict.fromkeys(known)))
+    return names
+
+
+def settings_in(sizes: object) -> dict[str, str]:
+    """A cell of `sizes`, by each setting's name."""
+    return {part.partition("=")[0]: part for part in re.split(r", (?=\w+=)", str(sizes)) if part}
+
+
+def under_test(rows: pd.DataFrame, column: str, changed: Collection[str]) -> list[str]:
+    """`changed`, and a container's image where two campaigns are compared."""
+    by_campaign = column in ("source", "campaign") and "run_id" in rows
+    return [*changed, *(["image"] if by_campaign and "image" in guest_options(rows) else [])]
+
+
+def unmatched_baselines(rows: pd.DataFrame, baseline: str, changed: Collection[str] = ()) -> pd.DataFrame:
     """The baseline's groups that nothing is compared with, such as a benchmark that no longer runs."""
     groups, column, wanted = sides(rows, baseline)
     unused = find_baseline(groups.labels, column, wanted, missing_ok=True).copy()
-    unused[[match for found in match_baselines(groups.labels, column, unused) for match in found]] = False
+    matches = match_baselines(groups.labels, column, unused, under_test(rows, column, changed))
+    unused[[match for found in matches for match in found]] = False
     return groups.labels[unused]
 
 
@@ -56,22 +86,48 @@ def find_baseline(labels: pd.DataFrame, column: str, wanted: str, missing_ok: bo
     return np.asarray(found, dtype=bool)
 
 
-def match_baselines(labels: pd.DataFrame, column: str, is_baseline: Flags) -> list[list[int]]:
-    """For each other group, the baselines that it agrees with on every factor that they have."""
-    others = labels.drop(columns=_naming_sides(labels, column), errors="ignore")
-    cells = others.astype(object).where(others.notna(), None).to_numpy()
-    always = others.columns.isin([*IDENTITY, "origin"])
+def match_baselines(
+    labels: pd.DataFrame, column: str, is_baseline: Flags, free: Collection[str] = ()
+) -> list[list[int]]:
+    """For each other group, the baselines that it agrees with on every factor that they have.
+
+    An option at its default is as good as none, and the columns in `free` need not agree. Where several
+    baselines fit, those are taken that differ least in such columns.
+    """
+    others = labels.drop(columns=naming_sides(labels, column), errors="ignore")
+    cleared = without_defaults(labels)[others.columns]
+    cells, plain = (table.astype(object).where(table.notna(), None).to_numpy() for table in (others, cleared))
+    always, loose = others.columns.isin([*IDENTITY, "origin"]), others.columns.isin(list(free))
     index: dict[tuple[bool, ...], dict[tuple[Any, ...], list[int]]] = defaultdict(dict)
     for row in np.flatnonzero(is_baseline):
-        has = always | pd.notna(cells[row])
+        has = (always | pd.notna(plain[row])) & ~loose
         index[tuple(has)].setdefault(tuple(cells[row][has]), []).append(int(row))
-    return [
-        [match for has, known in index.items() for match in known.get(tuple(row[list(has)]), [])]
-        for row in cells[~is_baseline]
-    ]
+    ranked = loose | others.columns.isin([*DEFAULTS, "network", *guest_options(labels)])
+
+    def nearest(row: int) -> list[int]:
+        fit = [match for has, known in index.items() for match in known.get(tuple(cells[row][list(has)]), [])]
+        if len(fit) < 2:
+            return fit
+        far = [
+            tuple(differences(each[row][ranked], each[match][ranked]) for each in (plain, cells))
+            for match in fit
+        ]
+        return [match for match, own in zip(fit, far, strict=True) if own == min(far)]
+
+    matches = [nearest(int(row)) for row in np.flatnonzero(~is_baseline)]
+    if not loose.any() or column not in labels:
+        return matches
+    # What has changed is the counterpart of the baseline that its side has not kept.
+    found = list(zip(labels[column][~is_baseline].astype(str), matches, strict=True))
+    kept = {(side, fit[0]) for side, fit in found if len(fit) == 1}
+    return [[match for match in fit if (side, match) not in kept] or fit for side, fit in found]
 
 
-def _naming_sides(labels: pd.DataFrame, column: str) -> list[str]:
+def differences(ours: Any, theirs: Any) -> int:
+    return sum(a != b for a, b in zip(ours, theirs, strict=True))
+
+
+def naming_sides(labels: pd.DataFrame, column: str) -> list[str]:
     """The columns that cannot match, as they name the sides: the boards of campaigns that have one each."""
     names = [column]
     for name in _OTHER_NAMES.get(column, ()):

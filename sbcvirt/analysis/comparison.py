@@ -8,7 +8,16 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from sbcvirt.analysis import spoiling
-from sbcvirt.analysis.baselines import find_baseline, match_baselines, sides, split_baseline
+from sbcvirt.analysis.baselines import (
+    Changed,
+    find_baseline,
+    match_baselines,
+    read_changed,
+    settings_in,
+    sides,
+    split_baseline,
+    under_test,
+)
 from sbcvirt.analysis.grouping import Flags, Floats, Groups, Ints, beside, noting_stand_ins, present
 from sbcvirt.analysis.notes import WORDS, Note, Reasons, has_code, note_columns
 from sbcvirt.analysis.pairing import within_rounds
@@ -40,10 +49,12 @@ def compare(
     trim: Trim = "none",
     *,
     missing_ok: bool = False,
+    changed: Changed = None,
 ) -> pd.DataFrame:
     """One row per group that is not the baseline, which is a platform or `COL=VALUE`.
 
     `margin` is the overhead, in percent, within which two systems are equivalent.
+    `changed` names what is under test and may differ between the two sides, as "tool_version,governor".
     With `missing_ok`, a baseline that is nowhere in the data gives notes instead of an error, and a
     system that has only gaps gets a row with a note. Spoiled runs are left out as `load` leaves them out,
     unless it was told to keep them. `health` names the state of the board where any of them count.
@@ -51,7 +62,7 @@ def compare(
     """
     if not 0 <= margin < np.inf:
         raise SbcvirtError(f"The margin is a percentage of zero or more, such as 5, not {margin!r}.")
-    rule = parse_rule(trim)
+    rule, changed = parse_rule(trim), read_changed(rows, changed)
     kept = "tainted" in rows and rows["tainted"].isin(["keep"]).any()
     all_count = kept or split_baseline(baseline)[0] == "health"
     if not all_count and (chosen := spoiling.without_spoiled(rows)) is not rows:
@@ -60,7 +71,8 @@ def compare(
     groups, column, wanted = sides(rows, baseline)
     is_baseline = find_baseline(groups.labels, column, wanted, missing_ok)
     ours = np.flatnonzero(~is_baseline)
-    matches = match_baselines(groups.labels, column, is_baseline)
+    free = under_test(rows, column, changed)
+    matches = match_baselines(groups.labels, column, is_baseline, free)
     theirs = np.array([found[0] if len(found) == 1 else -1 for found in matches], dtype=np.intp)
 
     estimates = estimate(runs := marked(groups, rule), rule)
@@ -70,7 +82,7 @@ def compare(
         paired, paired_base = within_rounds(groups, runs, ours, theirs, rule)
         system, base = paired.combine_first(system), paired_base.combine_first(base)
         rounds.loc[paired.index] = paired["n"]
-    better, notes = _review(groups, estimates, column, ours, matches)
+    better, notes = _review(groups, estimates, column, ours, matches, free)
     health, unlike = _health(groups, ours, theirs)
     if not all_count:
         notes = [own | more for own, more in zip(notes, unlike, strict=True)]
@@ -127,14 +139,21 @@ def _only_gaps(rows: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
 
 
 def _review(
-    groups: Groups, estimates: pd.DataFrame, column: str, ours: Ints, matches: list[list[int]]
+    groups: Groups,
+    estimates: pd.DataFrame,
+    column: str,
+    ours: Ints,
+    matches: list[list[int]],
+    free: list[str],
 ) -> tuple[Any, list[Reasons]]:
     """For each comparison, which way is better, and why it decides nothing."""
     conditions = [name for name in (*CONDITIONS, "sizes") if name != column]
     if column == "platform":  # between sources or boards, they may be the very change under test
         conditions += WORD_AND_PAGE
-    others = ("origin", "link", "better", "unit", "board", "model")
+    others = ("origin", "link", "better", "unit", "board", "model", "image")
     facts = {name: groups.distinct(name) for name in (*conditions, *others)}
+    # Another image holds another version of what is measured.
+    by_image = column == "image" or "image" in free
     n, mean = estimates["n"].to_numpy(), estimates["mean"].to_numpy()
     directions, notes = [], []
     for row, found in zip(ours, matches, strict=True):
@@ -153,12 +172,24 @@ def _review(
             Note.NO_DIRECTION: better is None,
         }
         reasons: Reasons = {WORDS[code]: code for code in applies if applies[code]}
+        images = [facts["image"][side] for side in pair]
+        excused = [*free, "tool_version"] if by_image and images[0] != images[-1] else free
         for name in conditions:
-            if len(seen[name]) > 1:
+            if len(seen[name]) > 1 and not _is_excused(name, [facts[name][side] for side in pair], excused):
                 reasons |= _differs(name, ", ".join(sorted(map(str, seen[name]))))
         directions.append(better or "neither")
         notes.append(reasons)
     return np.array(directions, dtype=str), notes
+
+
+def _is_excused(name: str, levels: list[set[Any]], changed: list[str]) -> bool:
+    """The change under test lies between the two sides. Within one side, runs must still agree."""
+    if any(len(own) > 1 for own in levels):
+        return False
+    if name != "sizes" or name in changed:
+        return name in changed
+    ours, theirs = (settings_in(min(own)).items() for own in levels)
+    return all(setting in changed for setting, _ in ours ^ theirs)
 
 
 def _health(groups: Groups, ours: Ints, theirs: Ints) -> tuple[pd.DataFrame, list[Reasons]]:

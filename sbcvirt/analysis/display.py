@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sbcvirt.analysis.options import is_default
+
 _LABELS = ("study", "experiment", "benchmark", "metric", "unit", "origin")
 _SELF_EVIDENT = (*_LABELS, "source", "board", "platform", "network")
 
@@ -56,6 +58,7 @@ def describe(labels: pd.DataFrame) -> list[str]:
     lines = []
     for row in labels.astype(object).to_numpy():
         cells = [(name, cell) for name, cell in zip(labels.columns, row, strict=True) if not pd.isna(cell)]
+        cells = [(name, cell) for name, cell in cells if not is_default(name, cell)]
         words = [str(cell) if name in _SELF_EVIDENT else f"{name}={cell}" for name, cell in cells]
         lines.append(" ".join(", ".join(dict.fromkeys(words)).split()))
     return lines

@@ -1,11 +1,14 @@
 """What is said beside a table: its warnings, what it leaves open, and whether it shows a regression."""
 
+import re
 from collections.abc import Sequence
 
 import pandas as pd
 
 from sbcvirt.analysis.diagnosis import FEWEST_RUNS, TOO_FEW
 from sbcvirt.analysis.display import describe
+from sbcvirt.analysis.notes import WORDS, Note, has_code
+from sbcvirt.columns import CONDITIONS, WORD_AND_PAGE, factors
 from sbcvirt.support.errors import SbcvirtError
 
 _MOST_LINES = 10
@@ -41,14 +44,43 @@ def open_questions(comparisons: pd.DataFrame) -> list[str]:
     return lines + list(filter(None, [runs_needed_line(comparisons)]))
 
 
-def failures(comparisons: pd.DataFrame, fail_on: str, unmatched: pd.DataFrame) -> list[str]:
-    """What fails a check for regressions. `fail_on` is "slower", or "inconclusive" for all that is not
-    shown to be equivalent or faster, with the `unmatched` baselines."""
-    if (comparisons["note"] != "").all():
+def perhaps_changed(comparisons: pd.DataFrame, unmatched: pd.DataFrame, column: str) -> str:
+    """As `a,b`, what keeps rows from a verdict and could be named as the change under test."""
+    notes = "; ".join(comparisons["note"].dropna().unique())
+    said = re.findall(rf"(?:^|; )(\w+) {WORDS[Note.CONDITIONS_DIFFER]} \(", notes)
+    names = [name for name in (*CONDITIONS, *WORD_AND_PAGE, "sizes") if name in said]
+    alone = comparisons[has_code(comparisons["note_code"], Note.NO_BASELINE)]
+    for name in factors(unmatched.columns) if len(alone) else ():
+        theirs = unmatched[name].dropna()
+        if name != column and name in alone and len(theirs) and not alone[name].isin(theirs).any():
+            names.append(name)
+    return ",".join(names)
+
+
+def changed_line(names: str) -> str:
+    return f"If this difference is the change under test, add --changed {names}." if names else ""
+
+
+def loss_lines(losses: pd.DataFrame, lead: str) -> list[str]:
+    """For a result of `losses`. The metrics that a system lost in one way share a line."""
+    labels = losses.drop(columns=["unit", "lost"], errors="ignore")
+    if "metric" in labels and len(labels):
+        alike = labels.groupby([name for name in labels if name != "metric"], dropna=False, sort=False)
+        metrics = alike["metric"].transform(lambda own: " and ".join(map(str, own)))
+        labels = labels.assign(metric=metrics).drop_duplicates()
+    return _listed(lead, labels.drop(columns="loss"), list(labels["loss"]), "")
+
+
+def failures(
+    comparisons: pd.DataFrame, fail_on: str, unmatched: pd.DataFrame, losses: pd.DataFrame, advice: str
+) -> list[str]:
+    """What fails a check for regressions, beginning with `losses`. `fail_on` is "slower", or "inconclusive"
+    for all that is not shown to be equivalent or faster, with the `unmatched` baselines."""
+    if (comparisons["note"] != "").all() and losses.empty:
         notes = "; ".join(comparisons["note"].unique()) or "there is only the baseline"
         raise SbcvirtError(
             f"No row could be judged ({notes}), so a regression would go unseen. Both sides need two or more "
-            "runs of the same benchmarks, under the same conditions."
+            f"runs of the same benchmarks, under the same conditions. {advice}".strip()
         )
     failed = comparisons[comparisons["verdict"].isin(["slower", fail_on])]
     failed = failed.sort_values("verdict", ascending=False, kind="stable")
@@ -58,7 +90,8 @@ def failures(comparisons: pd.DataFrame, fail_on: str, unmatched: pd.DataFrame) -
         else "inconclusive."
         for row in failed.to_dict("records")
     ]
-    lines = _listed("Failed", failed.loc[:, :"baseline_mean"].iloc[:, :-1], details, "the table")
+    lines = loss_lines(losses, "Failed")
+    lines += _listed("Failed", failed.loc[:, :"baseline_mean"].iloc[:, :-1], details, "the table")
     return lines + (unmatched_lines(unmatched, "Failed") if fail_on == "inconclusive" else [])
 
 

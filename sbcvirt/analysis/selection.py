@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from sbcvirt.analysis.baselines import Changed
 from sbcvirt.analysis.comparison import compare
 from sbcvirt.analysis.trimming import Trim
 from sbcvirt.support.errors import SbcvirtError, unknown_name
@@ -32,7 +33,13 @@ def select(rows: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
 
 
 def compare_sides(
-    rows: pd.DataFrame, baseline: str | pd.DataFrame, platforms: Sequence[str], margin: float, trim: Trim
+    rows: pd.DataFrame,
+    baseline: str | pd.DataFrame,
+    platforms: Sequence[str],
+    margin: float,
+    trim: Trim,
+    *,
+    changed: Changed = None,
 ) -> pd.DataFrame:
     """`compare` for a claim: what is missing gets a row with a note. See `Study.compare`."""
     if platforms:
@@ -50,6 +57,6 @@ def compare_sides(
             rows[wanted.columns].astype(object).drop_duplicates(), how="left", indicator=True
         )["_merge"]
         rows = pd.concat([rows, wanted[known == "left_only"].assign(gap="Not run.")], ignore_index=True)
-    table = compare(rows, baseline, margin, trim, missing_ok=True)
+    table = compare(rows, baseline, margin, trim, missing_ok=True, changed=changed)
     table.attrs |= named
     return table

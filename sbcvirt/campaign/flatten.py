@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from sbcvirt.board.facts import stand_in
+from sbcvirt.campaign.defaults import Factors, factors_of, left_unsaid
 from sbcvirt.campaign.index import configuration_key, standing
 from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.records import Kind, RunRecord
@@ -24,10 +25,16 @@ _OF_A_VALUE = ("instance", "sample", "value")
 _COUNTS = ("repetition", "instance", "sample")
 
 
-def from_campaign(campaign: Campaign, runs: list[RunRecord] | None = None) -> pd.DataFrame:
-    """The rows of `runs`, or of all, gaps included."""
+def from_campaign(
+    campaign: Campaign, runs: list[RunRecord] | None = None, varied: Factors | None = None
+) -> pd.DataFrame:
+    """The rows of `runs`, or of all, gaps included.
+
+    Each run states the options that are factors of its experiment, among these runs or else in `varied`.
+    """
     runs = campaign.runs if runs is None else runs
-    table = _Table(campaign, campaign.power() if any(run.power for run in runs) else {})
+    power = campaign.power() if any(run.power for run in runs) else {}
+    table = _Table(campaign, power, varied or factors_of(runs))
     with in_bulk():
         for group in _in_order(runs):
             table.add(group)
@@ -58,16 +65,18 @@ def _in_order(runs: list[RunRecord]) -> Iterator[list[RunRecord]]:
 class _Table:
     """Most columns are alike in many rows, so each such pattern is worked out and kept once."""
 
-    def __init__(self, campaign: Campaign, power: dict[str, Json]) -> None:
-        self._campaign, self._power = campaign, power
+    def __init__(self, campaign: Campaign, power: dict[str, Json], varied: Factors) -> None:
+        self._campaign, self._power, self._varied = campaign, power, varied
+        self._defaults: Json = {}  # of the configuration that is being added
         self._kinds: dict[Any, dict[Any, dict[Any, int]]] = defaultdict(lambda: defaultdict(dict))
         self._patterns: list[Json] = []
         self._rows: list[tuple[Any, ...]] = []  # a pattern's number, _OF_A_RUN and _OF_A_VALUE
 
     def add(self, runs: list[RunRecord]) -> None:
         """They are of one configuration."""
-        first = runs[0]
-        kinds = self._kinds[first.study, first.experiment, first.board, first.platform, repr(first.factors)]
+        first, self._defaults = runs[0], left_unsaid(runs, self._varied, self._campaign.facts)
+        options = repr((first.factors, self._defaults))
+        kinds = self._kinds[first.study, first.experiment, first.board, first.platform, options]
         for run in runs:
             own, said = _of_a_run(run), ""
             if run.columns:  # what a run that was imported or merged says for itself
@@ -101,6 +110,7 @@ class _Table:
         board, setup = facts.get(run.board_facts, {}), facts.get(run.setup, {})
         shared = {
             **run.factors,
+            **self._defaults,
             **{name: getattr(run, name) for name in ("board", "platform", "study", "experiment")},
             **{name: setup.get(name) for name in ("core", "governor", "tool_version", "link", "link_mbit")},
             "oversubscribed": setup.get("oversubscribed"),

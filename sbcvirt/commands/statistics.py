@@ -6,9 +6,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from sbcvirt.analysis import comparison, remarks
-from sbcvirt.analysis.baselines import split_baseline, unmatched_baselines
+from sbcvirt.analysis.baselines import read_changed, split_baseline, unmatched_baselines
 from sbcvirt.analysis.diagnosis import diagnose, warning_table
 from sbcvirt.analysis.grouping import column_named, group
+from sbcvirt.analysis.losses import losses
 from sbcvirt.analysis.summary import summary_table
 from sbcvirt.analysis.trimming import marked, parse_rule
 from sbcvirt.campaign.rows import load, read_source, select
@@ -37,23 +38,37 @@ def summarize(source: str, by: str | None, value: str, trim: str, tainted: str) 
 
 
 def compare(
-    sources: Sequence[str], baseline: str | None, margin: float, trim: str, tainted: str, fail_on: str | None
+    sources: Sequence[str],
+    baseline: str | None,
+    margin: float,
+    trim: str,
+    tainted: str,
+    fail_on: str | None,
+    changed: str = "",
 ) -> Answer:
     several = len(sources) > 1
-    rows = load_several(sources, tainted=tainted) if several else load(sources[0], tainted=tainted)
+    rows = (
+        load_several(sources, gaps=True, tainted=tainted)
+        if several
+        else load(sources[0], gaps=True, tainted=tainted)
+    )
     baseline = baseline or (f"source={rows['source'].cat.categories[0]}" if several else "native")
-    table = comparison.compare(rows, baseline, margin, trim)
+    names, column = read_changed(rows, changed), column_named(rows, split_baseline(baseline)[0])
+    table = comparison.compare(rows, baseline, margin, trim, changed=names)
     # Without the baseline's column, `campaign=before` would pool the two sides into two modes.
-    by = [*group(rows).labels, *rows.filter([column_named(rows, split_baseline(baseline)[0])])]
+    by = [*group(rows).labels, *rows.filter([column])]
     messages = remarks.warning_lines(diagnose(rows, by, trim=trim)) + remarks.open_questions(table)
     messages = remarks.stand_in_lines(table) + messages
     if where := rows.attrs.get("undirected"):
         messages.append(f"{where}: no unit tells which way is better. Add a column `unit` or `better`.")
-    failures = []
-    if several or fail_on:
-        unmatched = unmatched_baselines(rows, baseline)
-        messages += remarks.unmatched_lines(unmatched) if fail_on != "inconclusive" else []
-        failures = remarks.failures(table, fail_on, unmatched) if fail_on else []
+    unmatched, lost = unmatched_baselines(rows, baseline, names), losses(rows, baseline, names)
+    advice = remarks.changed_line(remarks.perhaps_changed(table, unmatched, column))
+    messages += [advice] if advice else []
+    if (several or fail_on) and fail_on != "inconclusive":
+        messages += remarks.unmatched_lines(unmatched)
+    failing = (lost["lost"] | (fail_on == "inconclusive")) & bool(fail_on)
+    messages += remarks.loss_lines(lost[~failing], "Warning")
+    failures = remarks.failures(table, fail_on, unmatched, lost[failing], advice) if fail_on else []
     hidden = [name for name in comparison.EXTRA_COLUMNS if name != "health" or (table[name] == "").all()]
     hidden += [name for name in table if str(name).startswith("untrimmed_")]
     return Answer(table.drop(columns=hidden), messages + failures, bool(failures))

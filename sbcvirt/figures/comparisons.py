@@ -9,19 +9,19 @@ import pandas as pd
 from sbcvirt.analysis.display import describe
 from sbcvirt.analysis.grouping import number
 from sbcvirt.analysis.notes import Note, has_code
+from sbcvirt.analysis.options import guest_options, unnamed_networks, without_defaults
 from sbcvirt.analysis.summary import summarize
 from sbcvirt.analysis.trimming import Trim
-from sbcvirt.columns import SYSTEM
 from sbcvirt.figures.caption import TAINT_SIGN, Caption
 from sbcvirt.figures.forest import Row, draw_forest
 from sbcvirt.figures.marks import Mark, Place
 from sbcvirt.figures.page import Page, stamp, wrap
-from sbcvirt.figures.style import SMALL_POINTS, platform_name, theme
+from sbcvirt.figures.style import NETWORKS, SMALL_POINTS, option_name, platform_name, theme
 
 MOST_LINES = 60  # on a page
 _FEW_LINES, _FEW_LETTERS = 24, 45  # up to these, the type has its usual size
-# What tells the lines under one heading apart. The other columns name the heading's quantity.
-_SIDES = (*SYSTEM, "source", "study", "board")
+# With the system, these tell the lines under one heading apart. The other columns name its quantity.
+_SIDES = ("source", "study", "board")
 _MINUS = "\N{MINUS SIGN}"
 _UNSAID = ("experiment", "unit", "model", "origin")
 
@@ -52,22 +52,39 @@ def named_lines(comparisons: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     if comparisons.empty:
         return comparisons
     labels = comparisons.iloc[:, : comparisons.columns.get_loc("baseline_mean")]
-    sides = [name for name in _SIDES if name in labels]
+    options = guest_options(rows)
+    of_system = [name for name in ("platform", "network", *options) if name in labels]
+    sides = [*of_system, *labels.filter(_SIDES)]
     quantity = labels.drop(columns=[*sides, *_UNSAID], errors="ignore")
-    sides = [name for name in sides if name == "platform" or labels[name].nunique(dropna=False) > 1]
-    if "platform" in labels:
-        labels = labels.assign(platform=labels["platform"].map(platform_name, na_action="ignore"))
+    plain, unnamed = without_defaults(labels), unnamed_networks(rows)
+    if {"platform", "network"} <= set(labels):
+        plain["network"] = plain["network"].where(labels["platform"].isin(unnamed), labels["network"])
+    sides = [name for name in sides if name == "platform" or plain[name].nunique(dropna=False) > 1]
+    said = [_side(cells, options) for cells in plain[sides].to_dict("records")] if sides else ""
     tests = quantity.filter(["benchmark", "metric"])
     names = [_test_name(*cells) for cells in tests.astype(object).fillna("").astype(str).to_numpy()]
     levels = describe(quantity.drop(columns=tests.columns))
     headings = [", ".join(filter(None, parts)) for parts in zip(names, levels, strict=True)]
-    lines = comparisons.assign(test_name=names, heading=headings, side=describe(labels[sides]))
+    lines = comparisons.assign(test_name=names, heading=headings, side=said)
     if "experiment" in labels:  # said only where nothing else tells two lines apart
         twice = lines.duplicated(["heading", "side"], keep=False)
         lines["side"] += (", " + labels["experiment"].astype(str)).where(twice, "").fillna("")
-    system = number(lines, [name for name in SYSTEM if name in lines])
+    platform, system = number(plain, of_system[:1]), number(plain, of_system)
+    changes = without_defaults(labels[of_system]).notna().sum(axis=1)
     source = lines["source"].astype(rows["source"].dtype).cat.codes
-    return lines.iloc[np.lexsort([source, system, number(lines, ["heading"])])]
+    return lines.iloc[np.lexsort([source, system, changes, platform, number(lines, ["heading"])])]
+
+
+def _side(cells: dict[Any, Any], options: list[str]) -> str:
+    def word(name: str, cell: Any) -> str:
+        if name == "network" and cell in NETWORKS:
+            return NETWORKS[cell][0]
+        if name in options:
+            return option_name(name, cell)
+        return platform_name(str(cell)) if name == "platform" else str(cell)
+
+    words = dict.fromkeys(word(name, cell) for name, cell in cells.items() if not pd.isna(cell))
+    return " ".join(", ".join(words).split())
 
 
 def _test_name(benchmark: str = "", metric: str = "") -> str:

@@ -21,6 +21,7 @@ from sbcvirt.figures.page import MARGIN, Page, add_legend, new_page, stamp, wrap
 from sbcvirt.figures.panel import draw_panel, draw_reference, lanes_of, legend_handles, reference_handle
 from sbcvirt.figures.series import (
     Palette,
+    each_once,
     heading,
     looks_of,
     named,
@@ -114,8 +115,8 @@ def draw(
         titles = ["\n".join(wrap(part, room, title_points) for part in own) for own in parts]
         height = (1.0 if not marks else min(2.5, 0.62 * width) if down == 1 else 1.9) * math.sqrt(scale)
         legend = legend_handles(looks, marks, kind)
-        if [look.name for look in looks.values()] == [text(x, level) for level in levels]:
-            legend = legend[len(looks) :]  # the ticks say it
+        if list(each_once(looks)) == [text(x, level) for level in levels]:
+            legend = legend[len(levels) :]  # the ticks say it
         legend += printed_handles(printed)
         if reference and any(reference[1] * mark.scale <= NEAR * mark.mean for mark in marks):
             legend.append(reference_handle(reference[0]))

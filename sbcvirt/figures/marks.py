@@ -12,8 +12,9 @@ import pandas as pd
 
 from sbcvirt.analysis import spoiling, trimming
 from sbcvirt.analysis.grouping import natural_ranks
+from sbcvirt.analysis.options import guest_options
 from sbcvirt.analysis.summary import COLUMNS, summarize
-from sbcvirt.columns import GUEST_OPTIONS, better_by_unit
+from sbcvirt.columns import better_by_unit
 from sbcvirt.figures.style import PLATFORMS
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 from sbcvirt.units import conversion
@@ -94,7 +95,7 @@ def find_marks(
                 numbered[number].runs.append((numbered[number].scale * value, kept))
     for mark, record in zip(owners, measured, strict=True):
         mark.tainted |= bool(spoiling.causes_of(record["health_code"]))
-    for record in _gaps(records, names):
+    for record in _gaps(records, names, guest_options(rows)):
         first_sentence = re.split(r"(?<=[.!?])\s+|\n", str(record["gap"]).strip())[0]
         mark_of(record).gaps[first_sentence] = record["gap_code"]
     for mark in marks.values():
@@ -151,8 +152,8 @@ def shown_unit(own: str, unit: Units) -> str:
     return unit.get(own, own) if isinstance(unit, Mapping) else unit or own
 
 
-def _gaps(records: list[dict[str, Any]], names: list[str]) -> list[dict[str, Any]]:
-    """The gap rows. One that lacks a factor is repeated for each of that factor's values."""
+def _gaps(records: list[dict[str, Any]], names: list[str], options: list[str]) -> list[dict[str, Any]]:
+    """The gap rows. One that lacks a factor, other than the guests' `options`, is repeated for each value."""
     levels: dict[Key, dict[Any, None]] = defaultdict(dict)
     meant = set()  # where results lack a factor too, lacking it is a value of its own
 
@@ -166,7 +167,7 @@ def _gaps(records: list[dict[str, Any]], names: list[str]) -> list[dict[str, Any
             meant.add((name, record["platform"]))
 
     def choices(record: dict[str, Any], name: str) -> list[Any]:
-        known = record[name] is not None or name in GUEST_OPTIONS or (name, record["platform"]) in meant
+        known = record[name] is not None or name in options or (name, record["platform"]) in meant
         return [record[name]] if known else list(levels[scope(record, name)]) or [None]
 
     return [

@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from sbcvirt.figures.axes import GAP_ROW, XAxis
 from sbcvirt.figures.caption import TAINT_SIGN
 from sbcvirt.figures.marks import Key, Mark, Place
+from sbcvirt.figures.series import each_once
 from sbcvirt.figures.style import ALERT, Look, ink, small_points
 
 GROUP_WIDTH = 0.8  # of the distance between ticks
@@ -74,7 +75,7 @@ def legend_handles(looks: dict[Key, Look], marks: list[Mark], kind: str) -> list
         Patch(label=look.name, **_bar_style(look))
         if kind in ("bar", "box")
         else Line2D([], [], label=look.name, **_line_style(look, joined=kind == "line"))
-        for look in looks.values()
+        for look in each_once(looks).values()
     ]
     if kind == "line" and not all(mark.n for mark in marks):
         handles.append(Line2D([], [], label="no data", marker="x", color=ink(0.75), linestyle=""))

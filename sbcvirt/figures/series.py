@@ -1,7 +1,6 @@
 """What a figure calls its series and levels, how each series looks, and the same for a plot of the user's."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -9,7 +8,7 @@ import seaborn as sns
 from matplotlib.colors import to_hex
 
 from sbcvirt.analysis import trimming
-from sbcvirt.columns import GUEST_OPTIONS
+from sbcvirt.analysis.options import guest_options, is_default, unnamed_networks, varied_options
 from sbcvirt.figures import style
 from sbcvirt.figures.axes import short
 from sbcvirt.figures.marks import Key, Units, ordered, shown_unit
@@ -33,7 +32,7 @@ def per_run(rows: pd.DataFrame, unit: Units = None, trim: trimming.Trim = "none"
     return table.assign(
         value=table["value"] * [conversion(*units) for units in zip(own["unit"], shown, strict=True)],
         unit=pd.Series(shown, dtype=str),
-        system=pd.Categorical([looks[key].name for key in keys], [look.name for look in looks.values()]),
+        system=pd.Categorical([looks[key].name for key in keys], list(each_once(looks))),
         label=pd.Series(map(with_unit, map(heading, own["metric"]), shown), dtype=str),
     )
 
@@ -56,31 +55,55 @@ def _systems(rows: pd.DataFrame) -> tuple[dict[Key, Look], list[Key]]:
 
 def system_columns(rows: pd.DataFrame) -> list[str]:
     """The platform, and the columns that tell its guests apart."""
-
-    def varies(name: str) -> bool:
-        return "platform" in rows and bool((rows.groupby("platform")[name].nunique(dropna=False) > 1).any())
-
-    names = [name for name in ("network", *GUEST_OPTIONS) if name in rows]
-    return ["platform", *(name for name in names if name in ("network", "inside") or varies(name))]
+    named = ["inside", *varied_options(rows)]
+    return ["platform", *rows.filter(["network"]), *(name for name in guest_options(rows) if name in named)]
 
 
 def looks_of(rows: pd.DataFrame, by: list[str], keys: list[Key]) -> dict[Key, Look]:
+    """Keys that differ only in whether they state a default are one series, and get one look."""
     present = set(keys)
     sides = [ordered(rows, name, [key[n] for key in present]) for n, name in enumerate(by)]
-    keys = [key for key in product(*sides) if key in present]
+    keys = sorted(
+        present, key=lambda key: [side.index(level) for side, level in zip(sides, key, strict=True)]
+    )
     if by[0] != "platform":
         names = ["".join(named(by, key)) or "none" for key in keys]
         return dict(zip(keys, style.other_looks(names), strict=True))
-    given = {key: {n: level for n, level in zip(by, key, strict=True) if level is not None} for key in keys}
+    unnamed = unnamed_networks(rows)
+    given = {
+        key: {
+            name: level
+            for name, level in zip(by, key, strict=True)
+            if level is not None and not is_default(name, level, key[0] if key[0] in unnamed else None)
+        }
+        for key in keys
+    }
+
+    def place(key: Key) -> list[int]:
+        """Defaults come first."""
+        cells = zip(by, key, sides, strict=True)
+        return [
+            -1 if is_default(name, level, key[0]) or level is None else side.index(level)
+            for name, level, side in cells
+        ]
+
+    keys.sort(key=place)
     networks = list(dict.fromkeys(str(own["network"]) for own in given.values() if "network" in own))
     looks: dict[Key, Look] = {}
-    plain: list[Look] = []
     for key, options in given.items():
         platform, network = options.pop("platform", None), options.pop("network", None)
         look = style.platform_look(str(platform), None if network is None else str(network), networks)
-        looks[key] = style.with_options(look, options, plain.count(look))
-        plain.append(look)
-    return looks
+        looks[key] = style.with_options(look, options)
+    # A platform and its network look the same in every figure, so those with other options give way.
+    settled: dict[str, Look] = {}
+    for key in sorted(keys, key=lambda key: bool(given[key])):
+        if (look := looks[key]).name not in settled:
+            settled[look.name] = style.apart_from(look, settled.values()) if given[key] else look
+    return {key: settled[looks[key].name] for key in keys}
+
+
+def each_once(looks: dict[Key, Look]) -> dict[str, Look]:
+    return {look.name: look for look in looks.values()}
 
 
 def recoloured(looks: dict[Key, Look], colours: Palette) -> dict[Key, Look]:
@@ -91,7 +114,9 @@ def recoloured(looks: dict[Key, Look], colours: Palette) -> dict[Key, Look]:
         if isinstance(colours, Mapping):
             own = [colours.get(look.name, colours.get(key[0], look.colour)) for key, look in looks.items()]
         else:
-            own = list(sns.color_palette(colours, len(looks)))
+            names = list(each_once(looks))
+            in_order = sns.color_palette(colours, len(names))
+            own = [in_order[names.index(look.name)] for look in looks.values()]
         return {
             key: looks[key]._replace(colour=to_hex(colour)) for key, colour in zip(looks, own, strict=True)
         }

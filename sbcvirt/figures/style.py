@@ -1,6 +1,7 @@
 """How figures look: the theme, and each series' name, colour, hatch and marker."""
 
 import zlib
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, cast
 
@@ -9,6 +10,7 @@ import seaborn as sns
 from matplotlib.colors import to_hex, to_rgb, to_rgba
 from matplotlib.font_manager import FontProperties
 
+from sbcvirt.analysis.options import is_default
 from sbcvirt.figures import fonts
 
 INK, FAINT, ALERT = "#222222", "#555555", "#b2182b"
@@ -44,6 +46,7 @@ NETWORKS = {
     "host": ("host network", 2),
     "routed": ("routed", 2),
 }
+_OPTION_WORDS = {"image": "{}", "engine_args": "{}", "drivers": "{} drivers"}
 _SPARE_COLOURS = ("#8877cc", "#999933", "#cc6677", "#44aa99", "#b08060", "#ddcc77", "#aa4499")
 # Lighter (+) or darker (-), added hatch, marker and dashes.
 _VARIANTS = (
@@ -136,18 +139,30 @@ def platform_look(platform: str, network: str | None, networks: list[str]) -> Lo
     return _varied(look, variant)._replace(name=f"{look.name}, {veth}{name}")
 
 
-def with_options(look: Look, options: dict[str, Any], place: int) -> Look:
-    """Name a guest's options too. `place` counts the series before it that would look the same."""
+def with_options(look: Look, options: dict[str, Any]) -> Look:
+    """Name a guest's options too, except for those that have their default."""
     name = look.name
     for option, value in options.items():
         if option == "inside":
             platform, comma, rest = name.partition(", ")
             name = f"{platform} in {platform_name(str(value))}{comma}{rest}"
-        elif value in (True, False):
-            name += f", {'' if value else 'no '}{option}"
-        else:
-            name += f", {value} {option.replace('_', ' ')}"
-    return (_varied(look, place) if place else look)._replace(name=name)
+        elif not is_default(option, value):
+            name += f", {option_name(option, value)}"
+    return look._replace(name=name)
+
+
+def option_name(option: str, value: Any) -> str:
+    if str(value) in ("True", "False"):
+        return f"{option.replace('_', ' ')} {'on' if str(value) == 'True' else 'off'}"
+    return _OPTION_WORDS.get(option, f"{option.replace('_', ' ')} {{}}").format(value)
+
+
+def apart_from(look: Look, taken: Collection[Look]) -> Look:
+    """The look, or else the first variant of it that no other series has."""
+    choices = [look, *(_varied(look, variant) for variant in (*range(1, len(_VARIANTS)), 0))]
+    choices += [_varied(choice, variant) for choice in choices[1:] for variant in range(len(_VARIANTS))]
+    used = {other[1:3] for other in taken}  # the colour and the hatch
+    return next((choice for choice in choices if choice[1:3] not in used), look)
 
 
 def _varied(look: Look, variant: int) -> Look:

@@ -7,9 +7,10 @@ import pandas as pd
 
 from sbcvirt.analysis.comparison import compare
 from sbcvirt.analysis.notes import reasons_of
+from sbcvirt.analysis.options import guest_options, is_default, unnamed_networks, varied_options
 from sbcvirt.analysis.summary import summarize
 from sbcvirt.analysis.trimming import Trim
-from sbcvirt.columns import GUEST_OPTIONS, factors
+from sbcvirt.columns import factors
 from sbcvirt.figures import style
 from sbcvirt.report.labels import labels_in
 from sbcvirt.support.errors import SbcvirtError
@@ -32,7 +33,6 @@ COLUMNS = (
     "rounds",
     "round_seconds",
 )
-_OF_A_SYSTEM = ("network", "meter", *GUEST_OPTIONS)
 
 
 def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: Trim) -> pd.DataFrame:
@@ -51,8 +51,10 @@ def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: Trim) -> p
     varied = [name for name in factors(labels) if table[name].nunique() > 1]
     if "experiment" in labels and table.groupby("benchmark")["experiment"].nunique().max() > 1:
         varied.insert(0, "experiment")
-    options = [name for name in GUEST_OPTIONS if name in varied and name != "inside"]
-    varied = [name for name in varied if name not in _OF_A_SYSTEM]
+    of_guests, unnamed = guest_options(rows), unnamed_networks(rows)
+    differing = [*varied, *varied_options(table)]
+    options = [name for name in of_guests if name in differing and name != "inside"]
+    varied = [name for name in varied if name not in ("network", "meter", *of_guests)]
     apart = [] if ready else _between_runs(rows, varied, baseline)
     stand_ins = {label.name: label.stand_in for label in labels_in(rows) if label.stand_in}
     lines = []
@@ -60,10 +62,16 @@ def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: Trim) -> p
         row = {name: value for name, value in cells.items() if value is not None}
         test = [
             str(row.get("metric", "")),
-            *(f"{name}={_level(row[name])}" for name in varied if name in row),
+            *(
+                f"{name}={_level(row[name])}"
+                for name in varied
+                if name in row and not is_default(name, row[name])
+            ),
         ]
         batch = [row.get("experiment") or row.get("benchmark"), *map(row.get, apart)]
         named = {"resource": resource, "test": ", ".join(test), "batch": repr(batch)}
+        if row.get("platform") in unnamed and is_default("network", row.get("network"), row["platform"]):
+            del row["network"]
         named |= _system(row, options, baseline) | {"note": "; ".join(reasons_of(row))}
         named |= {"stand_in": stand_ins.get(str(row.get("board")), "")}
         lines.append({"origin": "imported", "model": "", "health": ""} | row | named)
@@ -105,7 +113,7 @@ def _between_runs(rows: pd.DataFrame, names: list[str], baseline: str) -> list[s
     return [
         name
         for name in names
-        if name in rows and len(base) and base[name].notna().all()
+        if name in rows and base[name].nunique() > 1 and base[name].notna().all()
         if rows.groupby("run_id")[name].nunique().max() == 1
     ]
 
@@ -119,8 +127,8 @@ def _system(row: dict[str, Any], options: list[str], baseline: str) -> dict[str,
     platform, network = str(row.get("platform", "")), row.get("network")
     plain = style.platform_look(platform, None, [])
     wired = style.platform_look(platform, str(network), [str(network)]) if network else plain
-    full = style.with_options(wired, {name: row[name] for name in options if name in row}, 0).name
-    name = style.with_options(plain, {"inside": row["inside"]} if "inside" in row else {}, 0).name
+    full = style.with_options(wired, {name: row[name] for name in options if name in row}).name
+    name = style.with_options(plain, {"inside": row["inside"]} if "inside" in row else {}).name
     against = "" if baseline == "native" else f" against {style.platform_name(baseline)}"
     meter = f", {row['meter']} meter" if "meter" in row else ""
     setup = (full.removeprefix(plain.name) + meter).removeprefix(", ")

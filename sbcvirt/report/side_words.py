@@ -46,6 +46,15 @@ def of_comparisons(lines: pd.DataFrame, against: str, margin: float) -> list[Par
     ]
 
 
+def of_losses(lines: list[str]) -> list[Paragraph]:
+    return [("Failed:", line) for line in lines]
+
+
+def of_changed(names: str) -> list[Paragraph]:
+    advice = f'If this difference is the change under test, set changed="{names}".'
+    return [("To get a verdict:", advice)] if names else []
+
+
 def of_differences(facts: pd.DataFrame) -> list[Paragraph]:
     _, *sides = facts.columns
     if len(sides) < 2:

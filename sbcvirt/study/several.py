@@ -1,6 +1,6 @@
 """Several campaigns or tables as one set of rows, told apart by the factor `source`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -17,8 +17,8 @@ _SAMPLE = "sample:"
 def load_several(sources: Sources, *, gaps: bool = False, tainted: str = "auto") -> pd.DataFrame:
     """`sources` is a list or `a,b` of `PATH` or `NAME=PATH`, or a dict. The categories keep their order."""
     paths, parts = source_paths(sources), []
-    for name, path in paths.items():
-        rows = select(read_source(path), gaps, tainted, subject=name).rename(columns={"source": "source_"})
+    for name, whole in _read(paths):
+        rows = select(whole, gaps, tainted, subject=name).rename(columns={"source": "source_"})
         # A factor that other sources lack would turn 4 into 4.0.
         rows = rows.astype({column: "Int64" for column in rows if rows[column].dtype.kind == "i"})
         parts.append(rows.dropna(axis=1, how="all").assign(source=name, value=rows["value"]))
@@ -26,6 +26,23 @@ def load_several(sources: Sources, *, gaps: bool = False, tainted: str = "auto")
     # concat keeps only the remarks that all the tables share.
     joined.attrs = {name: remark for part in reversed(parts) for name, remark in part.attrs.items()}
     return joined.assign(source=pd.Categorical(joined["source"], list(paths)))
+
+
+def _read(paths: Mapping[str, Path]) -> Iterator[tuple[str, pd.DataFrame]]:
+    """An option that one campaign varies is stated in the others too, so that their rows match exactly."""
+    if not any(path.is_dir() for path in paths.values()):
+        return ((name, read_source(path)) for name, path in paths.items())
+    # Not at the top: a table's reader should not wait for them.
+    from sbcvirt.campaign.defaults import factors_of
+    from sbcvirt.campaign.flatten import from_campaign
+    from sbcvirt.campaign.store import Campaign, is_campaign
+
+    campaigns = {name: Campaign(path) for name, path in paths.items() if is_campaign(path)}
+    varied = factors_of(run for campaign in campaigns.values() for run in campaign.runs)
+    return (
+        (name, from_campaign(campaigns[name], varied=varied) if name in campaigns else read_source(path))
+        for name, path in paths.items()
+    )
 
 
 def source_paths(sources: Sources) -> dict[str, Path]:

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sbcvirt.analysis.baselines import unmatched_baselines
+from sbcvirt.analysis import remarks
+from sbcvirt.analysis.baselines import read_changed, split_baseline, unmatched_baselines
 from sbcvirt.analysis.comparison import compare
+from sbcvirt.analysis.losses import losses
 from sbcvirt.analysis.trimming import Trim, parse_rule
 from sbcvirt.campaign.store import Campaign, is_campaign
 from sbcvirt.columns import WORD_AND_PAGE, default_columns
@@ -38,6 +40,7 @@ class SideBySide:
     out: the folder for figures and tables. Without it, nothing is saved.
     boards, experiments, platforms: only these.
     margin: the overhead in percent that counts as equivalent.
+    changed: what is under test, and so may differ from the baseline, such as "tool_version".
     trim, tainted: a trimming rule, and "auto", "keep" or "drop" for tainted runs.
     """
 
@@ -53,6 +56,7 @@ class SideBySide:
         margin: float | str = 5,
         trim: Trim = "none",
         tainted: str = "auto",
+        changed: parameters.Names = None,
     ) -> None:
         parameters.refuse_unknown_injected()
         parse_rule(trim)
@@ -65,6 +69,7 @@ class SideBySide:
         if self._out:
             outputs.refuse_other_campaign(self._out.path, self._paths.values())
         rows = load_several(self._paths, gaps=True, tainted=tainted)
+        self._changed = read_changed(rows, parameters.names("changed", changed))
         # A table of the user's own names no experiments, only benchmarks.
         chosen_by = {
             "board": (boards, ["board"]),
@@ -108,8 +113,9 @@ class SideBySide:
     def default_baseline(self) -> str:
         """The first source or, if there is only one, its first board. Empty if there is only one board."""
         measured = self.rows.dropna(subset="value")
-        choices = ((name, distinct(measured, name)) for name in ("source", "board"))
-        return next((f"{name}={levels[0]}" for name, levels in choices if len(levels) > 1), "")
+        if len(distinct(self.rows, "source")) > 1:  # one in which every run failed is a side too
+            return f"source={distinct(measured, 'source')[0]}"
+        return f"board={boards[0]}" if len(boards := distinct(measured, "board")) > 1 else ""
 
     def answer(self, baseline: str = "") -> side_words.Answer:
         """For display: what is slower or faster than in `baseline` or the default one, and what differs."""
@@ -122,11 +128,15 @@ class SideBySide:
             why = "the bare board, since there is one source with one board. Name another in data."
         table = self.changes(chosen) if chosen else self.overheads()
         lines, origins = named_lines(self._once(table), self.rows), self._origins()
+        against = chosen or "native"
+        unmatched = unmatched_baselines(self.rows, against, self._changed)
         return side_words.Answer(
             [
+                *side_words.of_losses(remarks.loss_lines(losses(self.rows, against, self._changed), "")),
                 *side_words.of_comparisons(
                     lines, "the baseline" if chosen else "the bare board", self._margin
                 ),
+                *side_words.of_changed(remarks.perhaps_changed(table, unmatched, split_baseline(against)[0])),
                 ("The baseline is", why),
                 *side_words.of_differences(self.differences()),
                 *([("The numbers are from", origins)] if origins else []),
@@ -135,12 +145,12 @@ class SideBySide:
 
     def overheads(self) -> pd.DataFrame:
         """Each platform against native, within its own source and board."""
-        return compare(self.rows, "native", self._margin, self._trim, missing_ok=True)
+        return compare(self.rows, "native", self._margin, self._trim, missing_ok=True, changed=self._changed)
 
     def changes(self, baseline: str) -> pd.DataFrame:
         """Each system against itself in `baseline`, as `source=before`. What only that has is noted."""
-        table = compare(self.rows, baseline, self._margin, self._trim)
-        alone = unmatched_baselines(self.rows, baseline)
+        table = compare(self.rows, baseline, self._margin, self._trim, changed=self._changed)
+        alone = unmatched_baselines(self.rows, baseline, self._changed)
         alone = alone.rename(columns={name: f"{name}_" for name in alone if f"{name}_" in table})
         if len(alone) and len(table):
             table = pd.concat([table, alone.assign(verdict="inconclusive", note="only in the baseline")])

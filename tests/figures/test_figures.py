@@ -151,7 +151,7 @@ def test_a_platform_keeps_its_look_whatever_stands_beside_it():
     few = {"LXC, macvlan": ("lxc", "macvlan"), "mine": ("mine", None)}
     many = looks(PLAIN | NETWORKED | few | {"Docker": ("docker", None), "KVM": ("kvm", None)})
     assert looks(few).items() < many.items()
-    assert len({colour for colour, _ in many.values()}) == len(many) == 7
+    assert len({colour for colour, _ in many.values()}) == len(many) == 6  # the two with a bridge are one
 
 
 def test_bars_of_platforms_stand_over_their_names():
@@ -290,15 +290,15 @@ def test_a_notebook_shows_one_small_png_with_or_without_pyplot(tmp_path):
 
 def test_every_kind_of_system_has_a_name_and_a_look_of_its_own():
     systems = {
-        "Docker, NAT": ("docker", "nat", None, None),
-        "Docker in KVM, NAT": ("docker", "nat", "kvm", None),
+        "Docker": ("docker", "nat", None, None),
+        "Docker in KVM": ("docker", "nat", "kvm", None),
         "Docker, host network": ("docker", "host", None, None),
         "Docker, macvlan": ("docker", "macvlan", None, None),
-        "KVM, bridge, no vhost": ("kvm", "bridge", None, False),
-        "KVM, bridge, vhost": ("kvm", "bridge", None, True),
+        "KVM, vhost off": ("kvm", "bridge", None, False),
+        "KVM": ("kvm", "bridge", None, True),
         "KVM, routed": ("kvm", "routed", None, None),
         "Xen Dom0": ("dom0", None, None, None),
-        "Xen DomU, bridge": ("xen", "bridge", None, None),
+        "Xen DomU": ("xen", "bridge", None, None),
         "mine (by SSH)": ("ssh:mine", None, None, None),
     }
     rows = pd.concat(

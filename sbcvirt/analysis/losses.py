@@ -1,0 +1,114 @@
+"""Systems that have stopped giving the results which their baseline gives."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sbcvirt.analysis import spoiling
+from sbcvirt.analysis.baselines import (
+    differences,
+    find_baseline,
+    match_baselines,
+    naming_sides,
+    sides,
+    under_test,
+)
+from sbcvirt.analysis.grouping import Flags, firsts, number
+from sbcvirt.columns import IDENTITY, default_columns, factors
+from sbcvirt.support.codes import Gap
+
+# The other gaps are no doing of the system: it was not started, or something outside it cost the run.
+_FAILURES = (Gap.FAILED, Gap.TIMED_OUT, Gap.KILLED, Gap.CRASHED)
+_OF_A_METRIC = ("metric", "unit")
+
+
+def losses(rows: pd.DataFrame, baseline: str, changed: Collection[str] = ()) -> pd.DataFrame:
+    """A row for each system and metric that fails more often than its baseline. `rows` include the gaps.
+
+    `loss` says what happened. `lost` is true if it has no result, or if half or more of its runs failed.
+    """
+    _, column, wanted = sides(rows, baseline)
+    if column not in rows or rows.empty:
+        return pd.DataFrame(columns=["loss", "lost"])
+    labels, runs = _systems(rows, column)
+    is_baseline = find_baseline(labels, column, wanted, missing_ok=True)
+    free = under_test(rows, column, changed)
+    found = [
+        *_failing(labels, runs, column, is_baseline, free),
+        *_unreported(labels, runs, column, is_baseline, free),
+    ]
+    return pd.DataFrame(found, columns=[*labels, "loss", "lost"], dtype=object).astype({"lost": bool})
+
+
+def _systems(rows: pd.DataFrame, column: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The labels of each system and metric, and its counts of runs with its most common gap."""
+    rows = spoiling.with_codes(rows).reset_index(drop=True)
+    labels = rows[list(dict.fromkeys([*default_columns(rows, "value"), column]))].astype(object)
+    good = rows["value"].notna()
+    # A failed run has printed nothing, so it lacks the factors that come from a tool's output.
+    tests = number(rows, list(rows.filter(["experiment", "benchmark", "metric"])))
+    for name in set(factors(labels.columns)) - {column}:
+        only_results = (labels[name].notna() == good).groupby(tests).transform("all")
+        labels[name] = labels[name].mask(only_results & (~good).groupby(tests).transform("any"))
+    ids = number(labels, list(labels))
+    cells = rows.reindex(columns=["run_id", "gap", "gap_code"]).astype(object)
+    run = cells["run_id"].fillna(pd.Series(range(len(rows)), dtype=object))
+    failed = ~good & cells["gap_code"].isin(_FAILURES)
+    telling = cells["gap"].where(~good & (failed | ~failed.groupby(ids).transform("any"))).dropna()
+    runs = pd.DataFrame(
+        {
+            "good": run.where(good).groupby(ids).nunique(),
+            "failed": run.where(failed).groupby(ids).nunique(),
+            "gap": telling.groupby(ids[telling.index]).agg(lambda gaps: gaps.value_counts().idxmax()),
+        }
+    )
+    return labels.iloc[firsts(ids)].reset_index(drop=True), runs
+
+
+def _failing(
+    labels: pd.DataFrame, runs: pd.DataFrame, column: str, is_baseline: Flags, free: Collection[str]
+) -> Iterator[tuple[Any, ...]]:
+    cells = labels.where(labels.notna(), None).to_numpy()
+    good, failed = runs["good"].to_numpy(), runs["failed"].to_numpy()
+    share = failed / np.maximum(good + failed, 1)
+    matches = match_baselines(labels, column, is_baseline, free)
+    for row, found in zip(np.flatnonzero(~is_baseline), matches, strict=True):
+        base = min(found, key=lambda other: differences(cells[row], cells[other]), default=None)
+        # A platform that a board does not have has lost nothing.
+        if base is None or not good[base] or (not failed[row] and (good[row] or column == "platform")):
+            continue
+        gap = runs["gap"].iloc[row]
+        why = "" if pd.isna(gap) else f" {' '.join(str(gap).split())}"
+        if not good[row]:
+            yield *cells[row], f"no result, although the baseline has results.{why}", True
+        elif share[row] > share[base]:
+            count = f"{failed[row]} of {good[row] + failed[row]} runs failed"
+            yield *cells[row], f"{count}, against {failed[base]} in the baseline.{why}", share[row] >= 0.5
+
+
+def _unreported(
+    labels: pd.DataFrame, runs: pd.DataFrame, column: str, is_baseline: Flags, free: Collection[str]
+) -> Iterator[tuple[Any, ...]]:
+    """A metric that a tool stops printing leaves no gap."""
+    if column == "platform" or "metric" not in labels:
+        return
+    ignored = [*naming_sides(labels, column), *free, *_OF_A_METRIC]
+    tests = number(labels, [name for name in IDENTITY if name in labels and name not in ignored])
+    shared = [name for name in factors(labels.columns) if name not in ignored]
+    measured = runs["good"].to_numpy() > 0
+    for test in np.unique(tests):
+        before = labels[(tests == test) & is_baseline & measured]
+        others = labels.assign(measured=measured)[(tests == test) & ~is_baseline]
+        for _, side in others.groupby(column, dropna=False):
+            for _, base in before.iterrows():
+                known = base[shared].dropna()
+                same = side[(side[known.index].eq(known) | side[known.index].isna()).all(axis=1)]
+                if same["measured"].any() and not same["metric"].isin([base["metric"]]).any():
+                    own = same.iloc[0][labels.columns].to_dict() | base.filter(_OF_A_METRIC).to_dict()
+                    yield (
+                        *own.values(),
+                        "no result, although the baseline has one. Its runs did not give it.",
+                        True,
+                    )

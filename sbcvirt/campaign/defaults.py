@@ -1,0 +1,44 @@
+"""Where some runs of an experiment were given an option, the value that it had in the others."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sbcvirt.campaign.lines import Json
+from sbcvirt.campaign.records import Kind, RunRecord
+from sbcvirt.support.errors import SbcvirtError
+
+Factors = dict[tuple[str | None, str | None], dict[str, None]]  # their names, by study and experiment
+
+
+def factors_of(runs: Iterable[RunRecord]) -> Factors:
+    names: Factors = defaultdict(dict)
+    for run in runs:
+        if run.factors and run.kind is not Kind.IMPORTED:
+            names[run.study, run.experiment].update(dict.fromkeys(run.factors))
+    return names
+
+
+def left_unsaid(runs: Sequence[RunRecord], factors: Factors, facts: Mapping[Any, Json]) -> Json:
+    """For the runs of one configuration, the experiment's other factors that their platform has."""
+    last = runs[-1]
+    lacking = [name for name in factors.get((last.study, last.experiment), ()) if name not in last.factors]
+    if not lacking or last.kind is Kind.IMPORTED:
+        return {}
+    from sbcvirt import platforms  # slow to load, and most campaigns do not need it
+
+    try:
+        platform = platforms.find(last.platform)
+    except SbcvirtError:
+        return {}
+    values = platform.defaults()
+    if last.factors.get("inside"):  # it shares the network of its VM
+        values.pop("network", None)
+    # A gap has no setup, and must still be the same system as the good runs beside it.
+    for run in {(run.setup, run.protocol): run for run in runs}.values():
+        stored = facts.get(run.setup, {}).get("defaults", {})
+        fixed = facts[run.protocol]["settings"]
+        for name in values:
+            offered = name in fixed and fixed[name] in (platform.choices.get(name) or [fixed[name]])
+            values[name] = fixed[name] if offered else stored.get(name, values[name])
+    return {name: values[name] for name in lacking if values.get(name) is not None}
