@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from sbcvirt.benchmarks import parse
     from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
     from sbcvirt.campaign.rows import load
-    from sbcvirt.experiment.experiment import System
+    from sbcvirt.experiment.neighbours import Neighbour
+    from sbcvirt.experiment.system import System
     from sbcvirt.figures.series import palette, per_run
+    from sbcvirt.study.connection import connect
+    from sbcvirt.study.one_run import bring_back, load_run, set_aside
     from sbcvirt.study.parameters import check_parameters
     from sbcvirt.study.side_by_side import SideBySide
     from sbcvirt.study.study import Study
@@ -36,8 +39,11 @@ _MODULES = {
     "analysis.trimming": ("trim",),
     "benchmarks": ("parse",),
     "benchmarks.base": ("Benchmark", "Measurement", "Metric", "Tool"),
-    "experiment.experiment": ("System",),
+    "experiment.neighbours": ("Neighbour",),
+    "experiment.system": ("System",),
     "figures.series": ("palette", "per_run"),
+    "study.connection": ("connect",),
+    "study.one_run": ("bring_back", "load_run", "set_aside"),
     "study.parameters": ("check_parameters",),
     "campaign.rows": ("load",),
     "support.errors": ("ParseError", "SbcvirtError"),
@@ -46,9 +52,10 @@ _MODULES = {
 }
 
 __all__ = [
-    "Benchmark", "Measurement", "Metric", "ParseError", "SbcvirtError", "SideBySide", "Study", "System",
-    "Tool", "about", "check_parameters", "compare", "diagnose", "fairness", "frame_statistics", "load",
-    "palette", "parse", "per_run", "select", "show", "summarize", "trim",
+    "Benchmark", "Measurement", "Metric", "Neighbour", "ParseError", "SbcvirtError", "SideBySide", "Study",
+    "System", "Tool", "about", "bring_back", "check_parameters", "compare", "connect", "diagnose", "fairness",
+    "frame_statistics", "load", "load_run", "palette", "parse", "per_run", "select", "set_aside", "show",
+    "summarize", "trim",
 ]  # fmt: skip
 
 

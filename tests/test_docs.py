@@ -132,6 +132,14 @@ def test_ones_own_study_runs(lab, monkeypatch):
     assert Path("results/figures/compression_fig01.png").exists()
 
 
+def test_the_examples_by_hand_run(lab, monkeypatch, capsys):
+    monkeypatch.setenv("SBCVIRT_INVENTORY", str(lab.inventory))
+    Path("input.txt").write_text("text\n", encoding="utf-8")
+    shutil.copytree(resources.SAMPLE / "start_here", "results")
+    exec("".join(codes("python", "by-hand")).replace("pi@raspberrypi.local", "lab-debian"), {})
+    assert Path("input.txt.gz").exists() and "-- command" in capsys.readouterr().out
+
+
 def test_the_figures_examples_run(capsys):
     with matplotlib.rc_context():
         exec("".join(codes("python", "figures")), names := {})
@@ -167,5 +175,6 @@ def test_no_python_example_is_left_out():
         "figures",
         "extending",
         "lab",
+        "by-hand",
     }
     assert {block.id.rpartition("-")[0] for block in blocks("python")} == covered

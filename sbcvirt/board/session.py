@@ -5,6 +5,7 @@ import math
 import secrets
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -19,6 +20,7 @@ T = TypeVar("T")
 MEDIUM_FOLDER = ".sbcvirt-scratch"
 # One for the process: a link that died silently leaves its lease behind, which must not lock us out.
 _PROCESS = secrets.token_hex(6)
+_BY_HAND: set[str] = set()  # the boards to which this process has a connection open
 _MOST_DROPS = 200  # of the link, during one command
 _MOST_KEPT = 64 * 1024  # bytes of collected jobs; removing them together saves a program for each
 _JOB_BYTES = 8 * 1024  # for its script and its folder
@@ -61,10 +63,15 @@ class Outcome:
 
 
 class Session:
-    """On a board under test, a session is exclusive. On a peer, `serving` names the board it is for."""
+    """On a board under test, a session is exclusive. On a peer, `serving` names the board it is for.
 
-    def __init__(self, board: Board, serving: str | None = None, patience: float = math.inf) -> None:
-        self.board = board
+    One `by_hand` stays open while other code runs, so it keeps out this process's other sessions too.
+    """
+
+    def __init__(
+        self, board: Board, serving: str | None = None, patience: float = math.inf, *, by_hand: bool = False
+    ) -> None:
+        self.board, self._by_hand = board, by_hand
         self._patience = min(patience, board.entry.reconnect_seconds)
         self.drops = 0  # of the link
         self.found_leftovers = False
@@ -73,7 +80,8 @@ class Session:
         self._owner = f"for-{_digest(serving)}" if serving else "self"
         self._token = secrets.token_hex(6)
         # With the name, or one board under two names could be measured twice at once.
-        self._lease = f"SBCVIRT_LEASE={self._token if serving else _digest(_PROCESS + board.name)}"
+        holder = _PROCESS + board.name + (f" by hand at {board.entry.address}" if by_hand else "")
+        self._lease = f"SBCVIRT_LEASE={self._token if serving else _digest(holder)}"
         self._jobs = 0
         self._collected: dict[int, int] = {}  # the bytes of each
         self._leased = False
@@ -82,7 +90,7 @@ class Session:
         self.prefix = f"sbcvirt{self._token[:4]}"
         names = {"owner": self._owner, "lease": self._lease, "prefix": self.prefix}
         folders = {"spools": board.facts.spool, "spool": self.spool, "work": board.facts.work}
-        folders["scratch"] = f"{board.facts.work}/scratch/{self._owner}"
+        self.scratch = folders["scratch"] = f"{board.facts.work}/scratch/{self._owner}"
         folders["on_media"] = "\n".join(
             f"{medium.path}/{MEDIUM_FOLDER}" for medium in board.entry.storage.values()
         )
@@ -101,9 +109,13 @@ class Session:
         except BaseException as error:
             self.__exit__(type(error))
             raise
+        if self._by_hand:
+            _BY_HAND.add(self.board.name)
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._by_hand:
+            _BY_HAND.discard(self.board.name)
         if not self._leased and self._owner == "self":
             return  # it is another controller's board
         if failure is None:
@@ -123,6 +135,13 @@ class Session:
                     file=sys.stderr,
                 )
 
+    def leave_at_exit(self) -> None:
+        """Clean up while Python ends, when it may start no thread. If that fails, the next session sweeps."""
+        if self._leased:
+            script = self._library + shell.library("board/session") + "close_session"
+            with suppress(SbcvirtError, RuntimeError):
+                self.board.call_again("SBCVIRT_PARTING=yes", script, _SHUTDOWN_SECONDS)
+
     def clean(self) -> list[str]:
         """Remove everything of ours, whoever made it, and list it."""
         return self._manage("clean_board").splitlines()
@@ -132,9 +151,21 @@ class Session:
 
     def run(self, script: str, *, data: bytes | None = None, seconds: float = 120) -> str:
         """Run a script that is safe to repeat, waiting out a lost link."""
-        return self.board.output(
-            self._persist(lambda: _alive(self.board.call(script, data=data, seconds=seconds)))
-        )
+        return self.board.output(self.call(script, data=data, seconds=seconds))
+
+    def call(self, script: str, *, data: bytes | None = None, seconds: float = 120) -> Reply:
+        """As `run`, for a script that may fail, or whose output is no text."""
+        return self._persist(lambda: _alive(self.board.call(script, data=data, seconds=seconds)))
+
+    def stop_job(self) -> None:
+        """End the last job, whose caller was interrupted. A gentle one is waited for."""
+        self._persist(lambda: self._manage(shell.call("stop_job", self._jobs)))
+
+    def is_intact(self) -> bool:
+        """While the link is down, another controller may take the board, and clear this session away."""
+        with suppress(SbcvirtError):
+            return self._leased and self.call(self._prologue()).exit == 0
+        return False
 
     def launch(self, script: str, seconds: float, then: str = "") -> tuple[int, str]:
         """Start a job that the board ends after `seconds`. Returns it, and what `then` printed meanwhile."""
@@ -212,9 +243,14 @@ class Session:
         self.board.hold(self._lease)
         # A controller that has just gone may need a moment to be noticed.
         if self.in_use() and self.board.run("sleep 2") == "" and self.in_use():
+            if self.board.name in _BY_HAND and not self._by_hand:
+                raise SbcvirtError(
+                    f"Your connection to {self.board.name} is still open, and holds the board. Call its "
+                    "`close()`, and run this again."
+                )
             raise SbcvirtError(
-                f"Another sbcvirt is measuring on {self.board.name}. Wait for it; if it is gone for good, "
-                "run `sbcvirt clean --force` on that board."
+                f"Another sbcvirt is measuring on {self.board.name}, or a notebook is connected to it. Wait "
+                "for it; if it is gone for good, run `sbcvirt clean --force` on that board."
             )
         self._leased = True
 

@@ -41,6 +41,13 @@ open_session() {
     (detach 0 true) 2>/dev/null || rm "$spool/scopes"
 }
 
+# stop_job N: also if its launch is still on the way. Its supervisor then ends what it started.
+stop_job() {
+    echo "$1" >"$spool/launched"
+    [ -f "$spool/$1/.gentle" ] || end_processes "SBCVIRT_JOB=$spool/$1/"
+    await "$spool/$1/.alive"
+}
+
 # Whether systemd kills our jobs when the link, and so the login, ends.
 jobs_end_with_login() {
     [ ! -f "$spool/scopes" ] && busctl get-property org.freedesktop.login1 /org/freedesktop/login1 \

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sbcvirt.campaign.records import RunRecord
+from sbcvirt.support.codes import Gap
 
 # A log repeats a few configurations many times, and repr is several times faster than JSON.
 _keys: dict[tuple[str, str], str] = {}
@@ -21,19 +22,23 @@ def revised(runs: Iterable[RunRecord]) -> list[RunRecord]:
     runs = list(runs)
     if not any(run.revises for run in runs):
         return runs
-    return list({run.revises or run.run_id: run for run in runs}.values())
+    return list({run.first_id: run for run in runs}.values())
 
 
 def standing(runs: Iterable[RunRecord]) -> list[RunRecord]:
     """Of one configuration's records, those that count: for each repetition its last good run, or
-    else its last failure; and a skip, if nothing came after it."""
+    else its last failure; a gap for each run that is set aside; and a skip, if nothing came after it."""
     by_repetition: dict[int, RunRecord] = {}
-    run = None
-    for run in revised(runs):
-        if run.repetition and (run.status == "ok" or by_repetition.get(run.repetition, run).status != "ok"):
+    runs, aside, run = revised(runs), [], None
+    # Runs from before an edit are not missing. One is a gap only while nothing has taken their place.
+    for run in [run for run in runs if run.gap_code != Gap.EDITED] or runs[:1]:
+        if run.aside and run.status == "ok":
+            by_repetition.pop(run.repetition or 0, None)
+            aside.append(run.withdrawn(f"Run {run.shown_id} was set aside: {run.aside}", Gap.SET_ASIDE))
+        elif run.repetition and (run.status == "ok" or by_repetition.get(run.repetition, run).status != "ok"):
             by_repetition[run.repetition] = run
     skip = [run] if run and run.status == "skipped" else []
-    return [by_repetition[number] for number in sorted(by_repetition)] + skip
+    return [by_repetition[number] for number in sorted(by_repetition)] + aside + skip
 
 
 class Index:
@@ -43,6 +48,7 @@ class Index:
         self._log: list[RunRecord] = []
         self._runs: dict[tuple[str | None, ...], list[RunRecord]] = {}
         self._kinds: dict[tuple[str | None, ...], RunRecord] = {}
+        self._hardware: dict[str, set[str]] = {}
 
     @property
     def length(self) -> int:
@@ -50,11 +56,14 @@ class Index:
 
     def extend(self, runs: list[RunRecord]) -> None:
         self._log += runs
+        for run in runs:
+            if run.status == "ok" and run.board_facts:
+                self._hardware.setdefault(run.board, set()).add(run.board_facts)
         if any(run.revises for run in runs):
             self._runs, self._kinds, runs = {}, {}, revised(self._log)
         for run in runs:
             where = (run.study, run.experiment, run.board)
-            if run.columns is None:
+            if run.columns is None and run.gap_code != Gap.EDITED:
                 self._runs.setdefault((*where, configuration_key(run.platform, run.factors)), []).append(run)
             if run.status == "ok" and run.board_facts:
                 kind = (*where, run.board_facts, run.protocol)
@@ -63,6 +72,10 @@ class Index:
 
     def of(self, study: str, experiment: str, board: str, key: str) -> list[RunRecord]:
         return self._runs.get((study, experiment, board, key), [])
+
+    def hardware(self, board: str) -> set[str]:
+        """The ids of its facts in all runs that ended well. Those that were left out since may return."""
+        return set(self._hardware.get(board, ()))
 
     def kinds(self) -> list[RunRecord]:
         """The last good run with each board's facts and each protocol, oldest first."""

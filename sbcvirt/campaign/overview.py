@@ -10,6 +10,7 @@ from sbcvirt.campaign.index import configuration_key, standing
 from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.records import STATUSES, RunRecord
 from sbcvirt.campaign.store import Campaign
+from sbcvirt.support.codes import Gap
 
 _COLUMNS = [
     "board",
@@ -25,6 +26,7 @@ _COLUMNS = [
     "memory_mib",
 ]
 _COLUMNS += ["last_cache_mib", "link_mbit", "os", "kernel"]
+_NOT_FAILED: dict[str, str] = {Gap.SET_ASIDE: "set aside"}
 
 
 def hardware_table(campaign: Campaign, study: str, live: Mapping[str, Facts] | None = None) -> pd.DataFrame:
@@ -53,9 +55,10 @@ def runs_table(campaign: Campaign, study: str) -> pd.DataFrame:
             by_configuration[run.experiment or "", run.board, run.platform, key].append(run)
     counts: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     for where, runs in by_configuration.items():
-        counts[where[:3]].update(run.status for run in standing(runs))
-    lines = [[*where, *(own[status] or "" for status in STATUSES)] for where, own in sorted(counts.items())]
-    return pd.DataFrame(lines, columns=["experiment", "board", "platform", *STATUSES])
+        counts[where[:3]].update(_NOT_FAILED.get(run.gap_code or "", run.status) for run in standing(runs))
+    endings = [*STATUSES, *_NOT_FAILED.values()]
+    lines = [[*where, *(own[ending] or "" for ending in endings)] for where, own in sorted(counts.items())]
+    return pd.DataFrame(lines, columns=["experiment", "board", "platform", *endings])
 
 
 def _with_cpu(facts: Json) -> Json:

@@ -41,6 +41,7 @@ class RunRecord:
     factors: dict[str, Cell]
     repetition: Annotated[Whole, Field(gt=0)] | None
     revises: StrictStr | None = None
+    sets_aside: StrictBool | None = None  # only on a note: it sets that run aside, or brings it back
 
     status: Status
     reason: StrictStr = ""
@@ -77,6 +78,7 @@ class RunRecord:
     power: StrictStr | None = None
 
     other: dict[str, Any] = field(default_factory=dict)  # keys that we do not know, which a copy keeps
+    aside: str = ""  # why the user has set it aside. It is not written: the store takes it from the notes
 
     @classmethod
     def from_json(cls, line: dict[str, Any]) -> "RunRecord":
@@ -87,7 +89,9 @@ class RunRecord:
         if not line.keys() >= _NEEDED[kind]:
             raise KeyError(min(_NEEDED[kind] - line.keys()))
         other = {key: line[key] for key in line.keys() - _KEYS}
-        run = _VALIDATOR.validate_python(line | {"kind": kind, "other": other})
+        run = _VALIDATOR.validate_python(line | {"kind": kind, "other": other, "aside": ""})
+        if run.sets_aside is not None and not (run.revises and run.repetition):
+            raise KeyError("repetition" if run.revises else "revises")
         if run.status == "ok" and not (run.repetition and "values" in line):
             raise KeyError("values" if run.repetition else "repetition")
         if run.status != "ok" and not run.gap_code:
@@ -95,6 +99,16 @@ class RunRecord:
         if run.health and not run.health_code:
             run.health_code = health_code_of(run.health)
         return run
+
+    @property
+    def first_id(self) -> str:
+        """That of the run's first record, which has its raw output."""
+        return self.revises or self.run_id
+
+    @property
+    def shown_id(self) -> str:
+        """In its rows."""
+        return str((self.columns or {}).get("run_id") or self.run_id)
 
     def withdrawn(self, reason: str, code: Gap) -> "RunRecord":
         """The same run as a failure, with none of its values."""
@@ -111,7 +125,8 @@ class RunRecord:
 
 
 _VALIDATOR = TypeAdapter(RunRecord)
-_KEYS = dict.fromkeys(each.name for each in fields(RunRecord) if each.name not in ("kind", "other")).keys()
+_UNWRITTEN = ("kind", "other", "aside")
+_KEYS = dict.fromkeys(each.name for each in fields(RunRecord) if each.name not in _UNWRITTEN).keys()
 _BLANK = RunRecord(
     study=None, experiment=None, board="", platform="", factors={}, repetition=None, status="ok"
 )

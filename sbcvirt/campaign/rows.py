@@ -7,6 +7,7 @@ import pandas as pd
 from sbcvirt.analysis import spoiling
 from sbcvirt.analysis.grouping import column_named
 from sbcvirt.columns import POWER
+from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 from sbcvirt.tables.reading import read_table
 
@@ -18,6 +19,7 @@ def load(source: str | Path, *, gaps: bool = False, tainted: str = "auto") -> pd
 
     With `gaps`, each missing result is a row too, with no value and its reason in `gap`. Runs that an
     outside cause spoiled count as missing. `tainted="keep"` gives them too, and "drop" no tainted run at all.
+    Runs that you have set aside are missing too, and are listed with your reasons.
     """
     return select(read_source(source), gaps, tainted, subject=str(source))
 
@@ -48,13 +50,24 @@ def select(
     if (value := column_named(rows, value)) not in rows:
         raise unknown_name("column", value, rows.columns)
     rows = by_health(rows, tainted, value)
-    for line in spoiling.account(rows, value, subject):
+    for line in (*_those_set_aside(rows, subject), *spoiling.account(rows, value, subject)):
         from sbcvirt.support.progress_display import ProgressDisplay  # slow to load, and seldom needed
 
         ProgressDisplay().say(line)  # which reaches the terminal of `sbcvirt run` too
     if gaps or "gap" not in rows:
         return rows
     return rows[rows[value].notna()].drop(columns=["gap", "gap_code"], errors="ignore").reset_index(drop=True)
+
+
+def _those_set_aside(rows: pd.DataFrame, subject: str) -> list[str]:
+    if "gap_code" not in rows:
+        return []
+    aside = rows[rows["gap_code"].isin([Gap.SET_ASIDE])]
+    lines = []
+    for *where, gap in aside.reindex(columns=["experiment", "board", "platform", "gap"]).to_numpy():
+        names = dict.fromkeys(str(name) for name in (subject, *where) if pd.notna(name) and name != "")
+        lines.append(f"{', '.join(names)}: {gap}")
+    return list(dict.fromkeys(lines))
 
 
 def by_health(rows: pd.DataFrame, tainted: str, value: str = "value") -> pd.DataFrame:

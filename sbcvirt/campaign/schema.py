@@ -38,7 +38,8 @@ _SCHEMAS = {
             "outputs": cs.list_schema(
                 _object(
                     {"stdout": _TEXT},
-                    dict.fromkeys(("stderr", "role", "benchmark", "command", "added"), _TEXT),
+                    dict.fromkeys(("stderr", "role", "benchmark", "command", "added"), _TEXT)
+                    | {"files": _by_name(_TEXT), "too_large": cs.list_schema(_TEXT)},
                 )
             ),
         }
@@ -63,7 +64,7 @@ _SCHEMAS = {
             **dict.fromkeys(("combine", "profile"), _TEXT_OR_NULL),
             "metrics": _by_name(_by_name(cs.tuple_schema([_TEXT, cs.literal_schema(list(DIRECTIONS))]))),
         },
-        dict.fromkeys(("command", "prepare", "server", "pilot"), _TEXT_OR_NULL),
+        dict.fromkeys(("command", "prepare", "server", "server_prepare", "pilot"), _TEXT_OR_NULL),
     ),
     "board_facts": _object(
         {},

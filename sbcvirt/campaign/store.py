@@ -139,8 +139,10 @@ class Campaign:
         self.manifest = self._read_manifest() if is_campaign(folder) else {}
         self.facts: dict[Any, Any] = {}
         self._metered: list[tuple[Path, int, RunRecord]] = []
+        self.runs: list[RunRecord] = []
+        self.notes: list[RunRecord] = []  # they set a run aside, or bring it back
         with in_bulk():
-            self.runs = list(self._read_runs())
+            self._take(list(self._read_runs()))
         self._reserve = folder / ".reserve"
         self._lock = threading.Lock()
         self._index = Index()
@@ -174,9 +176,9 @@ class Campaign:
         return (raw for _, _, raw in self._read("raw"))
 
     def entries(self) -> Iterator[Entry]:
-        """Each run with its facts and raw output."""
+        """Each run with its facts and raw output, and then each note."""
         raws = {raw.pop("run_id"): raw for raw in self.raw()}
-        for run in self.runs:
+        for run in (*self.runs, *self.notes):
             facts = {kind: self.facts[key] for kind, key in _ids_of_facts(run).items()}
             yield Entry(replace(run), facts, raws.get(run.run_id))
 
@@ -211,10 +213,21 @@ class Campaign:
             self._append("raw", raw_lines)
             self._append("runs", run_lines)
             self.facts |= new
-            self.runs += records
+            self._take(records)
             self._seen = self._state()
         if not self._reserve.exists():
             raise _full(self.folder)
+
+    def _take(self, records: list[RunRecord]) -> None:
+        """A run's last note holds for all of its records, also for revisions that come after it."""
+        notes = [record for record in records if record.sets_aside is not None]
+        self.notes += notes
+        self.runs += [record for record in records if record.sets_aside is None]
+        last = {note.revises: note for note in self.notes}
+        for run in self.runs if notes else records if last else ():
+            if note := last.get(run.first_id):
+                run.repetition = note.repetition
+                run.aside = (note.reason or "No reason was given.") if note.sets_aside else ""
 
     def _admit(self, record: RunRecord, facts: dict[str, Any], new: dict[str, Json]) -> RunRecord:
         """The record as a reader will find it. Facts that the campaign lacks go into `new`."""

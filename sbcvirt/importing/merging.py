@@ -1,4 +1,4 @@
-"""Add another campaign's runs, with their facts, raw output and power readings."""
+"""Add another campaign's runs, with their facts, raw output, power readings and notes."""
 
 import math
 from collections import defaultdict
@@ -41,13 +41,13 @@ class Incoming:
             for place, path in enumerate(paths)
             for number, keys in lines.read(path, lambda _: None)
         }
-        sound = {entry.record.run_id: entry for entry in self.entries}
+        sound = {entry.record.run_id: entry for entry in self.entries if entry.record.sets_aside is None}
         last = {  # the line of each run's last sound record
             keys.get("revises") or keys["run_id"]: line
             for line, keys in readable.items()
             if line not in damaged and str(keys.get("run_id")) in sound
         }
-        revised = {entry.record.revises for entry in self.entries if entry.record.revises}
+        revised = {entry.record.revises for entry in sound.values() if entry.record.revises}
         corrected = {sound[key].record.protocol for key in revised & sound.keys()}
         lost = set()
         for line in damaged:
@@ -90,7 +90,7 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
     boards = list(dict.fromkeys(run.board for run in source.runs))
     if "board" in flags and len(boards) > 1:
         raise SbcvirtError(f"{source.folder} has several boards, which --board would pool. Leave it out.")
-    known = {run.run_id: run for run in target.runs}
+    known = {run.run_id: run for run in (*target.runs, *target.notes)}
     needless = {f"{run.revises}-gap" for run in target.runs if run.revises}.union(known)
     entries = [entry for entry in incoming.entries if entry.record.run_id not in needless]
     names = {}

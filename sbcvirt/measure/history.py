@@ -3,8 +3,10 @@
 import math
 import statistics
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
+from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.board import tools
 from sbcvirt.board.entry import BoardEntry
 from sbcvirt.board.facts import Facts
@@ -35,6 +37,22 @@ _UNSTEADY = ("disk", "oversubscribed", "pushed", "guests", "members")
 _OF_A_GUEST = ("cpus_seen", "seccomp", "container", "hypervisor", "drivers")
 _LISTS = {"programs": "the checksum of", "defaults": "the default", "meter": "what is read by the meter"}
 _OF_A_MEMBER = ("core", "governor", "wiring", "programs", "root_checksum")
+_SCRIPTS = ("command", "prepare", "server", "server_prepare", "port")
+
+
+def edits(stored: Json, experiment: Experiment) -> list[str]:
+    """What the user has edited in a benchmark of their own since this protocol. It needs no board."""
+    benchmark = experiment.benchmark
+    if benchmark.name in BENCHMARKS:
+        return []
+    scripts = [name for name in _SCRIPTS if stored.get(name) != getattr(benchmark, name)]
+    # Only the board can tell what a function gives, and a pilot's size is the campaign's own.
+    unknown = {n for n, value in {**benchmark.settings, **experiment.settings}.items() if callable(value)}
+    plain = {**experiment.settings, **dict.fromkeys(unknown - experiment.vary.keys())}
+    was, now = stored["settings"], replace(experiment, settings=plain, size=None).fixed(cast(Facts, None))
+    if experiment.size and (experiment.in_rounds or stored.get("pilot") == experiment.size):
+        unknown.add(experiment.size)
+    return scripts + sorted(n for n in (was.keys() | now.keys()) - unknown if was.get(n) != now.get(n))
 
 
 def _comparable(setup: Json) -> Json:
@@ -100,7 +118,9 @@ class History:
 
     def crashes(self, configuration: Configuration, boot: str) -> int:
         """A board that is still in the same boot only lost its link."""
-        return len({run.boot for run in self.of(configuration) if run.status == "board lost"} - {boot})
+        lost = (run for run in self.of(configuration) if run.status == "board lost")
+        stored = self.campaign.facts
+        return len({run.boot for run in lost if not edits(stored[run.protocol], self.experiment)} - {boot})
 
     def check_board(self, facts: Facts, adding: bool) -> None:
         """Refuse other hardware under this name, and other settings for this experiment."""
@@ -109,11 +129,12 @@ class History:
         on_board = [run for run in good if run.board == self.board]
         # Under Xen, the board's system sees only its own share of the cores and memory.
         same_boot = [run for run in on_board if stored[run.board_facts]["xen"] == facts.xen]
-        for key in {run.board_facts for run in on_board}:
+        hardware = self.campaign.index().hardware(self.board)
+        for key in hardware:
             self._refuse_changes("other hardware", stored[key], facts.stored(), ("architecture", "emulated"))
             known = [name for name in WORD_AND_PAGE if stored[key].get(name) and getattr(facts, name)]
             self._refuse_changes("another system", stored[key], facts.stored(), known)
-        for key in {run.board_facts for run in same_boot}:
+        for key in {key for key in hardware if stored[key]["xen"] == facts.xen}:
             # The kernel keeps a little more or less memory for itself from one boot to the next.
             same_memory = math.isclose(stored[key]["memory_mib"], facts.memory_mib, rel_tol=0.05)
             names = [*_HARDWARE] if same_memory else ["memory_mib", *_HARDWARE]

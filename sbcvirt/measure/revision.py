@@ -22,26 +22,34 @@ from sbcvirt.campaign.store import Campaign, Entry, is_campaign
 from sbcvirt.experiment.experiment import Experiment
 from sbcvirt.experiment.parsing import values_of
 from sbcvirt.experiment.protocol import METHOD, protocol
+from sbcvirt.measure.history import edits
 from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import ParseError
 from sbcvirt.support.text import tell
 
 _outcome = attrgetter("status", "reason", "values", "left_out")
 _NO_OUTPUT = "Its patterns or parser have changed, and its output is gone."
+_EDITED = "Measured before an edit to {}. Nothing is deleted: undo the edit, and such runs count again."
 _READING = ("metrics", "reading", "reader")
 
 
 def revise(campaign: Campaign, experiment: Experiment, boards: Collection[str] = ()) -> None:
     """Store the revisions, and say so. `boards` are about to be measured."""
-    if not (entries := _Review(campaign, experiment, boards).revisions()):
+    review = _Review(campaign, experiment, boards)
+    if not (entries := review.revisions()):
         return
     campaign.add_all(entries)
-    reasons = [entry.record.reason for entry in entries if entry.record.status != "ok"]
+    records = [entry.record for entry in entries]
+    good = [run for run in records if run.status == "ok"]
     words = [f"{experiment.name}:"]
-    if good := len(entries) - len(reasons):
-        words.append(f"Stored output was read again, and changed the values of {_runs(good)}.")
-    if reasons:
+    if back := sum(map(review.was_edited_out, good)):
+        words.append(f"Bringing back {_runs(back)} from earlier, when the benchmark was as it is now.")
+    if read := len(good) - back:
+        words.append(f"Stored output was read again, and changed the values of {_runs(read)}.")
+    if reasons := [run.reason for run in records if run.status != "ok"]:
         words.append(f"Leaving out {_runs(len(reasons))} from earlier. {reasons[0]}")
+    if any(run.gap_code == Gap.EDITED for run in records) and (others := review.boards_left_behind()):
+        words.append(f"The results of {', '.join(others)} stay those from before the edit.")
     tell(" ".join(words))
 
 
@@ -67,7 +75,7 @@ def revised_rows(rows: pd.DataFrame, source: Path, experiment: Experiment, store
         with Campaign.writing(source, campaign) as seen:
             revise(seen, experiment)
     runs = [run for run in seen.runs if (run.study, run.experiment) == (experiment.study, experiment.name)]
-    if not any(run.revises for run in runs):
+    if not any(run.revises for run in runs) and not seen.notes:
         return rows
     return from_campaign(seen, [*runs, *(run for run in seen.runs if not run.experiment)])
 
@@ -80,7 +88,7 @@ class _Review:
         self._log: list[RunRecord] = []
         self._records: dict[str, list[RunRecord]] = defaultdict(list)  # each run's first, and its revisions
         for run in (run for run in campaign.runs if (run.study, run.experiment) == where):
-            key = run.revises or run.run_id
+            key = run.first_id
             if run.revises and key not in self._records:  # the first was lost, and this stands in
                 run = replace(run, run_id=key, revises=None)
             self._log.append(run)
@@ -89,17 +97,24 @@ class _Review:
         self._good = [run for run in self._log if run.status == "ok" and not run.revises]
         self._by_configuration: dict[tuple[str, str], list[RunRecord]] = defaultdict(list)
         self._needs: dict[str, list[str]] = {}
+        self._latest = {key: records[-1] for key, records in self._records.items()}
+        protocols = {run.protocol for run in self._good}
+        self._edits = {key: edits(campaign.facts[key], experiment) for key in protocols}
+        self._following = self._boards_that_follow_edits()
 
     def revisions(self) -> list[Entry]:
         used = {run.protocol for run in self._log if run.status == "ok" or run.revises}
-        if all(map(self._is_current, used)) and not any(run.revises for run in self._log):
+        edited = [run for run in self._good if run.board in self._following and self._edits[run.protocol]]
+        if all(map(self._is_current, used)) and not edited and not any(run.revises for run in self._log):
             return []
         for run in self._good:
             self._by_configuration[_configuration(run)].append(run)
             if "needs" in (stored := self._protocol(run)):
                 self._needs.setdefault(run.board, stored["needs"])
-        latest = {key: records[-1] for key, records in self._records.items()}
-        judged = dict(self._judge_all())
+        latest, judged = self._latest, dict(self._judge_all())
+        for run in edited:
+            reason = _EDITED.format(", ".join(f"`{name}`" for name in self._edits[run.protocol]))
+            judged[run.run_id] = run.withdrawn(reason, Gap.EDITED)
         self._keep_out_overtaken(judged, latest)
         entries = []
         for run in self._good:
@@ -108,15 +123,43 @@ class _Review:
             old = latest[run.run_id]
             now = self._protocol(run) | {key: self._declared[key] for key in _READING}
             same_units = self._protocol(old)["metrics"] == now["metrics"]
-            if same_units and _outcome(old) == _outcome(new):
+            if new.gap_code == Gap.EDITED:  # its output is not for the new patterns
+                now = self._protocol(old)
+            if old.gap_code == new.gap_code == Gap.EDITED or (same_units and _outcome(old) == _outcome(new)):
                 continue
             revision = replace(new, run_id=secrets.token_hex(6), revises=run.run_id)
             entries.append(Entry(revision, {"protocol": now}, None))
         return entries
 
+    def was_edited_out(self, run: RunRecord) -> bool:
+        return self._latest[run.first_id].gap_code == Gap.EDITED
+
+    def boards_left_behind(self) -> list[str]:
+        behind = (run for run in self._counting() if self._edits[run.protocol])
+        return sorted({run.board for run in behind} - self._following)
+
+    def _counting(self) -> Iterator[RunRecord]:
+        return (run for run in self._good if self._latest[run.run_id].status == "ok")
+
+    def _boards_that_follow_edits(self) -> set[str]:
+        """Those that are to be measured, since each board may have a command of its own on purpose. If there
+        are none, those that have runs of the benchmark as it is declared. `History` refuses the rest."""
+        boards = set(self._boards) or {run.board for run in self._good if not self._edits[run.protocol]}
+        return boards - {run.board for run in self._counting() if not self._is_same_kind(run)}
+
+    def _is_same_kind(self, run: RunRecord) -> bool:
+        return all(self._protocol(run)[key] == self._declared[key] for key in ("profile", "benchmark"))
+
+    def _may_count(self, run: RunRecord) -> bool:
+        """After an edit, a run returns only where the runs that took its place are left out."""
+        if run.board not in self._following:
+            return not self.was_edited_out(run)
+        return not self._edits[run.protocol] and (self._is_same_kind(run) or not self.was_edited_out(run))
+
     def _judge_all(self) -> Iterator[tuple[str, RunRecord]]:
         """Each run that can be judged, as it would be now."""
-        waiting = {run.run_id: run for run in self._good if self._ran_the_same(self._protocol(run))}
+        alike = (run for run in self._good if self._ran_the_same(self._protocol(run)))
+        waiting = {run.run_id: run for run in alike if self._may_count(run)}
         unsure = {key for key, run in waiting.items() if not self._is_current(run.protocol)}
         for raw in self._campaign.raw() if unsure else ():
             if raw["run_id"] in unsure and raw.get("outputs") and (run := waiting.pop(raw["run_id"], None)):
@@ -137,7 +180,7 @@ class _Review:
         return bool(now["reader"]) and all(stored.get(name) == now[name] for name in (*_READING, "needs"))
 
     def _ran_the_same(self, stored: Json) -> bool:
-        """The output of other commands is not for these parsers to read. `History` refuses such runs."""
+        """The output of other commands is not for these parsers to read."""
         now = self._declared
         return (
             (stored["benchmark"], stored.get("command")) == (now["benchmark"], now["command"])

@@ -18,6 +18,8 @@ from sbcvirt.columns import RESERVED
 from sbcvirt.figures.style import platform_name
 from sbcvirt.platforms import HOSTS
 
+_SCRIPTS = ("server_prepare", "server", "prepare", "command")
+
 
 def origins(rows: pd.DataFrame) -> pd.DataFrame:
     """Each board and platform with its origin and profile, once."""
@@ -47,7 +49,7 @@ def commands(rows: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
             "experiment": experiment,
             "boards": ", ".join(sorted(names)),
             "settings": ", ".join(f"{name}={value}" for name, value in protocol["settings"].items()),
-            **{name: protocol.get(name) or "" for name in ("benchmark", "prepare", "server", "command")},
+            **{name: protocol.get(name) or "" for name in ("benchmark", *_SCRIPTS)},
         }
         for (experiment, key), names in boards.items()
         if (protocol := campaign.facts[key]).get("command")

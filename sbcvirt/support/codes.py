@@ -18,6 +18,8 @@ class Gap(StrEnum):
     INTERRUPTED = "interrupted"
     OUT_OF_TIME = "out_of_time"
     OUTDATED = "outdated"
+    EDITED = "edited"
+    SET_ASIDE = "set_aside"
     SPOILED = "spoiled"
     NO_POWER = "no_power"
 
@@ -38,6 +40,8 @@ CAUSES = {
 
 # The rest derives codes for records and tables that have only the message. So these wordings never change.
 _WORDINGS = {
+    Gap.SET_ASIDE: r"^Run \S+ was set aside",
+    Gap.EDITED: "^Measured before an edit",
     Gap.SPOILED: "^Left out as ",
     Gap.DOES_NOT_FIT: "^Does not fit",
     Gap.CRASHED: "went down|crashed",

@@ -132,10 +132,83 @@ def test_a_run_that_was_left_out_does_not_return_beside_other_settings(run):
     assert run(sized, 2, settings={"size": 2}) == [2, 2]
 
 
-def test_another_command_is_refused_and_revises_nothing(wrong, run, out):
-    with pytest.raises(SbcvirtError, match="command was"):
-        run(replace(RIGHT, command="echo time 3"))
+SIZED = probe('echo "value $(cat first 2>/dev/null)$size"', settings={"size": 1})
+
+
+@pytest.mark.parametrize(
+    ("edit", "value"),
+    [
+        ({"command": "echo took 3", "metrics": {"time": Metric("s", r"took (\d)")}}, 3),
+        ({"prepare": "echo 4 >first"}, 41),
+        ({"settings": {"size": 5}}, 5),
+    ],
+)
+def test_after_an_edit_the_runs_are_kept_apart_and_going_back_brings_them_back(run, out, capsys, edit, value):
+    edited = replace(SIZED, **edit)
+    assert run(SIZED, 3) == [1] * 3
+    before = log(out)
+    assert run(edited, 2) == list(load(out, gaps=True).value) == [value] * 2
+    said = capsys.readouterr().err
+    assert (
+        f"Leaving out 3 runs from earlier. Measured before an edit to `{next(iter(edit))}`"
+        in said.replace("`size`", "`settings`")
+    )
+    settled = log(out)
+    assert run(edited, 2) == [value] * 2 and log(out) == settled and settled[:3] == before
+    assert run(SIZED, 3) == list(load(out, gaps=True).value) == [1] * 3
+    assert "Bringing back 3 runs" in capsys.readouterr().err
+    assert run(edited, 2) == list(load(out, gaps=True).value) == [value] * 2
+    assert len(log(out, "raw")) == 5
+
+
+def test_without_a_board_an_edit_chooses_among_the_stored_runs(wrong, run, out):
+    edited = replace(RIGHT, command="echo time 3")
+    assert (run(edited, 1), run(RIGHT)) == ([3], [2, 2])
+    assert list(measure(Study("test", data=out), edited).value) == [3]
+    assert correct(out, replace(RIGHT, command="never measured")) == list(load(out).value) == [2, 2]
+    assert correct(out, edited) == list(load(out).value) == [3]
+
+
+def test_an_edit_that_fails_shows_no_old_values_and_loses_none(wrong, run, out):
+    assert run(replace(WRONG, command="exit 1")) == []
+    assert set(load(out, gaps=True).gap_code) == {"failed"}
+    assert run(WRONG) == list(load(out, gaps=True).value) == [10, 10]
+
+
+def test_the_plan_foresees_an_edit_and_writes_nothing(wrong, local, out):
+    study = study_on(local, "local", out)
+    study.experiment("trial", replace(RIGHT, command="echo time 3"), systems=["native"], repetitions=2)
+    assert study.plan()[["runs", "done"]].values.tolist() == [[2, 0]]
     assert len(log(out)) == 2
+
+
+def test_an_edit_leaves_the_runs_of_other_boards(lab, out, capsys):
+    measure(study_on(lab, f"{BOARD},lab-busybox", out), probe("echo value 1"))
+    rows = measure(study_on(lab, BOARD, out), probe("echo value 2"))
+    assert dict(rows[["board", "value"]].values) == {BOARD: 2, "lab-busybox": 1}
+    assert "The results of lab-busybox stay those from before the edit" in capsys.readouterr().err
+
+
+def test_an_edit_gets_a_pilot_of_its_own_and_a_pilots_size_is_no_edit(lab, out):
+    def sizes(seconds):
+        scaled = probe(f'sleep {seconds}; echo "value $size"', settings={"size": 16})
+        measure(study_on(lab, BOARD, out, minutes=0.1), scaled, size="size")
+        return set(load(out).run_id), set(load(out).sizes)
+
+    first = sizes(0.5)
+    assert sizes(0.5)[0] >= first[0] and not any(run.get("revises") for run in log(out))
+    edited, back = sizes(0.9), sizes(0.5)
+    assert edited[0] and edited[0].isdisjoint(first[0] | back[0]) and back[1] == first[1]
+
+
+def test_a_built_in_benchmark_and_another_profile_are_refused_and_revise_nothing(wrong, run, local, out):
+    with pytest.raises(SbcvirtError, match="profile was"):
+        measure(study_on(local, "local", out, profile="smoke"), replace(RIGHT, command="echo time 3"))
+    ours = replace(RIGHT, name="dd")
+    assert run(ours, 1, name="ours") == [2]
+    with pytest.raises(SbcvirtError, match="command was"):
+        run(replace(ours, command="echo time 3"), name="ours")
+    assert len(log(out)) == 3
 
 
 def test_runs_whose_output_is_gone_stay_until_the_pattern_changes(wrong, run, out):

@@ -1,7 +1,6 @@
 """The first notebook, on a live board and on its sample."""
 
 import nbformat
-import pytest
 
 import sbcvirt
 from sbcvirt.commands.survey import experiments_of
@@ -17,6 +16,9 @@ def test_ones_own_command_runs_on_every_platform_that_the_board_has(lab, tmp_pat
     measured = sbcvirt.load(tmp_path).groupby("experiment").platform.agg(set)
     assert measured.to_dict() == {"cpu": {"native", "docker"}, "mine": {"native", "lxc", "docker", "podman"}}
     assert leftovers(lab["lab-debian"]) == []
+    cells = nbformat.read(tmp_path / "start_here.ipynb", 4).cells
+    (by_hand,) = (cell for cell in cells if "sbcvirt.connect(" in cell.source and cell.cell_type == "code")
+    assert "Cores in the guest: 1" in "".join(output["text"] for output in by_hand.outputs)
 
 
 def test_ones_own_command_takes_at_most_20_lines():
@@ -40,11 +42,9 @@ def test_a_board_in_the_cell_sends_the_runs_to_results(tmp_path):
 def test_a_changed_command_is_never_answered_with_the_old_ones_results(lab, tmp_path, capsys):
     study = study_on(lab, "lab-debian", tmp_path)
     measure(study, probe("echo value 1"))
-    with pytest.raises(sbcvirt.SbcvirtError, match=r"cannot join.*command"):
-        measure(study, probe("echo value 2"))
-    assert measure(study, probe("echo value 2"), name="renamed").value.tolist() == [2]
+    assert measure(study, probe("echo value 2")).value.tolist() == [2]
     study.finish()
-    for command, warned in (("echo value 1", False), ("echo value 3", True)):
+    for command, warned in (("echo value 2", False), ("echo value 3", True)):
         measure(sbcvirt.Study("test", data=tmp_path), probe(command))
         assert ("recorded with another command" in capsys.readouterr().err) == warned
 

@@ -1,0 +1,193 @@
+"""One stored run: look at its commands and output, set it aside, and bring it back."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from sbcvirt.campaign.index import configuration_key, revised, standing
+from sbcvirt.campaign.lines import Json
+from sbcvirt.campaign.records import RunRecord
+from sbcvirt.campaign.store import MANIFEST, Campaign, is_campaign, now
+from sbcvirt.study import dry_run
+from sbcvirt.study.study import Study
+from sbcvirt.support import resources
+from sbcvirt.support.codes import Gap
+from sbcvirt.support.errors import SbcvirtError
+from sbcvirt.support.files import write_atomically
+from sbcvirt.support.keywords import checks_keywords
+from sbcvirt.support.progress_display import printable
+from sbcvirt.support.text import tell, unix_lines
+
+_MOST_SHOWN = 20_000  # characters of one stream
+
+
+def readable(text: str) -> str:
+    """A program's output, for a screen. Of a long one, the beginning and the end."""
+    if (extra := len(text) - _MOST_SHOWN) > 0:
+        half = _MOST_SHOWN // 2
+        text = f"{text[:half]}\n[{extra:,} more characters are not shown]\n{text[-half:]}"
+    return printable(unix_lines(re.sub("[\ud800-\udfff]", "\ufffd", text))).strip("\n")
+
+
+def save(path: Path, content: bytes) -> None:
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise SbcvirtError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+@dataclass(frozen=True, repr=False)
+class StoredRun:
+    """`outputs` has a dict for each process, with its `command`, `stdout`, `stderr`, `exit` and `files`."""
+
+    heading: str
+    outputs: list[Json]
+
+    def __repr__(self) -> str:
+        parts = [self.heading]
+        for output in self.outputs:
+            status = f", status {output['exit']}" if output.get("exit") is not None else ""
+            parts.append(f"\n== {_process(output)}{status}")
+            shown = {name: output.get(name) for name in ("command", "stdout", "stderr")}
+            shown["files"] = "\n".join(output.get("files", ()))
+            shown["files that were too large to bring back"] = "\n".join(output.get("too_large", ()))
+            parts += [f"-- {name}\n{readable(text)}" for name, text in shown.items() if text]
+        if not self.outputs:
+            parts.append("The campaign has no output of this run.")
+        return "\n".join(parts)
+
+    def save_files(self, folder: str | Path) -> list[Path]:
+        """Write the files that the run brought back. If several processes did, each gets a folder."""
+        having = [output for output in self.outputs if output.get("files")]
+        if not having:
+            raise SbcvirtError("This run brought back no files. Name them in its benchmark's `files`.")
+        files: dict[Path, bytes] = {}
+        for output in having:
+            own = Path(folder).expanduser() / (_inside(_process(output)) if len(having) > 1 else "")
+            for name, text in output["files"].items():
+                path, content = own / _inside(name), text.encode(errors="surrogateescape")
+                taken = path.exists() and not (path.is_file() and path.read_bytes() == content)
+                if taken or files.setdefault(path, content) != content:
+                    raise SbcvirtError(f"{path} would be replaced. Save the files in a new folder.")
+        for path, content in files.items():
+            save(path, content)
+        return list(files)
+
+
+@checks_keywords
+def load_run(source: str | Path | Study, run_id: str) -> StoredRun:
+    """One run's commands and raw output. `source` is a campaign folder or a study, and rows have `run_id`."""
+    campaign = Campaign(_folder(source))
+    run = _find(campaign, run_id)
+    system = " ".join([run.platform, *(f"{name}={level}" for name, level in run.factors.items())])
+    where = [
+        run.experiment,
+        run.board,
+        system,
+        run.repetition and f"repetition {run.repetition}",
+        run.started,
+    ]
+    lines = [f"Run {run_id}: {', '.join(map(str, filter(None, where)))}"]
+    lines += [run.reason] if run.reason else []
+    lines += [f"Health: {run.health}"] if run.health else []
+    lines += [f"Set aside: {run.aside}"] if run.aside else []
+    protocol = campaign.facts[run.protocol]
+    lines += [f"-- {name}\n{protocol[name]}" for name in ("server_prepare", "prepare") if protocol.get(name)]
+    # An imported log is kept with the first run that it added.
+    ids = {run.first_id} | {
+        other.run_id for other in campaign.runs if run.source and other.source == run.source
+    }
+    outputs = next((raw["outputs"] for raw in campaign.raw() if raw["run_id"] in ids), [])
+    return StoredRun(readable("\n".join(lines)), outputs)
+
+
+@checks_keywords
+def set_aside(source: str | Path | Study, run_id: str, reason: str) -> None:
+    """Keep a run out of all results, which then list it with your reason. Resuming measures another."""
+    if not isinstance(reason, str) or not (reason := " ".join(readable(reason).split())):
+        raise SbcvirtError('Say why the run is set aside, such as "The fan was off."')
+    _note(source, run_id, reason)
+
+
+@checks_keywords
+def bring_back(source: str | Path | Study, run_id: str) -> None:
+    """Undo `set_aside`. If another run was measured in its place, both count."""
+    _note(source, run_id, "")
+
+
+def _note(source: str | Path | Study, run_id: str, reason: str) -> None:
+    if dry_run.is_on:
+        return
+    if (folder := _folder(source)).resolve().is_relative_to(resources.SAMPLE.resolve()):
+        raise SbcvirtError(f"The sample is not changed. Copy {folder}, and name the copy as `data`.")
+    with Campaign.writing(folder) as campaign:
+        run = _find(campaign, run_id)
+        alike = [other for other in campaign.runs if _configuration(other) == _configuration(run)]
+        if reason and not run.aside and not (run.status == "ok" and run in standing(alike)):
+            why = run.reason or "A later run has taken its place."
+            raise SbcvirtError(f"Run {run_id} has no values that count, so it cannot be set aside. {why}")
+        if run.aside != reason:
+            note = RunRecord(
+                **{
+                    name: getattr(run, name)
+                    for name in ("study", "experiment", "board", "platform", "factors")
+                },
+                repetition=run.repetition if reason else _free_repetition(run, alike),
+                revises=run.first_id,
+                sets_aside=bool(reason),
+                status="skipped",
+                reason=reason,
+                gap_code=Gap.SET_ASIDE,
+                started=now(),
+                protocol=run.protocol,
+            )
+            campaign.add(note, {})
+    tell(f"Run {run_id} is {'set aside' if reason else 'brought back'}. Load or measure its rows again.")
+
+
+def _free_repetition(run: RunRecord, alike: list[RunRecord]) -> int | None:
+    """Its own, unless a later run has that. Of two with one number, only the later one would count."""
+    firsts = [other for other in alike if not other.revises]
+    place = next((place for place, other in enumerate(firsts) if other.run_id == run.first_id), -1)
+    if any(other.status == "ok" and other.repetition == run.repetition for other in firsts[place + 1 :]):
+        return max(other.repetition or 0 for other in alike) + 1
+    return run.repetition
+
+
+def _configuration(run: RunRecord) -> tuple[object, ...]:
+    """The records of one are judged together. Each imported run stands alone."""
+    whence = run.run_id if run.source else (run.columns or {}).get("campaign")
+    return run.study, run.experiment, run.board, configuration_key(run.platform, run.factors), whence
+
+
+def _folder(source: str | Path | Study) -> Path:
+    folder = source._source.path if isinstance(source, Study) else Path(source).expanduser()
+    if not is_campaign(folder):
+        raise SbcvirtError(f"{folder} is no campaign: it has no {MANIFEST}. Name a run's --out.")
+    return folder
+
+
+def _find(campaign: Campaign, run_id: str) -> RunRecord:
+    """The run as it stands. Each revision has an id of its own, and any of them will do."""
+    if not isinstance(run_id, str):
+        raise SbcvirtError(
+            f"Give one run's id, such as rows.run_id.iloc[0], and not {type(run_id).__name__}."
+        )
+    found = {run.first_id for run in campaign.runs if run_id in (run.run_id, run.shown_id)}
+    if len(found) != 1:
+        count = "several imported runs" if found else "no run"
+        raise SbcvirtError(
+            f"{campaign.folder} has {count} with the id {run_id!r}. Take one from the `run_id` of its rows."
+        )
+    return revised(run for run in campaign.runs if run.first_id in found)[0]
+
+
+def _process(output: Json) -> str:
+    names = (output.get(name) for name in ("benchmark", "role", "instance"))
+    return readable(" ".join(str(name) for name in names if name))
+
+
+def _inside(name: str) -> Path:
+    """A name from a campaign, which may be someone else's, as a path that stays in its folder."""
+    parts = (re.sub(r"[\\:\0]", "_", part) for part in PurePosixPath(name).parts)
+    return Path(*(part for part in parts if part.strip("/. ")))
