@@ -12,10 +12,10 @@ from sbcvirt.analysis.baselines import (
     find_baseline,
     match_baselines,
     naming_sides,
-    sides,
+    split_baseline,
     under_test,
 )
-from sbcvirt.analysis.grouping import Flags, firsts, number
+from sbcvirt.analysis.grouping import Flags, column_named, firsts, number
 from sbcvirt.columns import IDENTITY, default_columns, factors
 from sbcvirt.support.codes import Gap
 
@@ -27,11 +27,12 @@ _OF_A_METRIC = ("metric", "unit")
 def losses(rows: pd.DataFrame, baseline: str, changed: Collection[str] = ()) -> pd.DataFrame:
     """A row for each system and metric that fails more often than its baseline. `rows` include the gaps.
 
-    `loss` says what happened. `lost` is true if it has no result, or if half or more of its runs failed.
+    `gap` says what happened. `lost` is true if it has no result, or if half or more of its runs failed.
     """
-    _, column, wanted = sides(rows, baseline)
-    if column not in rows or rows.empty:
-        return pd.DataFrame(columns=["loss", "lost"])
+    name, wanted = split_baseline(baseline)
+    column = column_named(rows, name)
+    if column not in rows or rows.empty or (column == "platform" and rows["value"].notna().all()):
+        return pd.DataFrame(columns=["gap", "lost"]).astype({"lost": bool})
     labels, runs = _systems(rows, column)
     is_baseline = find_baseline(labels, column, wanted, missing_ok=True)
     free = under_test(rows, column, changed)
@@ -39,7 +40,8 @@ def losses(rows: pd.DataFrame, baseline: str, changed: Collection[str] = ()) -> 
         *_failing(labels, runs, column, is_baseline, free),
         *_unreported(labels, runs, column, is_baseline, free),
     ]
-    return pd.DataFrame(found, columns=[*labels, "loss", "lost"], dtype=object).astype({"lost": bool})
+    names = labels.rename(columns={"lost": "lost_"}).columns
+    return pd.DataFrame(found, columns=[*names, "gap", "lost"], dtype=object).astype({"lost": bool})
 
 
 def _systems(rows: pd.DataFrame, column: str) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -102,7 +104,9 @@ def _unreported(
         before = labels[(tests == test) & is_baseline & measured]
         others = labels.assign(measured=measured)[(tests == test) & ~is_baseline]
         for _, side in others.groupby(column, dropna=False):
-            for _, base in before.iterrows():
+            # Most have their exact counterpart, which is quick to find.
+            ids = number(pd.concat([before, side]), [*shared, "metric"])
+            for _, base in before[~np.isin(ids[: len(before)], ids[len(before) :])].iterrows():
                 known = base[shared].dropna()
                 same = side[(side[known.index].eq(known) | side[known.index].isna()).all(axis=1)]
                 if same["measured"].any() and not same["metric"].isin([base["metric"]]).any():

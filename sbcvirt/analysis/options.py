@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from sbcvirt.columns import GUEST_OPTIONS
+from sbcvirt.analysis.grouping import number
+from sbcvirt.columns import GUEST_OPTIONS, IDENTITY
 
 # A table needs no platform to be read, so `Platform.defaults` is repeated here. A test keeps the two alike.
 DEFAULTS: dict[str, Any] = {"own_file_system": False, "neighbours": "none", "seccomp": True, "apparmor": True}
@@ -51,12 +52,27 @@ def varied_options(rows: pd.DataFrame) -> list[str]:
     return [name for name in names if (levels[name] > 1).any()]
 
 
+def stated_defaults(rows: pd.DataFrame) -> list[str]:
+    """The options for which one test has both an empty cell and the default, as a user's table may.
+
+    The two then mean different things, so the default needs its name.
+    """
+    if not {"platform", "value"} <= set(rows):
+        return []
+    names, tests = list(rows.filter(["network", *DEFAULTS])), list(rows.filter([*IDENTITY, "inside"]))
+    systems = rows.loc[rows["value"].notna(), [*tests, *names]].drop_duplicates().reset_index(drop=True)
+    empty, ids = systems[names].isna(), number(systems, tests)
+    default = without_defaults(systems)[names].isna() & ~empty
+    both = empty.groupby(ids).any() & default.groupby(ids).any()
+    return [name for name in names if both[name].any()]
+
+
 def unnamed_networks(rows: pd.DataFrame) -> list[str]:
     """The platforms whose default network goes without saying, since these rows are about something else.
 
     That is another option, the networks of another platform, or also tests that name no network.
     """
-    if not {"platform", "network"} <= set(rows):
+    if not {"platform", "network"} <= set(rows) or "network" in stated_defaults(rows):
         return []
     if set(varied_options(rows)) - {"inside"}:
         return list(DEFAULT_NETWORKS)

@@ -68,7 +68,7 @@ def loss_lines(losses: pd.DataFrame, lead: str) -> list[str]:
         alike = labels.groupby([name for name in labels if name != "metric"], dropna=False, sort=False)
         metrics = alike["metric"].transform(lambda own: " and ".join(map(str, own)))
         labels = labels.assign(metric=metrics).drop_duplicates()
-    return _listed(lead, labels.drop(columns="loss"), list(labels["loss"]), "")
+    return _listed(lead, labels.drop(columns="gap"), list(labels["gap"]), "")
 
 
 def failures(

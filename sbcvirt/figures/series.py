@@ -8,7 +8,13 @@ import seaborn as sns
 from matplotlib.colors import to_hex
 
 from sbcvirt.analysis import trimming
-from sbcvirt.analysis.options import guest_options, is_default, unnamed_networks, varied_options
+from sbcvirt.analysis.options import (
+    guest_options,
+    is_default,
+    stated_defaults,
+    unnamed_networks,
+    varied_options,
+)
 from sbcvirt.figures import style
 from sbcvirt.figures.axes import short
 from sbcvirt.figures.marks import Key, Units, ordered, shown_unit
@@ -55,7 +61,7 @@ def _systems(rows: pd.DataFrame) -> tuple[dict[Key, Look], list[Key]]:
 
 def system_columns(rows: pd.DataFrame) -> list[str]:
     """The platform, and the columns that tell its guests apart."""
-    named = ["inside", *varied_options(rows)]
+    named = ["inside", *varied_options(rows), *stated_defaults(rows)]
     return ["platform", *rows.filter(["network"]), *(name for name in guest_options(rows) if name in named)]
 
 
@@ -69,12 +75,13 @@ def looks_of(rows: pd.DataFrame, by: list[str], keys: list[Key]) -> dict[Key, Lo
     if by[0] != "platform":
         names = ["".join(named(by, key)) or "none" for key in keys]
         return dict(zip(keys, style.other_looks(names), strict=True))
-    unnamed = unnamed_networks(rows)
+    unnamed, stated = unnamed_networks(rows), stated_defaults(rows)
     given = {
         key: {
             name: level
             for name, level in zip(by, key, strict=True)
-            if level is not None and not is_default(name, level, key[0] if key[0] in unnamed else None)
+            if level is not None
+            if name in stated or not is_default(name, level, key[0] if key[0] in unnamed else None)
         }
         for key in keys
     }

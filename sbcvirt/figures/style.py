@@ -10,7 +10,6 @@ import seaborn as sns
 from matplotlib.colors import to_hex, to_rgb, to_rgba
 from matplotlib.font_manager import FontProperties
 
-from sbcvirt.analysis.options import is_default
 from sbcvirt.figures import fonts
 
 INK, FAINT, ALERT = "#222222", "#555555", "#b2182b"
@@ -140,13 +139,13 @@ def platform_look(platform: str, network: str | None, networks: list[str]) -> Lo
 
 
 def with_options(look: Look, options: dict[str, Any]) -> Look:
-    """Name a guest's options too, except for those that have their default."""
+    """Name a guest's options too."""
     name = look.name
     for option, value in options.items():
         if option == "inside":
             platform, comma, rest = name.partition(", ")
             name = f"{platform} in {platform_name(str(value))}{comma}{rest}"
-        elif not is_default(option, value):
+        else:
             name += f", {option_name(option, value)}"
     return look._replace(name=name)
 

@@ -127,7 +127,8 @@ def _system(row: dict[str, Any], options: list[str], baseline: str) -> dict[str,
     platform, network = str(row.get("platform", "")), row.get("network")
     plain = style.platform_look(platform, None, [])
     wired = style.platform_look(platform, str(network), [str(network)]) if network else plain
-    full = style.with_options(wired, {name: row[name] for name in options if name in row}).name
+    given = {name: row[name] for name in options if name in row and not is_default(name, row[name])}
+    full = style.with_options(wired, given).name
     name = style.with_options(plain, {"inside": row["inside"]} if "inside" in row else {}).name
     against = "" if baseline == "native" else f" against {style.platform_name(baseline)}"
     meter = f", {row['meter']} meter" if "meter" in row else ""

@@ -138,3 +138,8 @@ def test_a_column_of_the_users_stays_a_test(column):
     assert names(rows) == ["Native", "Docker"]
     found = overheads("CPU", rows, "native", "none")
     assert found[["setup", "test"]].to_numpy().tolist() == [["", f"time, {column}={own}"] for own in "ab"]
+
+
+def test_a_table_that_tells_an_empty_cell_from_the_default_has_two_systems():
+    rows = pd.DataFrame({"platform": "kvm", "unit": "s", "vhost": [None, True], "value": [1, 2]})
+    assert names(rows) == ["KVM", "KVM, vhost on"]

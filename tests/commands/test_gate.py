@@ -114,11 +114,12 @@ def test_against_native_only_a_platform_that_ran_can_fail(tmp_path, gap, status)
 
 def test_a_table_fails_by_its_gaps_and_the_metrics_share_a_line():
     labels = {"board": "pi", "platform": "docker", "benchmark": "x", "metric": ["a", "b"] * 2, "unit": "s"}
+    labels |= {"loss": "low"}
     pd.DataFrame(labels | {"value": [1, 2, 1, 2]}).to_csv("before.csv", index=False)
     pd.DataFrame(labels | {"value": None, "gap": "It crashed."}).to_csv("after.csv", index=False)
     status, said = run("compare before.csv after.csv --fail-on slower")
     assert status == 3
-    assert "Failed: pi, docker, x, a and b, after: no result, although the baseline has results. It c" in said
+    assert "Failed: pi, docker, x, a and b, loss=low, after: no result" in said and "It crashed." in said
 
 
 def test_the_notebook_opens_with_a_version_that_always_crashes(sides):

@@ -151,7 +151,7 @@ def test_a_platform_keeps_its_look_whatever_stands_beside_it():
     few = {"LXC, macvlan": ("lxc", "macvlan"), "mine": ("mine", None)}
     many = looks(PLAIN | NETWORKED | few | {"Docker": ("docker", None), "KVM": ("kvm", None)})
     assert looks(few).items() < many.items()
-    assert len({colour for colour, _ in many.values()}) == len(many) == 6  # the two with a bridge are one
+    assert len({colour for colour, _ in many.values()}) == len(many) == 7
 
 
 def test_bars_of_platforms_stand_over_their_names():
@@ -295,7 +295,7 @@ def test_every_kind_of_system_has_a_name_and_a_look_of_its_own():
         "Docker, host network": ("docker", "host", None, None),
         "Docker, macvlan": ("docker", "macvlan", None, None),
         "KVM, vhost off": ("kvm", "bridge", None, False),
-        "KVM": ("kvm", "bridge", None, True),
+        "KVM, vhost on": ("kvm", "bridge", None, True),
         "KVM, routed": ("kvm", "routed", None, None),
         "Xen Dom0": ("dom0", None, None, None),
         "Xen DomU": ("xen", "bridge", None, None),
