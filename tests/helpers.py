@@ -33,7 +33,7 @@ find /sys/fs/cgroup -type d -name '*sbcvirt*'
 cut -d " " -f 2 /proc/mounts | grep sbcvirt
 ls -d /run/sbcvirt /tmp/sbcvirt-* 2>/dev/null
 for work in /var/lib/sbcvirt /tmp/lib/.sbcvirt-0 /home/*/.sbcvirt-*; do
-    ls $work 2>/dev/null | grep -vx -e tools -e image -e machines -e kernel -e docker -e podman
+    ls $work 2>/dev/null | grep -vx -e tools -e image -e machines -e kernel -e docker -e podman -e shell
 done
 iptables-save 2>/dev/null | grep -e sbcvirt -e 198.18.213
 ip neigh show proxy 2>/dev/null | grep proxy

@@ -1,12 +1,13 @@
 """The built-in benchmarks: one file per tool, with its command, its parser and its units."""
 
+from dataclasses import fields, replace
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.benchmarks.checks import saved_output
-from sbcvirt.support.errors import unknown_name
+from sbcvirt.support.errors import SbcvirtError, unknown_name
 from sbcvirt.support.text import plain_text, without_prompts
 
 if TYPE_CHECKING:
@@ -25,6 +26,22 @@ def find(benchmark: str | Benchmark) -> Benchmark:
     if benchmark not in BENCHMARKS:
         raise unknown_name("benchmark", benchmark, BENCHMARKS)
     return BENCHMARKS[benchmark]
+
+
+def adapt(benchmark: str, name: str, **changes: Any) -> Benchmark:
+    """A built-in benchmark under your own `name`, with some fields of `Benchmark` changed.
+
+    With another `server`, what the built-in one needs and prepares is left out. `settings` are added.
+    """
+    original, known = find(benchmark), [field.name for field in fields(Benchmark)][1:]
+    for field in changes.keys() - known:
+        raise unknown_name("field of a benchmark", field, known)
+    if name in BENCHMARKS:
+        raise SbcvirtError(f"{name} is the name of a built-in benchmark. Choose another for yours.")
+    if "server" in changes:
+        changes = {"server_needs": (), "server_prepare": None, "version": None} | changes
+    changes["settings"] = {**original.settings, **changes.get("settings", {})}
+    return replace(original, name=name, **changes)
 
 
 def parse(tool: str | Benchmark, text: str) -> "pandas.DataFrame":

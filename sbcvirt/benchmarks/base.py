@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from sbcvirt.columns import BETTER_BY_UNIT, DIRECTIONS, RESERVED
 from sbcvirt.support.errors import ParseError, SbcvirtError, unknown_name
 from sbcvirt.support.shell import last_words
+from sbcvirt.units import readings
 
 Settings = Mapping[str, Any]
+_MOST_FILES_MIB = 64  # they pass through the board's memory
 
 
 class Measurement(NamedTuple):
@@ -25,16 +27,27 @@ class Measurement(NamedTuple):
 
 @dataclass(frozen=True)
 class Metric:
-    """A quantity that a benchmark reports. The one group of `pattern` is its number."""
+    """A quantity that a benchmark reports. The one group of `pattern` is its number.
+
+    `unit` is what the benchmark prints. Values in a unit such as "ms" or "MiB/s" are converted to ours.
+    """
 
     unit: str
     pattern: str | None = None
     _: KW_ONLY
     better: str = ""
+    scale: float = 1  # what is printed is multiplied by it
 
     def __post_init__(self) -> None:
-        if self.unit not in BETTER_BY_UNIT:
+        if len(meanings := readings(str(self.unit))) > 1:
+            raise SbcvirtError(
+                f"The unit {self.unit!r} may mean bits or bytes. Write it as MB/s or Mbit/s are."
+            )
+        if not meanings:
             raise unknown_name("unit", self.unit, BETTER_BY_UNIT)
+        unit, size = meanings.pop()
+        object.__setattr__(self, "unit", unit)
+        object.__setattr__(self, "scale", self.scale * size)
         object.__setattr__(self, "better", self.better or BETTER_BY_UNIT[self.unit])
         if self.better not in DIRECTIONS:
             raise unknown_name("direction", self.better, DIRECTIONS)
@@ -42,7 +55,7 @@ class Metric:
             if self.pattern is not None and re.compile(self.pattern).groups != 1:
                 raise re.error("it needs exactly one (group), around the number")
         except re.error as error:
-            raise SbcvirtError(f"Mend the pattern {self.pattern!r}: {error}.") from None
+            raise SbcvirtError(f"Fix the pattern {self.pattern!r}: {error}.") from None
 
 
 @dataclass(frozen=True)
@@ -87,7 +100,7 @@ class Benchmark:
 
     name: str
     command: str
-    metrics: Mapping[str, Metric]
+    metrics: Mapping[str, Metric] = field(default_factory=dict)  # a neighbour's load needs none
     _: KW_ONLY
     settings: Settings = field(default_factory=dict)  # every setting, with its default
     needs: Sequence[str | Tool] = ()
@@ -98,6 +111,10 @@ class Benchmark:
     version: str | None = None  # a command whose first line names the tool's version
     server: str | None = None  # listens on $port until it is killed
     server_needs: Sequence[str | Tool] = ()
+    server_prepare: str | None = None  # as `prepare`, where the server runs
+    port: int | None = None  # of a server that cannot be told one
+    files: Sequence[str] = ()  # globs for those that are stored with the output of the command and the server
+    files_mib: float = 1  # the most for each of the two in a run, shared between the instances
     mpi: bool = False
     shared_folder: bool = False  # all ranks of a job work in the same one
     disk: bool = False  # it measures the disk under its folder, so memory must not stand in for that
@@ -106,11 +123,23 @@ class Benchmark:
     seconds: Callable[[Settings], float] | None = None  # a guess at one instance's time on a Pi 4
 
     def __post_init__(self) -> None:
-        for name in ("needs", "server_needs", "may_lack"):
+        for name in ("needs", "server_needs", "may_lack", "files"):
             if isinstance(one := getattr(self, name), str | Tool):
                 object.__setattr__(self, name, [one])
         if (self.mpi and self.server) or (self.shared_folder and not self.mpi):
-            raise SbcvirtError(f"Mend {self.name}: shared_folder needs mpi=True, and that takes no server.")
+            raise SbcvirtError(f"Fix {self.name}: shared_folder needs mpi=True, and that takes no server.")
+        if (self.server_prepare or self.port is not None) and not self.server:
+            raise SbcvirtError(
+                f"{self.name} has no server. Give it one, or leave out server_prepare and port."
+            )
+        if self.port is not None and not (type(self.port) is int and 0 < self.port < 2**16):
+            raise SbcvirtError(
+                f"The port of {self.name} must be a number from 1 to 65535, not {self.port!r}."
+            )
+        if not (isinstance(self.files_mib, int | float) and 0 < self.files_mib <= _MOST_FILES_MIB):
+            raise SbcvirtError(
+                f"files_mib must be above 0 and at most {_MOST_FILES_MIB}, not {self.files_mib!r}."
+            )
         ours = ["instance", "address", "port", *(["ranks", "rank_mib", "addresses"] if self.mpi else [])]
         for name in self.settings:
             if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in ours:
@@ -118,7 +147,7 @@ class Benchmark:
                     f"Rename the setting {name!r} of {self.name}: it becomes a shell variable, so use "
                     f"lower-case letters, digits and _, and not {', '.join(ours[:-1])} or {ours[-1]}."
                 )
-        if self.parser is None and not (self.metrics and all(m.pattern for m in self.metrics.values())):
+        if self.parser is None and not all(m.pattern for m in self.metrics.values()):
             raise SbcvirtError(f"Give {self.name} a parser, or metrics that each have a pattern.")
 
     def bypasses_caches(self, settings: Settings) -> bool:
@@ -151,7 +180,7 @@ class Benchmark:
                     )
             if not math.isfinite(measurement.value):
                 raise ParseError(f"{self.name} gave {measurement.value} for {measurement.metric}.")
-        return found
+        return [one._replace(value=one.value * self.metric(one.metric).scale) for one in found]
 
     def _match(self, name: str, text: str) -> Measurement:
         pattern = str(self.metrics[name].pattern)

@@ -19,5 +19,5 @@ BENCHMARK = Benchmark(
 
 def costs_read_by(benchmark: Benchmark) -> list[str]:
     """Which of the guests' start-up costs its command uses."""
-    costs = ("guest_seconds", "guest_memory", "guest_image", "daemon_memory")
+    costs = ("guest_seconds", "guest_memory", "guest_image", "daemon_memory", "free_memory")
     return [name for name in costs if f"${name}" in benchmark.command]

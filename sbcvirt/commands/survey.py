@@ -8,7 +8,7 @@ from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board import lan, tools
 from sbcvirt.board.board import Board
 from sbcvirt.experiment.experiment import Configuration, Experiment
-from sbcvirt.measure import checks
+from sbcvirt.measure import checks, neighbours
 from sbcvirt.measure.layout import Layout
 from sbcvirt.measure.placement import lay_out, needs
 from sbcvirt.measure.site import Site
@@ -41,6 +41,8 @@ class Survey(Site):
         except Unavailable as lack:
             return _distinct([*self._own_obstacles(configuration), lack])
         found = [obstacle for site in sites for obstacle in site._own_obstacles(configuration)]
+        for neighbour in neighbours.of(configuration, configuration.values(self.board.facts)):
+            found += self._own_obstacles(neighbour.configuration)
         for site in sites:
             site._as_if_installed = True
         try:
@@ -59,7 +61,7 @@ class Survey(Site):
         if platform.brings_own_tools:
             for_guests = []
         found = self._missing(board, for_guests + for_host)
-        guest = Guest(1, options=platform.with_defaults(values))
+        guest = Guest(1, options=platform.with_defaults(configuration.experiment.options_among(values)))
         found += _raised([partial(platform.check, [guest]), partial(checks.check_tuning, self, values)])
         for controller, option in (("cpuset", "cpus"), ("memory", "memory_mib")):
             if (
@@ -92,7 +94,7 @@ class Survey(Site):
         found = []
         for configuration in (c for experiment in experiments for c in experiment.configurations()):
             with suppress(Unavailable):
-                found.append(lay_out(self, configuration))
+                found += lay_out(self, configuration).with_neighbours
         return found
 
     def _missing(self, host: Board, needed: Iterable[Tool]) -> list[Unavailable]:

@@ -1,114 +1,25 @@
 """How a notebook declares an experiment, and the configurations that follow from it."""
 
-import inspect
 import itertools
 import math
-import reprlib
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from sbcvirt import platforms
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.board.facts import Facts
 from sbcvirt.campaign.index import configuration_key
 from sbcvirt.columns import RESERVED
 from sbcvirt.experiment import split
+from sbcvirt.experiment.options import FREE_NAMES, OPTIONS, plain
 from sbcvirt.experiment.stopping import Auto
+from sbcvirt.experiment.system import System, check_together, checked
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
-# What every platform takes, besides its own options.
-RUN_OPTIONS = (
-    "instances",
-    "guests",
-    "cpus",
-    "memory_mib",
-    "medium",
-    "own_file_system",
-    "cpu_governor",
-    "huge_pages",
-    "write_cache",
-    "layout",
-    "split_mib",
-    "cooperative",
-    "nodes",
-    "metered",
-)
-_OPTIONS = {*RUN_OPTIONS, *(option for kind in platforms.PLATFORMS.values() for option in kind.choices)}
-_LEAST = {
-    "instances": 1,
-    "guests": 1,
-    "cpus": 1,
-    "memory_mib": 4,
-    "huge_pages": 0,
-    "split_mib": 4,
-    "nodes": 1,
-}
 _MOST_CONFIGURATIONS = 10_000
 _MOST_RUNS = 100_000
-_MOST_AT_ONCE = 1024  # instances or guests
-
-
-class System:
-    """A platform and its options, such as `System("lxc", network="macvlan")`. Options become factors.
-
-    instances, guests: the copies that run at once, and how many guests share them.
-    cpus, memory_mib: each guest's limits.
-    layout, split_mib, cooperative, nodes: split the board, and run MPI jobs on it or on a cluster.
-    medium, metered: the storage medium to work on, and whether a power meter is needed.
-    own_file_system: work in the guest's own file system, such as a container's overlay.
-    cpu_governor, huge_pages, write_cache: set for the run, then restored.
-    The others, such as `network`, belong to some platforms only.
-    """
-
-    def __init__(self, platform: str, **options: Any) -> None:
-        self.platform, self.choices = platform, platforms.find(platform).choices
-        for name, value in options.items():
-            if not self.takes(name) or name not in _OPTIONS:
-                raise unknown_name(f"{platform} option", name, [*RUN_OPTIONS, *self.choices])
-            if not self.offers(name, value):
-                raise unknown_name(f"{name} for {platform}", value, _levels(self.choices[name]))
-        self.options = {name: _checked(name, value) for name, value in options.items() if value is not None}
-
-    # For help and completion. Each platform brings its own options, and their order is that of the columns.
-    __signature__ = inspect.Signature(
-        [
-            inspect.Parameter("platform", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=str),
-            *(inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None) for n in sorted(_OPTIONS)),
-        ]
-    )
-
-    def __repr__(self) -> str:
-        return f"System({', '.join([repr(self.platform), *(f'{k}={v!r}' for k, v in self.options.items())])})"
-
-    def takes(self, name: str) -> bool:
-        return name not in _OPTIONS or name in RUN_OPTIONS or name in self.choices
-
-    def offers(self, name: str, value: Any) -> bool:
-        return self.takes(name) and (value is None or value in (self.choices.get(name) or [value]))
-
-    def on(self, platform: str) -> "System":
-        """Another platform, with those of these options that it has."""
-        other = System(platform)
-        # Huge pages would be set aside for nothing.
-        kept = {n: v for n, v in self.options.items() if other.offers(n, v) and n != "huge_pages"}
-        return System(platform, **kept)
-
-
-def in_place(systems: Sequence[System], wanted: Sequence[str]) -> list[System]:
-    """Add the wanted platforms that `systems` lack, each as a copy of the first guest platform."""
-    declared = [system.platform for system in systems]
-    host = next((name for name in declared if name in platforms.HOSTS), None)
-    guest = next((name for name in declared if name not in platforms.HOSTS), host)
-    copies = [
-        system.on(name)
-        for name in wanted
-        for system in systems
-        if name not in declared and system.platform == (host if name in platforms.HOSTS else guest)
-    ]
-    return [*systems, *copies]
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,13 +44,17 @@ class Experiment:
     size: str | None = None
     piloted: bool = False  # the value of `size` in `settings` is a pilot's
     needs_peer: bool = True
+    is_load: bool = False  # of a neighbour
 
     def __post_init__(self) -> None:
-        known = [*self.benchmark.settings, *_OPTIONS]
+        if not self.benchmark.metrics and not self.is_load:
+            raise SbcvirtError(f"Give {self.benchmark.name} metrics. Only a neighbour's load needs none.")
+        known = [*self.benchmark.settings, *OPTIONS]
         for name in [*self.settings, *self.vary]:
             if name not in known:
                 raise unknown_name(f"setting of {self.benchmark.name}", name, known)
-        for name in self.benchmark.settings.keys() & (_OPTIONS | (set(RESERVED) & self.vary.keys())):
+        taken = (OPTIONS - FREE_NAMES).union(*(system.options for system in self.systems))
+        for name in self.benchmark.settings.keys() & (taken | (set(RESERVED) & self.vary.keys())):
             raise SbcvirtError(
                 f"Rename the setting {name!r} of {self.benchmark.name}: sbcvirt uses that name."
             )
@@ -157,12 +72,16 @@ class Experiment:
         self._check_size()
         for configuration in self.configurations():
             self._check_layout(configuration.declared)
+            declared = self.options_among(configuration.declared)
+            check_together(
+                configuration.platform, {n: v for n, v in declared.items() if configuration.system.takes(n)}
+            )
 
     def _check_pilot(self, size: str) -> None:
         if size not in self.benchmark.settings:
             raise unknown_name(f"setting of {self.benchmark.name}", size, self.benchmark.settings)
         value = self.settings.get(size, self.benchmark.settings[size])
-        if size in self.vary or not (callable(value) or (type(_checked(size, value)) is int and value > 0)):
+        if size in self.vary or not (callable(value) or (type(plain(size, value)) is int and value > 0)):
             raise SbcvirtError(f"In {self.name}, a pilot scales {size!r}. Give it one whole number above 0.")
 
     def _check_size(self) -> None:
@@ -185,15 +104,28 @@ class Experiment:
         for name in ("layout", "cooperative", "nodes"):
             if callable(value := options.get(name)):
                 raise SbcvirtError(f"In {self.name}, {name} cannot depend on the board. Give its value.")
-            _checked(name, value)
+            checked(name, value)
         several = (options.get("nodes") or 1) > 1
         if not self.benchmark.mpi and (several or options.get("cooperative")):
             raise SbcvirtError(
                 f"{self.benchmark.name} is no MPI benchmark, so its instances can neither cooperate nor span "
                 f"nodes. Leave those options out of {self.name}, or declare the benchmark with mpi=True."
             )
+        if self.benchmark.mpi and self.options_among(options).get("neighbours"):
+            raise SbcvirtError(
+                f"{self.benchmark.name} is an MPI job, which cannot have neighbours. Leave them out."
+            )
         if several and options.get("cooperative") is False:
             raise SbcvirtError(f"In {self.name}, independent copies stay on one board. Give them nodes=1.")
+
+    def options_among(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if name not in self.benchmark.settings}
+
+    def _checked(self, name: str, value: Any) -> Any:
+        return plain(name, value) if name in self.benchmark.settings else checked(name, value)
+
+    def offers(self, system: System, name: str, value: Any) -> bool:
+        return name in self.benchmark.settings or system.offers(name, value)
 
     @cached_property
     def whole(self) -> int:
@@ -219,7 +151,7 @@ class Experiment:
         """The settings that do not vary, with those that depend on the board worked out."""
         merged = {**self.benchmark.settings, **self.settings}
         return {
-            name: _checked(name, value(facts) if callable(value) else value)
+            name: self._checked(name, value(facts) if callable(value) else value)
             for name, value in merged.items()
             if name not in self.vary
         }
@@ -228,7 +160,7 @@ class Experiment:
         for values in itertools.product(*self.vary.values()):
             for system in self.systems:
                 pairs = zip(self.vary, values, strict=True)
-                chosen = {n: v for n, value in pairs if system.offers(n, v := _checked(n, value))}
+                chosen = {n: v for n, value in pairs if self.offers(system, n, v := self._checked(n, value))}
                 factors = {
                     name: value for name, value in (system.options | chosen).items() if value is not None
                 }
@@ -259,7 +191,8 @@ class Configuration:
 
     def values(self, facts: Facts) -> dict[str, Any]:
         """Every setting and option of a run on this board."""
-        fixed = {name: v for name, v in self.experiment.fixed(facts).items() if self.system.offers(name, v)}
+        experiment = self.experiment
+        fixed = {n: v for n, v in experiment.fixed(facts).items() if experiment.offers(self.system, n, v)}
         values = dict.fromkeys(self.experiment.vary) | fixed | self.factors
         return values | (split.options(values, self.experiment.whole, facts) if values.get("layout") else {})
 
@@ -269,27 +202,3 @@ def _count(values: Sequence[Any]) -> int:
         return len(values)
     except OverflowError:  # a range can be longer than `len` can say
         return sys.maxsize
-
-
-def _checked(name: str, value: Any) -> Any:
-    value = value.item() if hasattr(value, "item") else value  # NumPy's numbers
-    if not isinstance(value, str | int | float | None) or "\0" in str(value):
-        raise SbcvirtError(f"{name} must be text or a number, not {reprlib.repr(value)}.")
-    if value is None:
-        return None
-    if name in _LEAST and (type(value) is not int or value < _LEAST[name]):
-        raise SbcvirtError(f"{name} must be a whole number from {_LEAST[name]} up, not {value!r}.")
-    if name in ("instances", "guests") and int(value) > _MOST_AT_ONCE:
-        raise SbcvirtError(f"{name}={value} is over the limit of {_MOST_AT_ONCE:,}. Use fewer.")
-    if name in ("write_cache", "cooperative", "metered", "own_file_system") and not isinstance(value, bool):
-        raise SbcvirtError(f"{name} must be True or False, not {value!r}.")
-    if name == "layout":
-        split.read(value)
-    offered = [level for kind in platforms.PLATFORMS.values() for level in kind.choices.get(name, ())]
-    if offered and value not in offered:
-        raise unknown_name(name, value, _levels(offered))
-    return value
-
-
-def _levels(choices: Sequence[Any]) -> list[str]:
-    return [str(level) for level in dict.fromkeys(choices) if level is not None]

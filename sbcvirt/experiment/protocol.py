@@ -16,7 +16,7 @@ from sbcvirt.experiment.experiment import Experiment
 
 # Besides the settings, these must stay the same on a board.
 METHOD = (
-    *("command", "prepare", "server", "board_is", "combine", "widest_layout"),
+    *("command", "prepare", "server", "server_prepare", "port", "board_is", "combine", "widest_layout"),
     *("mpi", "shared_folder", "disk", "adapters", "beside"),
 )
 
@@ -32,6 +32,8 @@ def protocol(experiment: Experiment, facts: Facts | None) -> dict[str, Any]:
         "command": benchmark.command,
         "prepare": benchmark.prepare,
         "server": benchmark.server,
+        "server_prepare": benchmark.server_prepare,
+        "port": benchmark.port,
         "board_is": experiment.board_is if benchmark.server else None,
         "settings": experiment.fixed(facts) if facts else {},
         **({"pilot": experiment.size} if experiment.piloted else {}),
@@ -54,6 +56,7 @@ def protocol(experiment: Experiment, facts: Facts | None) -> dict[str, Any]:
 def _reading(benchmark: Benchmark) -> list[Any]:
     found: list[Any] = [benchmark.valid, {name: m.pattern for name, m in benchmark.metrics.items()}]
     found += benchmark.may_lack
+    found += [(name, m.scale) for name, m in benchmark.metrics.items() if m.scale != 1]
     if parser := _users_parser(benchmark):
         with suppress(OSError, TypeError):  # it may have no source
             found.append(inspect.getsource(parser))

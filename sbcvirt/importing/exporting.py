@@ -26,7 +26,7 @@ _OUR_OWN = {
 # A user may be called `time`, and a metric is. Only a word that is asked for goes from these.
 _RESULTS = ("study", "experiment", "benchmark", "metrics", "values", "campaign", "needs")
 _PROSE = ("stdout", "stderr", "reason", "left_out", "gaps")
-_SCRIPTS = ("command", "prepare", "server")
+_SCRIPTS = ("command", "prepare", "server", "server_prepare")
 _NAMING = {
     "host": re.compile(
         r"(?i)(.*_)?(host(_?name)?|board|machine|node|server|client|peer|member|address|ip)s?"
@@ -55,6 +55,9 @@ def export(
     if not (campaign := Campaign(folder)).runs:
         raise SbcvirtError(f"{folder} has no runs to export. Run its study again with the same --out.")
     entries = [(record.to_json(), facts, output) for record, facts, output in campaign.entries()]
+    for _, _, printed in entries:  # no name can be taken out of a file whose format is unknown
+        for output in printed["outputs"] if printed else ():
+            output.pop("files", None)
     readings = list(campaign.power().values())
     boards, names = _replacements(campaign, [entries, readings], inventory, remove, keep)
     if not raw:

@@ -10,8 +10,7 @@ from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.schema import KINDS_OF_FACTS
-from sbcvirt.experiment.experiment import RUN_OPTIONS
-from sbcvirt.platforms import PLATFORMS
+from sbcvirt.experiment.options import FREE_NAMES, OPTIONS
 
 Line = tuple[Json, Json, Json | None]  # a run as the logs have it: its record, facts and raw output
 
@@ -25,7 +24,7 @@ _OF_A_PROTOCOL = {
     *("benchmark", "board_is", "combine", "profile", "metrics", "needs", "pilot"),
     *("adapters", "beside", "reading"),  # digests
 }
-_OPTIONS = {*RUN_OPTIONS, *(option for kind in PLATFORMS.values() for option in kind.choices)}
+_TYPED = ("image", "engine_args")  # options that may hold a password, a path or a registry's name
 _OF_POWER = {"id", "kind", "measures"}
 
 
@@ -36,6 +35,10 @@ def out_of_runs(entries: list[Line]) -> list[Line]:
         run = _only(record, _OF_A_RUN)
         if run["reason"]:
             run["reason"] = f"The reason was not exported ({run['status']})."
+        run["factors"] = {
+            name: _number(value, settings) if _is_typed(name, value) else value
+            for name, value in run["factors"].items()
+        }
         if "columns" in run:
             run["columns"] = _only(run["columns"], run["columns"].keys() - {"gap"})
         known = {kind: facts[kind] for kind in KINDS_OF_FACTS if kind in facts}
@@ -47,6 +50,11 @@ def out_of_runs(entries: list[Line]) -> list[Line]:
     return copies
 
 
+def _is_typed(name: str, value: Any) -> bool:
+    """A neighbour's options are in its text."""
+    return isinstance(value, str) and (name in _TYPED or any(f"{option}=" in value for option in _TYPED))
+
+
 def out_of_power(entry: Json) -> Json:
     return _only(entry, _OF_POWER)
 
@@ -55,11 +63,15 @@ def _protocol(protocol: Json, numbered: dict[str, str]) -> Json:
     """A built-in benchmark's scripts are public. The settings of one's own are words of its command."""
     ours = _built_in(protocol)
     public = {
-        key for key in ("command", "prepare", "server") if ours and protocol.get(key) == getattr(ours, key)
+        key
+        for key in ("command", "prepare", "server", "server_prepare")
+        if ours and protocol.get(key) == getattr(ours, key)
     }
     settings = {
         name: _number(value, numbered)
-        if isinstance(value, str) and name not in _OPTIONS and not (ours and name in ours.settings)
+        if isinstance(value, str)
+        and name not in OPTIONS - FREE_NAMES
+        and not (ours and name in ours.settings)
         else value
         for name, value in protocol["settings"].items()
     }

@@ -63,7 +63,8 @@ def check_real_disk(platform: Platform, medium: str | None) -> None:
 def check_fit(layout: Layout) -> None:
     board = layout.platform.board
     facts, name = board.facts, board.name
-    space, writes = layout.space(), layout.writes
+    every = layout.with_neighbours
+    space, writes = max(each.space() for each in every), sum(each.writes for each in every)
     if not (medium := layout.values.get("medium")):
         space += writes
     elif writes > _disk(board, medium).free:
@@ -74,13 +75,7 @@ def check_fit(layout: Layout) -> None:
             f"{facts.work} and has {facts.work_free / MIB:.0f}: free some, or set `workdir` in the "
             "inventory."
         )
-    each = layout.benchmark.memory(layout.values) if layout.benchmark.memory else 0
-    in_one_guest = each * math.ceil(layout.instances / len(layout.guests))
-    if (limit := layout.guests[0].memory) and in_one_guest > limit:
-        raise DoesNotFit(
-            f"Does not fit the guest's memory. It needs {in_one_guest / MIB:.0f} MiB: raise memory_mib."
-        )
-    needed = layout.platform.memory(layout.guests, each * layout.instances) + _SPARE_MEMORY
+    needed = sum(map(_memory, every)) + _SPARE_MEMORY
     needed += space if facts.work_in_memory else 0
     if needed > facts.memory_available and not board.entry.overcommit:
         raise DoesNotFit(
@@ -89,3 +84,13 @@ def check_fit(layout: Layout) -> None:
             + (f", with files in {facts.work} counting as memory" if facts.work_in_memory else "")
             + ": use fewer or smaller guests or a smaller workload, or set `overcommit` in the inventory."
         )
+
+
+def _memory(layout: Layout) -> float:
+    each = layout.benchmark.memory(layout.values) if layout.benchmark.memory else 0
+    in_one_guest = each * math.ceil(layout.instances / len(layout.guests))
+    if (limit := layout.guests[0].memory) and in_one_guest > limit:
+        raise DoesNotFit(
+            f"Does not fit the guest's memory. It needs {in_one_guest / MIB:.0f} MiB: raise memory_mib."
+        )
+    return layout.platform.memory(layout.guests, each * layout.instances)

@@ -36,34 +36,46 @@ class Guests:
         self._questions = list(dict.fromkeys(map(_version_script, sharing or [layout])))
         self._medium: dict[str, Any] = {}
         self._started = Outcome({})
+        self.neighbours = [Guests(session, neighbour) for neighbour in layout.neighbours]
 
     def start(self) -> None:
+        # An engine has NAT only if the guest that woke it does.
+        for guests in sorted(
+            [self, *self.neighbours], key=lambda each: each.layout.guests[0].network != "nat"
+        ):
+            guests._start()
+        if not self._sharing:
+            self.use(self.layout)
+
+    def _start(self) -> None:
         layout, platform = self.layout, self.layout.platform
+        first = f'sh "$spool/guest.{layout.guests[0].number}"'
         platform.wake(self.session, layout.guests)
         probe = shell.library("board/limits", "platforms/proof")
         script = shell.library("platforms/managers")
         script += "keep_network_manager_off\n" if layout.guests[0].network not in (None, "host") else ""
         script += f"daemons=\n{self._tuning()}{probe}print_proof >before; now >began\n"
         script += platform.start(layout.guests, layout.lan)
-        script += 'sh "$spool/guest.1" true || exit\nnow >ready; print_proof >after; keep_dhcpcd_off\n'
+        script += f"{first} true || exit\nnow >ready; print_proof >after; keep_dhcpcd_off\n"
         script += "print_resident $daemons >daemons\n"
         for guest in layout.guests:
             inside = shell.word(f"{probe}print_proof")
             script += f'sh "$spool/guest.{guest.number}" sh -c {inside} >{guest.number}.proof || exit\n'
+            script += (
+                shell.library("platforms/cgroups") + f"note_usage {guest.number}\n" if guest.watched else ""
+            )
         # In one visit, since each costs a slow board a second.
         versions = "".join(
             f"sh -c {shell.word(question)} 2>&1; printf '\\n{_END_OF_VERSION} %s\\n' $?\n"
             for question in self._questions
         )
         script += '[ ! -f "$spool/root.checksum" ] || cat "$spool/root.checksum" >root_checksum\n'
-        script += f'sh "$spool/guest.1" sh -c {shell.word(versions)} 2>&1 | head -c 262144 >versions\n'
+        script += f"{first} sh -c {shell.word(versions)} 2>&1 | head -c 262144 >versions\n"
         if layout.lan:
             script += (
                 shell.call("cat", f"/sys/class/net/{layout.lan.interface}/speed").strip() + " >speed || :\n"
             )
         self._started = self.session.step(f"start {layout.configuration}", script, self._seconds, gentle=True)
-        if not self._sharing:
-            self.use(layout)
 
     def use(self, layout: Layout) -> None:
         """Check that the guests are what this layout asks for, and describe them for its records."""
@@ -77,11 +89,13 @@ class Guests:
             "tool_version": version,
             **self._cores(given[0]["cpus"]),
             **platform.describe(layout.guests),
-            "mount": outcome.text("1.mount").strip() or None,
+            "mount": outcome.text(f"{layout.guests[0].number}.mount").strip() or None,
             "guests": given,
             **self._programs(checksums),
-            **self._surroundings(),
+            **self._surroundings(given[0]),
         }
+        if self.neighbours:
+            self.setup["neighbours"] = [neighbour._as_neighbour() for neighbour in self.neighbours]
         if self.setup.get("root") in ("build", "share", "user's"):
             folder = users_root(self.session.board.entry)
             self.setup["guest_root"] = folder
@@ -104,6 +118,17 @@ class Guests:
     def remove(self) -> None:
         self.session.step("remove the guests", 'restore; rm -rf "$spool"/guest.*', self._seconds, gentle=True)
 
+    def _as_neighbour(self) -> dict[str, Any]:
+        self.use(self.layout)
+        load, steady = self.layout.benchmark, ("cpus", "memory", "quota")
+        return {
+            "platform": self.layout.configuration.platform,
+            "load": digest([load.command, load.prepare, load.server, sorted(load.settings.items())]),
+            "instances": self.layout.instances,
+            "guests": [{name: guest.get(name) for name in steady} for guest in self.setup["guests"]],
+            "image_digest": self.setup.get("image_digest"),
+        }
+
     def _version(self) -> tuple[dict[str, str], str | None]:
         """The checksums of the tools in the guest, and the benchmark's version."""
         parts = re.split(rf"\n{_END_OF_VERSION} (\d+)\n", self._started.text("versions"))
@@ -112,7 +137,9 @@ class Guests:
         checksums, said = tools.read_checksums(text)
         first_line = said.strip().partition("\n")[0]
         if first_line.endswith("is not installed there"):
-            raise Unavailable(f"The guests' root folder lacks {first_line.split()[0]}. Install it there.")
+            image = self.layout.guests[0].options.get("image")
+            system = f"The image {image}" if image else "The guests' root folder"
+            raise Unavailable(f"{system} lacks {first_line.split()[0]}. Install it there.")
         return checksums, first_line if status != "127" and first_line else None
 
     def _programs(self, in_guest: dict[str, str]) -> dict[str, Any]:
@@ -126,12 +153,23 @@ class Guests:
             "pushed": tools.local_checksums(self.session.board.entry, pushed),
         }
 
-    def _surroundings(self) -> dict[str, Any]:
+    def _surroundings(self, seen: dict[str, Any]) -> dict[str, Any]:
         layout, board = self.layout, self.session.board
-        options = layout.guests[0].options
+        options, asked = (
+            dict(layout.guests[0].options),
+            layout.configuration.experiment.options_among(layout.values),
+        )
+        # An engine's own default depends on the kernel, and on the settings of the user's daemon.
+        for name in options.keys() & seen.keys() & {"seccomp", "apparmor"}:
+            options[name] = seen[name]
+            if asked.get(name) not in (None, seen[name]):
+                raise Unavailable(
+                    f"A guest was given {name}={asked[name]}, but has it {'on' if seen[name] else 'off'}. "
+                    f"{board.name} or its engine does not allow the choice, so leave it out."
+                )
         found: dict[str, Any] = {
             "as_root": not board.why_not_root,
-            "defaults": {n: v for n, v in options.items() if v is not None and layout.values.get(n) is None},
+            "defaults": {n: v for n, v in options.items() if v is not None and asked.get(n) is None},
         }
         if meter := layout.meter:
             source = [getattr(meter, key, None) for key in ("sensor", "channel", "command")]
@@ -179,6 +217,7 @@ class Guests:
         return {
             "guest_seconds": round(float(outcome.text("ready")) - float(outcome.text("began")), 4),
             "guest_memory": (before - after + outside) // len(guests),
+            "free_memory": after,
             "guest_image": int(outcome.text("image_size") or 0),
             "daemon_memory": 1024 * sum(map(int, outcome.text("daemons").split())),
         }

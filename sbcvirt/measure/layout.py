@@ -37,6 +37,12 @@ class Layout:
     beside: dict[str, list[Supply] | str]  # or why that benchmark is left out
     seconds: float  # a guess at one run
     members: tuple["Layout", ...] = ()  # the same on the other nodes of an MPI job
+    neighbours: tuple["Layout", ...] = ()
+    first_port: int = 0
+
+    @property
+    def with_neighbours(self) -> list["Layout"]:
+        return [self, *self.neighbours]
 
     @property
     def nodes(self) -> list["Layout"]:
@@ -49,6 +55,10 @@ class Layout:
     @property
     def uses_peer(self) -> bool:
         return bool(self.benchmark.server and self.lan and self.lan.peer_address)
+
+    @property
+    def takes_peer(self) -> bool:
+        return any(layout.uses_peer for layout in self.with_neighbours)
 
     @property
     def programs(self) -> list[str]:
@@ -66,6 +76,9 @@ class Layout:
     def space(self) -> int:
         """The bytes that must still be put on the board."""
         return sum(supply.size for supply in self.board_tools) + self.platform.space(self.programs)
+
+    def port(self, instance: int) -> int:
+        return self.benchmark.port or self.first_port + PORTS_PER_INSTANCE * (instance - 1)
 
     def guest_of(self, instance: int) -> Guest:
         return self.guests[(instance - 1) % len(self.guests)]

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from sbcvirt.benchmarks import usage
 from sbcvirt.benchmarks.base import Benchmark, Tool
 from sbcvirt.benchmarks.iperf3_cpu import reads_board_cpu
 from sbcvirt.benchmarks.startup import costs_read_by
@@ -12,11 +13,11 @@ from sbcvirt.board.facts import MIB
 from sbcvirt.board.lan import Lan
 from sbcvirt.board.tools import Supply
 from sbcvirt.experiment.experiment import Configuration, Experiment
-from sbcvirt.measure import checks, private_network
+from sbcvirt.measure import checks, neighbours, private_network
 from sbcvirt.measure.layout import PORTS_PER_INSTANCE, Layout, count_guests, count_instances
 from sbcvirt.measure.mpi import job as mpi
 from sbcvirt.measure.site import Site
-from sbcvirt.platforms.base import Guest, Platform
+from sbcvirt.platforms.base import Guest, Platform, require_root
 from sbcvirt.platforms.network import ROUTED, wiring
 from sbcvirt.support.errors import Unavailable
 
@@ -28,7 +29,15 @@ _IP = Tool("ip", packages={"apt": "iproute2", "opkg": "ip-full", "apk": "iproute
 def lay_out(site: Site, configuration: Configuration) -> Layout:
     """Raise Unavailable, with the next step, if the configuration cannot run here."""
     if not (benchmark := configuration.experiment.benchmark).mpi:
-        return _on_board(site, configuration, configuration.values(site.board.facts))
+        layout = _on_board(site, configuration, configuration.values(site.board.facts))
+        for own in neighbours.of(configuration, layout.values):
+            added = _on_board(
+                site, own.configuration, own.configuration.values(site.board.facts), beside=layout
+            )
+            layout = neighbours.joined(layout, added, own.core)
+        if layout.neighbours:
+            checks.check_fit(layout)
+        return layout
     nodes = site.nodes(configuration)
     each = [(node.platform(configuration), configuration.values(node.board.facts)) for node in nodes]
     if benchmark.shared_folder:
@@ -64,9 +73,16 @@ def needs(site: Site, configuration: Configuration) -> tuple[list[Tool], list[To
 
 
 def _on_board(
-    site: Site, configuration: Configuration, values: dict[str, Any], other: Site | None = None
+    site: Site,
+    configuration: Configuration,
+    values: dict[str, Any],
+    other: Site | None = None,
+    beside: Layout | None = None,
 ) -> Layout:
-    """One board's part. `other` is another node of the job, or this one if it has no other."""
+    """One board's part. `other` is another node of the job, or this one if it has no other.
+
+    A neighbour's guests, addresses and ports follow those that it is `beside`.
+    """
     benchmark, platform = configuration.experiment.benchmark, site.platform(configuration)
     checks.check_boot(platform)
     if costs_read_by(benchmark) and not platform.starts_guests:
@@ -78,7 +94,21 @@ def _on_board(
     for tool in for_host:
         site.supply(site.board, tool)
     link, network = _network(site, platform, configuration.experiment, values, other)
-    guests = _guests(platform, benchmark, values, link, network, for_guests)
+    earlier = beside.with_neighbours if beside else []
+    first_port = site.board.entry.first_port + PORTS_PER_INSTANCE * sum(each.instances for each in earlier)
+    watchers = {each.name: _beside(site, platform, each) for each in configuration.experiment.beside}
+    guests = [
+        replace(guest, watched=watchers.get(usage.NAME) == [], tools=for_guests)
+        for guest in _guests(
+            platform,
+            configuration,
+            values,
+            link,
+            network,
+            sum(len(each.guests) for each in earlier),
+            first_port,
+        )
+    ]
     platform.check(guests)
     checks.check_tuning(site, values)
     if benchmark.disk:
@@ -94,7 +124,8 @@ def _on_board(
         meter=site.meter,
         tools=supplies,
         peer_tools=[site.supply(site.other_end(configuration.experiment), tool) for tool in for_peer],
-        beside={watcher.name: _beside(site, watcher) for watcher in configuration.experiment.beside},
+        beside=watchers,
+        first_port=first_port,
         seconds=waves * (benchmark.seconds(values) if benchmark.seconds else 60),
     )
     checks.check_fit(layout)
@@ -110,8 +141,12 @@ def _guest_supply(site: Site, tool: Tool, optional: bool) -> Supply:
         raise
 
 
-def _beside(site: Site, benchmark: Benchmark) -> list[Supply] | str:
+def _beside(site: Site, platform: Platform, benchmark: Benchmark) -> list[Supply] | str:
     try:
+        if benchmark.name == usage.NAME:
+            require_root(site.board, "Counting a guest's CPU time")
+            if not platform.in_cgroups or not site.board.facts.cgroup_version:
+                return "The board's cgroups do not show what this platform's guests use."
         return [site.supply(site.board, tool) for tool in tools.as_tools(benchmark.needs)]
     except Unavailable as missing:
         return str(missing)
@@ -136,42 +171,57 @@ def _network(
 
 def _guests(
     platform: Platform,
-    benchmark: Benchmark,
+    configuration: Configuration,
     values: dict[str, Any],
     link: Lan | None,
     network: str | None,
-    programs: list[Tool],
+    earlier: int,
+    first_port: int,
 ) -> list[Guest]:
+    """They are numbered after the `earlier` ones."""
+    experiment, benchmark = configuration.experiment, configuration.experiment.benchmark
     board, instances, count = platform.board, count_instances(values), count_guests(values)
     # Guests with a CPU limit all get the fastest kind of core, so that they can be compared.
     kind, cores = next(iter(board.facts.kinds_of_core.items()))
     default_width, default_mib = platform.default_size()
-    width, mib = values.get("cpus") or default_width, values.get("memory_mib") or default_mib
+    share, mib = values.get("cpus") or default_width, values.get("memory_mib") or default_mib
+    width = math.ceil(share)
     if width > len(cores):
-        raise Unavailable(f"{board.name} has {len(cores)} {kind} cores, not {width}. Lower cpus.")
+        raise Unavailable(f"{board.name} has {len(cores)} {kind} cores, not {share}. Lower cpus.")
     if link and not link.peer_address:
-        addresses = private_network.guest_addresses(link, network, count)
+        addresses = private_network.guest_addresses(link, network, earlier + count)[earlier:]
     elif link and network:
         routed = wiring(network, link) == ROUTED and not platform.bridges_any_interface
-        addresses = lan.guest_addresses(board, link, network, count, routed)
+        addresses = lan.guest_addresses(board, link, network, earlier + count, routed)[earlier:]
     else:
         addresses = []
+    if (
+        benchmark.port
+        and instances > 1
+        and not (len(addresses) == instances and experiment.board_is == "server")
+    ):
+        raise Unavailable(
+            f"All servers of {benchmark.name} need port {benchmark.port}. Use one instance, or give each "
+            "a guest with an address of its own, as with network='macvlan'."
+        )
     ports = range(PORTS_PER_INSTANCE * instances if benchmark.server else 0)
     writes = int(benchmark.writes(values)) * math.ceil(instances / count) if benchmark.writes else 0
     return [
         Guest(
-            number=index + 1,
+            number=earlier + index + 1,
             cpus=tuple(sorted(cores[(index * width + offset) % len(cores)] for offset in range(width))),
             memory=mib * MIB or None,
+            quota=share if share % 1 else None,
             network=network,
             address=addresses[index] if addresses else None,
-            ports=tuple(
-                board.entry.first_port + n for n in ports if n // PORTS_PER_INSTANCE % count == index
-            ),
+            ports=(benchmark.port,)
+            if benchmark.port
+            else tuple(first_port + n for n in ports if n // PORTS_PER_INSTANCE % count == index),
             writes=writes,
             tests_disk=benchmark.disk,
-            tools=programs,
-            options=platform.with_defaults(values, uncached=benchmark.bypasses_caches(values)),
+            options=platform.with_defaults(
+                experiment.options_among(values), benchmark.bypasses_caches(values)
+            ),
         )
         for index in range(count)
     ]

@@ -93,8 +93,7 @@ def make_plan(site: Site, history: History, choices: Choices) -> Plan:
         idle = site.meter.idle_wait if site.meter else 0
         seconds = history.usual_seconds(configuration) or layout.seconds + idle
         plan.batches.append(Batch(layout, missing, seconds + starting))
-    history.check_board(site.board.facts, adding=bool(plan.batches))
-    history.check_entry(site.board.entry, choices.among(experiment))
+    _check_history(site, history, choices, adding=bool(plan.batches))
     if experiment.profile != "paper" or costs_read_by(experiment.benchmark):
         plan.batches = _joined(in_rounds(plan.batches, f"{choices.seed} {experiment.name}"))
     return plan
@@ -110,9 +109,18 @@ def lay_out_all(
             layouts.append(_lay_out(site, history, configuration))
         except Unavailable as reason:
             skips[configuration] = reason
-    history.check_board(site.board.facts, adding=bool(layouts))
-    history.check_entry(site.board.entry, choices.among(history.experiment))
+    _check_history(site, history, choices, adding=bool(layouts))
     return layouts, skips
+
+
+def _check_history(site: Site, history: History, choices: Choices, adding: bool) -> None:
+    chosen = choices.among(history.experiment)
+    history.check_board(site.board.facts, adding)
+    history.check_entry(site.board.entry, chosen)
+    # Even if no run is missing, or a rebuilt image would be shown the results of the old one.
+    for configuration in filter(history.good, chosen):
+        if image := site.platform(configuration).image():
+            history.check_setup(configuration, image)
 
 
 def estimate_rounds(site: Site, histories: Sequence[History], choices: Choices, seconds: float) -> list[Plan]:
@@ -222,7 +230,7 @@ def _joined(batches: list[Batch]) -> list[Batch]:
 
 def _start_is_needless(layout: Layout) -> bool:
     checked = layout.benchmark.version or layout.benchmark.mpi or layout.lan or layout.values.get("medium")
-    measured = costs_read_by(layout.benchmark) or layout.meter
+    measured = costs_read_by(layout.benchmark) or layout.meter or layout.neighbours
     return layout.platform.starts_alike(layout.guests) and not checked and not measured
 
 

@@ -63,7 +63,7 @@ class RunLog:
             guest_start=guests.id if consecutive else secrets.token_hex(4),
             round_id=round_id,
             power=result.power,
-            **guests.cost,
+            **{name: cost for name, cost in guests.cost.items() if name != "free_memory"},
         )
         before, after = result.snapshots[board]
         raw = {"outputs": result.outputs, "health": {**own.checks, "before": before, "after": after}}
@@ -73,6 +73,10 @@ class RunLog:
         else:
             self._failures[configuration.key] += 1
             self.progress.say(f"{self.history}, {configuration}: {result.reason}")
+        if names := [name for output in result.outputs for name in output.get("too_large", ())]:
+            self.progress.say(
+                f"{self._experiment.name} stores no {names[0]}: it is too large. Raise files_mib."
+            )
         for name, reason in result.left_out.items():
             self.progress.say(f"{self._experiment.name} runs without {name}. {reason}")
         if "No space left on device" in result.reason:  # the system's words; later runs would fail too

@@ -36,6 +36,7 @@ def run_experiment(sessions: Sessions, log: RunLog, choices: Choices) -> list[Un
         schedule = Schedule(plan, log, choices)
         for configuration, reason in plan.skips.items():
             log.skip(configuration, reason, sessions.site.board.facts)
+        sessions.fetch_images(batch.layout for batch in plan.batches)
         for batch in schedule.batches():
             guests = guests_of(sessions, batch.layout)
             with storing_a_lost_host(log, batch, sessions):
@@ -109,7 +110,7 @@ def _statuses(logs: Sequence[RunLog]) -> Counter[str]:
 
 
 def trial_of(guests: Guests, sessions: Sessions, longest: float) -> Trial:
-    peer = sessions.peer if guests.layout.uses_peer else None
+    peer = sessions.peer if guests.layout.takes_peer else None
     trial = MpiTrial(guests) if isinstance(guests, Node) else Trial(guests, peer)
     trial.seconds = min(trial.seconds, longest)
     return trial

@@ -1,5 +1,6 @@
 """The hosts that an experiment holds: its board, its cluster's nodes, and its peer once that is needed."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from typing import Any, Self
 
@@ -48,10 +49,18 @@ class Sessions:
         """One for each node."""
         return [self.board, *(self.members[member.platform.board.name] for member in layout.members)]
 
+    def fetch_images(self, layouts: Iterable[Layout]) -> None:
+        """Before the first run, so that a wrong name costs no time."""
+        parts = {
+            part.platform: (session, part) for layout in layouts for session, part in self._parts(layout)
+        }
+        for platform, (session, part) in parts.items():
+            platform.fetch(session, part.guests, [other for other in parts if other.board is platform.board])
+
     def provide(self, layout: Layout) -> None:
         """Put the tools and the guests' root in place on each node, once."""
         self.deliver_tools(layout)
-        for session, node in zip(self.of(layout), layout.nodes, strict=True):
+        for session, node in self._parts(layout):
             if (root := (node.platform, *node.programs)) not in self._ready:
                 if script := node.platform.prepare(node.programs):
                     session.step("build the guests' root folder", script, 3600)
@@ -60,9 +69,13 @@ class Sessions:
                 self._check_addresses(session, node)
 
     def deliver_tools(self, layout: Layout) -> None:
-        for session, node in zip(self.of(layout), layout.nodes, strict=True):
+        for session, node in self._parts(layout):
             self._deliver(session, node.board_tools)
             self._deliver(self._take_peer() if node.uses_peer else session, node.peer_tools)
+
+    def _parts(self, layout: Layout) -> list[tuple[Session, Layout]]:
+        nodes = zip(self.of(layout), layout.nodes, strict=True)
+        return [*nodes, *((self.board, neighbour) for neighbour in layout.neighbours)]
 
     def _deliver(self, host: Session, supplies: list[tools.Supply]) -> None:
         for supply in supplies:

@@ -31,7 +31,7 @@ class Site:
         name, entry = inventory.find(board)
         self.board = self._open.enter_context(patiently(lambda: Board(name, entry), patience))
         self.meter = entry.meter
-        self._platforms: dict[tuple[str, str | None], Platform] = {}
+        self._platforms: dict[tuple[str | None, ...], Platform] = {}
         self._supplies: dict[tuple[str, str], Supply | Unavailable] = {}
         self._members: dict[str, Self | Unavailable] = {}
         self._links: dict[str, Lan] = {}
@@ -85,9 +85,12 @@ class Site:
         return [self, *map(self.member, names[: count - 1])]
 
     def platform(self, configuration: Configuration) -> Platform:
-        name, inside = key = configuration.platform, configuration.values(self.board.facts).get("inside")
+        options = configuration.experiment.options_among(configuration.values(self.board.facts))
+        name, inside, image = key = configuration.platform, options.get("inside"), options.get("image")
         if key not in self._platforms:
-            self._platforms[key] = platforms.make(self._guest_labels.get(name, name), self.board, inside)
+            self._platforms[key] = platforms.make(
+                self._guest_labels.get(name, name), self.board, inside, image
+            )
         return self._platforms[key]
 
     def has(self, tool: Tool) -> bool:

@@ -1,22 +1,26 @@
 """One run: start its processes together, collect what they printed, and judge it."""
 
+import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sbcvirt.benchmarks.base import Benchmark, Tool
+from sbcvirt.benchmarks import usage
+from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.benchmarks.iperf3_cpu import BOARD_CPU, reads_board_cpu
-from sbcvirt.benchmarks.startup import costs_read_by
-from sbcvirt.board import lan, tools
+from sbcvirt.board import lan
 from sbcvirt.board.board import Board
 from sbcvirt.board.health import TICKS_PER_SECOND
 from sbcvirt.board.session import Outcome, Session
 from sbcvirt.campaign.records import Status, Value
 from sbcvirt.campaign.store import now
-from sbcvirt.experiment.commands import check_programs_were_found, guarded
+from sbcvirt.experiment.commands import check_programs_were_found
 from sbcvirt.experiment.parsing import text_of, values_of
+from sbcvirt.measure import files
 from sbcvirt.measure.guests import Guests
 from sbcvirt.measure.layout import PORTS_PER_INSTANCE
+from sbcvirt.measure.processes import Load, Processes
 from sbcvirt.support import shell
 from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import ParseError
@@ -74,16 +78,16 @@ class Result:
 
 
 class Trial:
-    def __init__(self, guests: Guests, peer: Session | None) -> None:
+    def __init__(self, guests: Guests, peer: Session | None, own: Processes | None = None) -> None:
         self.guests, self._board, self._peer = guests, guests.session, peer
         self.result = Result()
         self._layout = layout = guests.layout
         self._experiment = layout.configuration.experiment
-        self._instances = range(1, layout.instances + 1)
+        self._own, self._loads = own or Processes(guests), [Load(each) for each in guests.neighbours]
+        self._instances = self._own.instances
         self.seconds = self._experiment.timeout or 600 + 100 * layout.seconds
         # The host that runs the timed commands, and whose clock times them.
-        self.client = peer if peer and self._experiment.board_is == "server" else self._board
-        self._commands: dict[str, str] = {}
+        self.client = peer if peer and self._own.serves else self._board
         self._most_bytes = MOST_OUTPUT_MIB * 2048 // layout.instances * 512  # whole blocks, for ulimit
         self._opening = (
             shell.assign({"apart": shell.library("measure/apart"), "most_bytes": self._most_bytes})
@@ -92,26 +96,28 @@ class Trial:
         )
 
     def run(self) -> None:
+        every = [self._own, *self._loads]
+        reach = shell.call("reach", *(address for each in every for address in each.addresses()))
+        servers = "".join(each.servers() for each in every)
         if self._peer:
-            self._run_with(self._peer)
+            self._run_with(self._peer, reach, servers)
             return
-        processes, serves = self._clients(), bool(self._layout.benchmark.server)
-        if serves:  # the board is its own peer
-            processes = f"{shell.call('reach', *self._addresses())}{self._servers()}: >serving\n{processes}"
-        outcome = self._board.job(self._script(self._board, processes, "release\n"), self.seconds)
-        self._judge(outcome, outcome, outcome if serves else None)
+        # With servers, the board is its own peer.
+        processes = (f"{reach}{servers}: >serving\n" if servers else "") + self._own.clients()
+        script = self._script(self._board, processes, "release\n", ("run", "server"))
+        outcome = self._board.job(script, self.seconds)
+        self._judge(outcome, outcome, outcome if servers else None)
 
-    def _run_with(self, peer: Session) -> None:
-        board, result = self._board, self.result
-        server, client = (board, peer) if self._experiment.board_is == "server" else (peer, board)
+    def _run_with(self, peer: Session, reach: str, servers: str) -> None:
+        board, result, client = self._board, self.result, self.client
+        server = board if client is peer else peer
         drops, lifetime = board.drops + peer.drops, self.seconds + SERVER_GRACE
-        client.run(shell.library("measure/trial") + shell.call("reach", *self._addresses()))
-        serving, state = server.launch(
-            self._script(server, self._servers(), "hold\n"), lifetime, AWAIT_SERVING
-        )
+        client.run(shell.library("measure/trial") + reach)
+        script = self._script(server, servers, "hold\n", ("server",))
+        serving, state = server.launch(script, lifetime, AWAIT_SERVING)
         ran = Outcome({})
         if state.strip() == "serving":  # or the load would go to whoever has the port
-            ran = client.job(self._script(client, self._clients(), "release\n"), self.seconds)
+            ran = client.job(self._script(client, self._own.clients(), "release\n", ("run",)), self.seconds)
         served = server.collect(serving, lifetime, RELEASE)
         self._judge(ran, served if server is board else ran, served)
         if port := _UNANSWERED.search("".join(output["stderr"] for output in result.outputs)):
@@ -126,8 +132,7 @@ class Trial:
         hook = "forward" if network not in (None, "host") else "input" if is_server else "output"
         passes = network != "macvlan" and self._layout.platform.starts_guests
         chains = self._board.run(lan.dropping_chains_script(hook)).splitlines() if passes else []
-        first = self._board.board.entry.first_port
-        last = first + PORTS_PER_INSTANCE * len(self._instances) - 1
+        first, last = self._layout.port(1), self._layout.port(self._instances[-1]) + PORTS_PER_INSTANCE - 1
         cause = (
             f" The likely cause is {' or '.join(chains)} on {board}, which drops packets." if chains else ""
         )
@@ -136,110 +141,28 @@ class Trial:
             f"{last} in the firewalls of {board}, of {peer} and of any router between them."
         )
 
-    def _script(self, host: Session, processes: str, middle: str) -> str:
+    def _script(self, host: Session, processes: str, middle: str, roles: Sequence[str]) -> str:
+        """One host's job, which has the measured processes of these `roles`."""
+        # A neighbour's client is where the measured one is. Any other load is on the board.
+        here = [load for load in self._loads if host is (self.client if load.addresses() else self._board)]
+        loading = "".join(load.clients() for load in here) + ("await .ready\nsleep 1\n" if here else "")
+        ending = ("note_ended\n" if here else "") + "".join(map(self._own.bring_files, roles)) + "finish\n"
         if host is not self._board:
-            return f"{self._opening}{processes}await .ready\n{middle}finish\n"
+            return f"{self._opening}{processes}await .ready\n{loading}{middle}{ending}"
         if reads_board_cpu(self._layout.benchmark):
             middle = f"print_idle >idle\n{middle}print_idle >>idle\n"
         beside = ""
         for number, other in enumerate(self._experiment.beside):
             if isinstance(supplies := self._layout.beside[other.name], list):
                 name = f"beside.{number}"
-                text = self._process(
-                    name, [s.tool for s in supplies], other.settings, other.command, gated=False
-                )
+                needs = [supply.tool for supply in supplies]
+                text = self._own.script(name, needs, other.settings, other.command, gated=False)
                 beside += shell.call("start", name, 0, ".stop", text)
         return (
             f"{self.guests.variables}{shell.library('board/health')}{self._opening}"
-            f"{processes}{beside}await .ready\nsnapshot before\n{middle}stop_beside\nsnapshot after\nfinish\n"
+            f"{processes}{beside}await .ready\n{loading}snapshot before\n{middle}stop_beside\n"
+            f"snapshot after\n{ending}"
         )
-
-    def _clients(self) -> str:
-        script, benchmark = "", self._layout.benchmark
-        in_guest = not benchmark.server or self._experiment.board_is == "client"
-        for instance in self._instances:
-            name, (guest, needs, opening) = f"run.{instance}", self._place(instance, in_guest)
-            variables, command = self._variables(instance), self._command(instance)
-            text = self._process(name, needs, variables, command, benchmark.prepare)
-            script += shell.call("start", name, guest, ".go", opening + text)
-        return script
-
-    def _command(self, instance: int) -> str:
-        return self._layout.benchmark.command
-
-    def _servers(self) -> str:
-        starts, waits = "", ""
-        for instance in self._instances:
-            name, variables = f"server.{instance}", self._variables(instance)
-            guest, needs, opening = self._place(instance, self._experiment.board_is == "server")
-            text = self._process(name, needs, variables, str(self._layout.benchmark.server))
-            starts += shell.call("serve", name, guest, variables["port"], opening + text)
-            waits += shell.call("await_server", name, guest, variables["port"])
-        return starts + waits
-
-    def _place(self, instance: int, in_guest: bool) -> tuple[int, list[Tool], str]:
-        """A process's guest, which is 0 on a host itself; its tools; and what it must do first."""
-        layout, opening = self._layout, ""
-        guest = layout.guest_of(instance)
-        if in_guest and layout.values.get("own_file_system") and not layout.platform.lasts:
-            opening = f'SBCVIRT_FOLDER=/var/tmp/sbcvirt/{instance}; rm -rf "$SBCVIRT_FOLDER"\n'
-        elif (
-            not in_guest
-            and not self._peer
-            and layout.values.get("cpus")
-            and self._board.board.facts.cores > 1
-        ):
-            # Left to the scheduler, the two ends would share a core in some runs and not in others.
-            opening = f"taskset -p {sum(1 << cpu for cpu in guest.cpus):x} $$ >/dev/null || exit\n"
-        supplies = layout.tools if in_guest else layout.peer_tools
-        return guest.number if in_guest else 0, [supply.tool for supply in supplies], opening
-
-    def _process(
-        self,
-        name: str,
-        needs: list[Tool],
-        variables: Any,
-        command: str,
-        prepare: str | None = None,
-        gated: bool = True,
-    ) -> str:
-        opening = shell.assign(variables) + "".join(tool.adapter for tool in needs)
-        self._commands[name] = opening + command
-        # Before the gate, so that the timed parts of all instances start together.
-        ahead = shell.call("sh", "-uc", guarded(opening + prepare)).strip() if prepare else ":"
-        plain = shell.call("exec", "sh", "-uc", guarded(self._commands[name]))
-        return (
-            "trap : TERM\n"  # the command's `kill 0` reaches this shell too
-            + f'{tools.use(needs)}mkdir -p "$SBCVIRT_FOLDER/{name}" && cd "$SBCVIRT_FOLDER/{name}" || exit\n'
-            + f"{ahead} </dev/null >&2 || exit\n"
-            + ("echo; read -r _; echo\n" if gated else "echo; echo\n")
-            + (self._watched(name, variables["port"]) if self._peer and name.startswith("run.") else plain)
-        )
-
-    def _watched(self, name: str, first_port: int) -> str:
-        ports = " ".join(f"{port:04X}" for port in range(first_port, first_port + PORTS_PER_INSTANCE))
-        return shell.library("board/processes", "measure/client") + shell.call(
-            "run_client", ports, guarded(self._commands[name])
-        )
-
-    def _addresses(self) -> set[str | None]:
-        return {self._address(instance) for instance in self._instances}
-
-    def _address(self, instance: int) -> str | None:
-        if (link := self._layout.lan) is None:
-            return None
-        if self._experiment.board_is == "client":
-            return link.peer_address or link.board_address
-        return self._layout.address(self._layout.guest_of(instance))
-
-    def _variables(self, instance: int) -> dict[str, Any]:
-        variables = {name: self._layout.values[name] for name in self._layout.benchmark.settings}
-        variables["instance"] = instance
-        variables |= {name: self.guests.cost[name] for name in costs_read_by(self._layout.benchmark)}
-        if self._layout.benchmark.server:
-            variables["address"] = self._address(instance)
-            variables["port"] = self._board.board.entry.first_port + PORTS_PER_INSTANCE * (instance - 1)
-        return variables
 
     def _judge(self, ran: Outcome, on_board: Outcome, served: Outcome | None) -> None:
         benchmark, result = self._layout.benchmark, self.result
@@ -256,6 +179,8 @@ class Trial:
             first, cpus, before, last, _, after = map(float, idle)
             busy = (cpus * (last - first) - (after - before) / TICKS_PER_SECOND) / len(names)
             result.outputs = [output | {"added": f"{BOARD_CPU} {busy:.4f}\n"} for output in result.outputs]
+        servers = [f"server.{instance}" for instance in self._instances if served and benchmark.server]
+        said = [self._output(served, name, benchmark, i) for i, name in enumerate(servers, 1) if served]
         try:
             self._check_servers(served)
             self._check_volume(ran)
@@ -264,19 +189,21 @@ class Trial:
                 raise ParseError(
                     f"The {benchmark.name} server failed. {shell.last_words(served.text('err'))}"
                 )
+            self._check_loads(ran, on_board)
             if ran.late:
                 raise _TimedOut(f"Timed out after {self.seconds:g} s. Raise timeout, or shrink the workload.")
             result.values = [value for output in result.outputs for value in _read(benchmark, output, ran)]
         except ParseError as error:
             result.fail(str(error), error.code)
-            if served:  # what a server printed matters only when something went wrong
-                result.outputs += [self._output(served, f"server.{i}", benchmark, i) for i in self._instances]
+            result.outputs += said
             return
+        result.outputs += said if benchmark.files else []  # or they matter only when something went wrong
         for number, other in enumerate(self._experiment.beside):
             try:
                 if isinstance(why_not := self._layout.beside[other.name], str):
                     raise ParseError(why_not)
-                result.outputs.append(self._output(on_board, f"beside.{number}", other, 1))
+                span = {"added": f"{usage.SPAN} {result.span:.6f}\n"} if other.name == usage.NAME else {}
+                result.outputs.append(self._output(on_board, f"beside.{number}", other, 1) | span)
                 result.values += _read(other, result.outputs[-1], on_board)
             except ParseError as error:
                 result.left_out[other.name] = str(error)
@@ -290,9 +217,24 @@ class Trial:
             printed = "\n".join(self._printed(served, f"server.{i}.err") for i in self._instances)
             check_programs_were_found(self._layout.benchmark, printed)
 
+    def _check_loads(self, *jobs: Outcome) -> None:
+        for load, job in itertools.product(self._loads, jobs):
+            for name in (name for name in load.names if name in job.text("loads_ended").split()):
+                status, said = job.status(f"{name}.exit"), shell.last_words(job.text(f"{name}.err"))
+                cause = (
+                    "was killed, perhaps for lack of memory"
+                    if status == 137
+                    else f"ended with status {status}"
+                )
+                raise ParseError(f"{load} {cause}, so the run does not count. {said}".strip())
+
     def _check_volume(self, outcome: Outcome) -> None:
         for name, content in outcome.files.items():
-            if len(content) >= self._most_bytes and not name.startswith("server."):
+            if (
+                len(content) >= self._most_bytes
+                and not name.startswith("server.")
+                and not name.endswith(".files")
+            ):
                 raise ParseError(
                     f"The run was stopped, because it printed more than its limit of {MOST_OUTPUT_MIB} MiB, "
                     "which its instances share. Make the command print less, or send the rest to /dev/null."
@@ -307,11 +249,11 @@ class Trial:
             "role": name.partition(".")[0],
             "benchmark": benchmark.name,
             "instance": instance,
-            "command": self._commands[name],
+            "command": self._own.commands[name],
             "stdout": self._printed(outcome, f"{name}.out"),
             "stderr": self._printed(outcome, f"{name}.err"),
             "exit": outcome.status(f"{name}.exit"),
-        }
+        } | files.unpack(outcome.files.get(f"{name}.files", b""))
 
 
 def _read(benchmark: Benchmark, output: dict[str, Any], job: Outcome) -> list[Value]:

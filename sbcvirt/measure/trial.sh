@@ -166,8 +166,14 @@ release() {
 
 # Serve until the controller says that the clients are done.
 hold() {
+    exec 7>&-
     : >serving
     read -r _ <&4
+}
+
+# The neighbours' loads that did not last, before we end the others.
+note_ended() {
+    for ended in server.load.*.exit; do echo "${ended%.exit}"; done >loads_ended
 }
 
 stop_beside() {

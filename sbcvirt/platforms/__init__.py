@@ -36,7 +36,9 @@ def find(name: str) -> type[Platform]:
     return PLATFORMS[kind]
 
 
-def make(name: str, board: Board, inside: str | None) -> Platform:
+def make(name: str, board: Board, inside: str | None, image: str | None = None) -> Platform:
+    if image:
+        return (Podman if name == "podman" else Docker)(board, image=image)
     if inside:
         return Nested(board, find(name), find(inside))
     return find(name)(board, name.partition(":")[2])

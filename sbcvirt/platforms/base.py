@@ -8,12 +8,16 @@ A platform's start script notes in the undo journal how to remove each guest, an
   left there;
 - `$spool/guest.N.pids`, the processes on the board whose work, with their children's, is the guest's;
 - `$spool/guest.helpers`, where each command brings more such processes: a script that prints them;
+- `$spool/guest.N.usage`, where `note_usage` would not find what counts a watched guest's CPU time;
 - `image_size` in the job's folder, the bytes that the guests' system takes on the board.
+
+The script may run once more in the same start, for a neighbour, whose guests have further numbers.
 
 It may set `$daemons` to the processes that the platform needs before its first guest, and may add `key=value`
 lines to `before` in the job's folder, which `confirm` gets as `host`.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -31,6 +35,8 @@ class Guest:
     number: int
     cpus: tuple[int, ...] = ()
     memory: int | None = None  # bytes
+    quota: float | None = None  # the cores' worth of CPU time that it may use, if less than its `cpus`
+    watched: bool = False  # its use of CPU and memory is measured
     network: str | None = None
     address: str | None = None  # its own, on the LAN
     ports: tuple[int, ...] = ()  # that a benchmark's servers may use in it
@@ -42,6 +48,11 @@ class Guest:
     @property
     def cpu_text(self) -> str:
         return ",".join(map(str, self.cpus))
+
+    @property
+    def quota_microseconds(self) -> int | None:
+        """In each period of 100 ms."""
+        return round(self.quota * 100_000) if self.quota else None
 
 
 class Platform:
@@ -59,6 +70,9 @@ class Platform:
     starts_guests: ClassVar[bool] = True  # or they run already, and what a start costs is unknown
     lasts: ClassVar[bool] = False  # whether a guest's system is the user's, and stays
     shares_folders: ClassVar[bool] = False  # whether guests work in `$scratch/N` itself
+    # Whether the board's cgroups can count a guest's CPU time, and hold it to a part of a core.
+    in_cgroups: ClassVar[bool] = False
+    can_be_neighbour: ClassVar[bool] = True
     seconds_per_guest: ClassVar[float] = 1  # a guess at starting and removing one
 
     def __init__(self, board: Board, label: str = "") -> None:
@@ -112,7 +126,7 @@ class Platform:
         return [cpu for kind in system.kinds_of_core.values() for cpu in kind]
 
     def check(self, guests: Sequence[Guest]) -> None:
-        """Raise Unavailable, with the mend, if these guests cannot be made. Changes nothing."""
+        """Raise Unavailable, with the next step, if these guests cannot be made. Changes nothing."""
         for controller, wanted in (("cpuset", guests[0].cpus), ("memory", guests[0].memory)):
             if wanted:
                 require_root(self.board, "Limiting CPUs or memory")
@@ -135,6 +149,13 @@ class Platform:
         """A script that makes what guests need to hold these installed programs; safe to repeat."""
         return ""
 
+    def fetch(self, session: Session, guests: Sequence[Guest], others: Sequence["Platform"]) -> None:
+        """Get what may prove to be missing, before the first run. `others` are those in use beside it."""
+
+    def image(self) -> dict[str, Any]:
+        """What `describe` will say of the user's own image, as far as that is known before a start."""
+        return {}
+
     def wake(self, session: Session, guests: Sequence[Guest]) -> None:
         """Do what must come before each start, and is no part of a guest's start-up time or memory."""
 
@@ -152,14 +173,20 @@ class Platform:
                 f"{guest.memory or 'all'} bytes, but sees CPUs {proof['cpus']} and {seen.memory or 'all'}: "
                 "check the board's cgroups with `sbcvirt doctor`."
             )
+        if guest.quota and not math.isclose(seen.cpu_quota or 0, guest.quota, abs_tol=1e-4):
+            raise StepFailed(
+                f"Guest {guest.number} was given {guest.quota:g} of a core, but sees "
+                f"{seen.cpu_quota or 'no limit'}. Check the board's cgroups with `sbcvirt doctor`."
+            )
         if guest.memory and seen.swap != 0 and int(host.get("SwapTotal", 0)):
             raise Unavailable(
                 f"{self.board.name} has swap, and a guest's share of it could not be limited, so memory_mib "
                 "would not hold. Turn swap off with `swapoff -a`, or add swapaccount=1 to the kernel's "
                 "command line and reboot."
             )
-        found = {"cpus": seen.cpus, "memory": seen.memory, "swap": seen.swap}
+        found: dict[str, Any] = {"cpus": seen.cpus, "memory": seen.memory, "swap": seen.swap}
         found |= {"seccomp": proof.get("seccomp", "0") != "0"}
+        found |= {"quota": seen.cpu_quota} if guest.quota else {}
         return found | ({"container": self.container} if self.container else {})
 
     def describe(self, guests: Sequence[Guest]) -> dict[str, Any]:

@@ -41,3 +41,34 @@ note_controllers() {
         grep -qw "$controller" /sys/fs/cgroup/cgroup.subtree_control || note_controller "$controller"
     done
 }
+
+# limit CONTROLLER V1_FILE V2_FILE VALUE: set it for the group $name, and print the line that joins that.
+limit() {
+    if has_cgroup_v2; then
+        hand_down "$1"
+        group=/sys/fs/cgroup/$name file=$3
+    else
+        group=/sys/fs/cgroup/$1/$name file=$2
+    fi
+    { mkdir -p "$group" && echo "$4" >"$group/$file"; } || fail "the kernel refused $file = $4."
+    # A new v1 cpuset has no memory nodes, and takes no process until it has.
+    [ "$1" != cpuset ] || has_cgroup_v2 || cat "$group/../cpuset.mems" >"$group/cpuset.mems"
+    echo "echo \$\$ >$group/cgroup.procs || exit"
+}
+
+# limit_quota MICROSECONDS: of CPU time in each period, which is 100 ms in a new group.
+limit_quota() {
+    limit cpu cpu.cfs_quota_us cpu.max "$1"
+}
+
+# note_usage N: say where a container's CPU time is counted, which is in its cgroup. A VM has its processes.
+note_usage() {
+    [ ! -f "$spool/guest.$1.usage" ] || return 0
+    members=$(marked "SBCVIRT_GUEST=$prefix-$1/")
+    for pid in $members; do
+        shares_our_namespace "$pid" || members=$(awk -F : '
+            $2 ~ /(^|,)cpuacct(,|$)/ { own = "/cpuacct" $3 } $1 == 0 { unified = $3 }
+            END { print "/sys/fs/cgroup" (own ? own : unified) }' "/proc/$pid/cgroup")
+    done
+    echo "$members" >"$spool/guest.$1.usage"
+}

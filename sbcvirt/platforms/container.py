@@ -1,13 +1,16 @@
-"""What LXC, Docker and Podman share: the root folder, devices, and starting inside a VM."""
+"""What LXC, Docker and Podman share: the root folder, their options, and starting inside a VM."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from sbcvirt.board.board import Board
+from sbcvirt.board.facts import Limits
+from sbcvirt.platforms import container_options
 from sbcvirt.platforms.base import Guest, Platform, require_root
 from sbcvirt.platforms.image import GuestRoot
 from sbcvirt.support import shell
 from sbcvirt.support.errors import Unavailable
+from sbcvirt.support.threads import cached_property
 
 VM_ROOT = "/sbcvirt/root"  # where a VM has the guest system, read-only
 
@@ -15,7 +18,15 @@ VM_ROOT = "/sbcvirt/root"  # where a VM has the guest system, read-only
 class Container(Platform):
     title: ClassVar[str]
     version_command: ClassVar[str]
-    shares_folders = True
+    choices: ClassVar[Mapping[str, tuple[Any, ...]]] = {
+        "device": (),
+        "inside": (None, "kvm", "xen"),
+        "seccomp": (True, False),
+        "apparmor": (True, False),
+        "capabilities": (),
+        "ulimits": (),
+    }
+    shares_folders = in_cgroups = True
 
     def __init__(self, board: Board, label: str = "") -> None:
         super().__init__(board, label)
@@ -24,7 +35,10 @@ class Container(Platform):
     def check(self, guests: Sequence[Guest]) -> None:
         require_root(self.board, self.title)
         super().check(guests)
-        self._root.check()
+        if not guests[0].options.get("image"):
+            self._root.check()
+        if guests[0].options.get("apparmor") is False and "apparmor_on" not in self._host:
+            raise Unavailable(f"AppArmor is off on {self.board.name} anyway. Leave out `apparmor`.")
         for path in devices(guests[0]):
             # Docker reads a colon as the end of the path.
             if not path.startswith("/dev/") or any(c == ":" or c.isspace() for c in path):
@@ -32,7 +46,7 @@ class Container(Platform):
                     f"{path!r} is no plain path under /dev. Give `device` one like /dev/video0."
                 )
             if self.board.call(shell.assign({"path": path}) + '[ -c "$path" ] || [ -b "$path" ]').exit:
-                raise Unavailable(f"{self.board.name} has no device {path}. Plug it in, or mend `device`.")
+                raise Unavailable(f"{self.board.name} has no device {path}. Plug it in, or correct `device`.")
 
     def space(self, programs: Sequence[str]) -> int:
         return self._root.space(programs)
@@ -45,8 +59,16 @@ class Container(Platform):
         """A script, for a VM that holds this platform's programs, that starts one guest on VM_ROOT."""
         raise NotImplementedError
 
+    def confirm(self, guest: Guest, seen: Limits, proof: Mapping[str, str], host: Mapping[str, str]) -> Any:
+        found = super().confirm(guest, seen, proof, host)
+        return found | container_options.read_back(guest.options, proof, host)
+
     def describe(self, guests: Sequence[Guest]) -> dict[str, Any]:
         return {"root": self._root.kind}
+
+    @cached_property
+    def _host(self) -> dict[str, str]:
+        return shell.pairs(self.board.run(shell.library("platforms/engine_facts")))
 
 
 def devices(guest: Guest) -> list[str]:

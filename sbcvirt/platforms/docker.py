@@ -1,20 +1,21 @@
-"""Docker and Podman containers, from an image that is imported on the board."""
+"""Docker and Podman containers, from our root folder or from the user's own image."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board import tools
 from sbcvirt.board.board import Board
-from sbcvirt.board.facts import MIB
+from sbcvirt.board.facts import MIB, Limits
 from sbcvirt.board.lan import Lan
-from sbcvirt.board.session import Session
-from sbcvirt.platforms import network
-from sbcvirt.platforms.base import Guest
+from sbcvirt.board.session import Session, StepFailed
+from sbcvirt.platforms import container_options, network
+from sbcvirt.platforms.base import Guest, Platform
 from sbcvirt.platforms.container import VM_ROOT, Container, devices
+from sbcvirt.platforms.own_image import OwnImage
 from sbcvirt.support import shell
-from sbcvirt.support.errors import Unavailable
-from sbcvirt.support.threads import cached_property
+from sbcvirt.support.errors import SbcvirtError, Unavailable
 
 _LEAST_MIB = 6
 _LIBRARY = [f"platforms/{name}" for name in ("container", "cgroups", "network", "firewall", "engine")]
@@ -23,13 +24,22 @@ _LIBRARY = [f"platforms/{name}" for name in ("container", "cgroups", "network", 
 class Engine(Container):
     """A subclass has a script of its own, named by its `container`."""
 
-    choices = {"network": ("nat", "host", "macvlan"), "device": (), "inside": (None, "kvm", "xen")}
+    choices = {
+        "network": ("nat", "host", "macvlan"),
+        **Container.choices,
+        **dict.fromkeys(("image", "runtime", "engine_args"), ()),
+    }
     seconds_per_guest = 3
 
-    def __init__(self, board: Board, label: str = "") -> None:
+    def __init__(self, board: Board, label: str = "", image: str | None = None) -> None:
         super().__init__(board, label)
+        self._image = OwnImage(board, image) if image else None
         self._about: dict[str, str] = {}
         self._spaces: dict[tuple[str, ...], int] = {}
+
+    @property
+    def brings_own_tools(self) -> bool:
+        return bool(self._image) or super().brings_own_tools
 
     def programs(self) -> list[Tool]:
         raise NotImplementedError
@@ -51,21 +61,56 @@ class Engine(Container):
         super().check(guests)
         if 0 < (guests[0].memory or 0) < _LEAST_MIB * MIB:
             raise Unavailable(f"A {self.title} container needs at least {_LEAST_MIB} MiB. Raise memory_mib.")
+        if self._image:
+            self._image.check()
+        if self.container in self._host:  # or that is the first thing to fix
+            self._check_flags(guests[0].options)
+
+    def _check_flags(self, options: Mapping[str, Any]) -> None:
+        runtime, name = options.get("runtime"), self.board.name
+        if runtime and self.board.call(self._looking() + shell.call("has_runtime", runtime)).exit:
+            raise Unavailable(
+                f"{self.title} on {name} has no runtime {runtime}. Install it there. If your own Docker "
+                "daemon runs, name it under `runtimes` in /etc/docker/daemon.json too."
+            )
+        flags = container_options.words(options, "engine_args")
+        # Asked for help, the client reads its flags and starts nothing.
+        if flags and (reply := self.board.call(shell.call(self.container, "run", *flags, "--help"))).exit:
+            said = reply.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise SbcvirtError(f"{self.title} on {name} refuses the engine_args. Correct them: {said}")
 
     def space(self, programs: Sequence[str]) -> int:
+        if self._image:
+            return self._image.space()
         if (key := tuple(programs)) not in self._spaces:
             missing = super().space(programs)
-            script = shell.assign({"work": self.board.facts.work, "spools": self.board.facts.spool})
-            script += self._library() + shell.call("image_space", missing)
+            script = self._looking() + shell.call("image_space", missing)
             self._spaces[key] = missing + int(self.board.run(script))
         return self._spaces[key]
 
     def prepare(self, programs: Sequence[str]) -> str:
-        return super().prepare(programs) + self._opening() + "prepare_image\n"
+        return "" if self._image else super().prepare(programs) + self._opening() + "prepare_image\n"
+
+    def fetch(self, session: Session, guests: Sequence[Guest], others: Sequence[Platform]) -> None:
+        if not self._image or self._image.name:
+            return
+        self.wake(session, [replace(guests[0], network=None)])
+        names = [o._image.name for o in others if isinstance(o, type(self)) and o._image]
+        forgetting = shell.call("forget_images", *names) if all(names) else ""
+        session.step(f"stop {self.title}", f"{self._library()}use_engine\n{forgetting}restore 3", 600)
+
+    def image(self) -> dict[str, Any]:
+        digest = self._image and self._image.digest(self._looking())
+        return {"image_digest": digest} if digest else {}
 
     def wake(self, session: Session, guests: Sequence[Guest]) -> None:
-        script = self._opening() + shell.call("wake_engine", guests[0].network == "nat")
+        script = self._opening() + shell.assign({"runtime": guests[0].options.get("runtime")})
+        script += shell.call("wake_engine", guests[0].network == "nat") + (
+            "" if self._image else "use_root\n"
+        )
         self._about = shell.pairs(session.step(f"start {self.title}", script, 3600).text("about"))
+        if self._image:
+            self._image.fetch(session, self._looking())
 
     def start(self, guests: Sequence[Guest], lan: Lan | None) -> str:
         script = self._library() + "use_engine\n"
@@ -77,10 +122,18 @@ class Engine(Container):
 
     def start_in_vm(self, guest: Guest) -> str:
         # Importing the whole system would take minutes at each boot, so its folders are mounted.
-        return self._opening(VM_ROOT) + "note_version; wake_engine false; use_engine\n" + self._run(guest)
+        waking = "note_version; wake_engine false; use_root; use_engine\n"
+        return self._opening(VM_ROOT) + waking + self._run(guest)
+
+    def confirm(self, guest: Guest, seen: Limits, proof: Mapping[str, str], host: Mapping[str, str]) -> Any:
+        wanted, used = guest.options.get("runtime"), host.get(f"runtime.{guest.number}", "")
+        if wanted and used.rpartition("/")[2] != wanted:
+            raise StepFailed(f"{self.title} used the runtime {used!r}, not {wanted}. Check its settings.")
+        return super().confirm(guest, seen, proof, host)
 
     def describe(self, guests: Sequence[Guest]) -> dict[str, Any]:
-        return super().describe(guests) | self._about
+        found = self._image.describe() if self._image else super().describe(guests)
+        return found | self._about | ({"runtime": name} if (name := guests[0].options.get("runtime")) else {})
 
     def _run(self, guest: Guest) -> str:
         flags = [f"--device={path}" for path in devices(guest)]
@@ -92,22 +145,39 @@ class Engine(Container):
         )
         if guest.network == "nat":
             flags += [f"--publish=0.0.0.0:{p}:{p}/{kind}" for p in guest.ports for kind in ("tcp", "udp")]
-        return shell.call("run_container", guest.number, guest.network, *flags)
+        flags += [f"--cpus={guest.quota}"] if guest.quota else []
+        flags += option_flags(guest.options)
+        start = ["on_image", self._image.name, self._image.size] if self._image else ["on_root"]
+        own = self._image.flags() if self._image else []
+        script = shell.call(*start, guest.number, guest.network, *own, *flags)
+        return script + (shell.call("note_runtime", guest.number) if guest.options.get("runtime") else "")
+
+    def _looking(self) -> str:
+        """The library, outside a session."""
+        return (
+            shell.assign({"work": self.board.facts.work, "spools": self.board.facts.spool}) + self._library()
+        )
 
     def _library(self, shared_root: str = "") -> str:
         variables = {"engine": self.container, "root": shared_root or self._root.folder}
         shared = bool(shared_root) or self._root.kind == "share"
-        return shell.assign(variables | {"shared": shared}) + shell.library(
-            *_LIBRARY, f"platforms/{self.container}"
-        )
+        names = [*_LIBRARY, f"platforms/{self.container}", *(["platforms/own_image"] if self._image else [])]
+        return shell.assign(variables | {"shared": shared}) + shell.library(*names)
 
     def _opening(self, shared_root: str = "") -> str:
         """The library, and its text too: a note in the undo journal must stand alone."""
         return shell.assign({"engine_library": self._library(shared_root)}) + 'eval "$engine_library"\n'
 
-    @cached_property
-    def _host(self) -> dict[str, str]:
-        return shell.pairs(self.board.run(shell.library("platforms/engine_facts")))
+
+def option_flags(options: Mapping[str, Any]) -> list[str]:
+    flags = [
+        f"--security-opt={name}=unconfined" for name in ("seccomp", "apparmor") if options.get(name) is False
+    ]
+    for verb, names in zip(("add", "drop"), container_options.capabilities(options), strict=True):
+        flags += [f"--cap-{verb}={name.upper()}" for name in sorted(names)]
+    flags += [f"--ulimit={word}" for word in container_options.words(options, "ulimits")]
+    flags += [f"--runtime={options['runtime']}"] if options.get("runtime") else []
+    return flags + container_options.words(options, "engine_args")
 
 
 class Docker(Engine):

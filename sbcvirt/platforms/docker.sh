@@ -1,5 +1,7 @@
-# shellcheck shell=sh disable=SC2154,SC2034
+# shellcheck shell=sh disable=SC2154,SC2034,SC2016
 # Docker: the user's daemon where one answers, else one of our own for this start. Needs engine.sh.
+
+runtime_field='{{.HostConfig.Runtime}}'
 
 # Never the client's own choice of daemon, which could be another machine's.
 set_client() {
@@ -39,7 +41,10 @@ start_engine() {
         ip link add "$default_bridge" type bridge && ip address add "$nat_prefix.129/25" dev "$default_bridge" || exit
     fi
     rm -rf "$desk/data/docker/network"
-    echo '{}' >"$desk/daemon.json"
+    # The runtime is a neighbour's too, perhaps, so the usual ones are all offered.
+    for known in $(printf '%s\n' crun runsc youki "${runtime:-}" | sort -u | grep -vx runc); do
+        ! command -v "$known" >/dev/null || printf '"%s": {"path": "%s"},' "$known" "$(command -v "$known")"
+    done | { printf '{"runtimes": {' && sed 's/,$//' && echo '}}'; } >"$desk/daemon.json"
     printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]\n' \
         >"$desk/containerd.toml"
     start_daemon containerd --config "$desk/containerd.toml" --root "$desk/data/containerd" \
@@ -80,6 +85,16 @@ runtime={{.DefaultRuntime}}
 cgroup_driver={{.CgroupDriver}}'
 }
 
+# has_runtime NAME: the user's daemon has only those in its settings.
+has_runtime() {
+    choose_engine
+    if $owned; then
+        command -v "$1" >/dev/null
+    else
+        client info --format '{{range $name, $_ := .Runtimes}}{{println $name}}{{end}}' | grep -qxF "$1"
+    fi
+}
+
 # make_network KIND MTU INTERFACE LAN GATEWAY
 make_network() {
     if [ "$1" = nat ]; then
@@ -88,22 +103,15 @@ make_network() {
     else
         set -- --driver macvlan -o "parent=$3" --subnet "$4" ${5:+--gateway "$5"}
     fi
-    client network create --label sbcvirt.guest=yes "$@" "$prefix" >/dev/null || exit
+    client network inspect "$prefix" >/dev/null 2>&1 || client network create --label sbcvirt.guest=yes "$@" "$prefix" >/dev/null || exit
 }
 
 # shellcheck disable=SC2086
 remove_guests() {
     found=$(client ps -aq --filter label=sbcvirt.guest --filter 'name=^/?sbcvirt') || return
-    [ -z "$found" ] || client rm -f $found >/dev/null || return
+    [ -z "$found" ] || client rm -f -v $found >/dev/null || return
     found=$(client network ls -q --filter label=sbcvirt.guest) || return
     [ -z "$found" ] || client network rm $found >/dev/null
-}
-
-# remove_images BUT: by name and never by force, so that whatever the user built on one stays.
-remove_images() {
-    for old in $(client images --filter label=sbcvirt.image --format '{{.Repository}}:{{.Tag}}' "$repository"); do
-        [ "$old" = "$1" ] || client rmi "$old" >/dev/null || return
-    done
 }
 
 take_image_back() {
@@ -111,6 +119,6 @@ take_image_back() {
     owned=false
     set_client
     client version >/dev/null 2>&1 ||
-        fail "Docker holds the image $repository, but is not running. Start it and clean again, or delete $store."
-    remove_guests && remove_images ''
+        fail "Docker may hold images of sbcvirt's, but is not running. Start it and clean again, or delete $store."
+    remove_guests && remove_images "$repository" && remove_images "$own_repository"
 }

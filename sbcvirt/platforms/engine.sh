@@ -1,12 +1,12 @@
 # shellcheck shell=sh disable=SC2154,SC2034,SC2016
 # What Docker and Podman share. $owned says whether the engine and its storage are our own, or the user's.
 # Needs cgroups.sh, firewall.sh, and the engine's own script for choose_engine, start_engine,
-# describe_engine, make_network and remove_guests.
+# describe_engine, make_network, has_runtime and remove_guests.
 
 store=$work/$engine
 # Sockets, and the store again under a name with no character that a mount option would misread.
 desk=$spools/self/$engine
-repository=localhost/sbcvirt-guest
+repository=localhost/sbcvirt-guest own_repository=localhost/sbcvirt-image
 
 client() {
     eval "$client_words" '"$@"'
@@ -40,7 +40,7 @@ image_space() {
 
 prepare_image() {
     note_version
-    was_imported || { wake_engine false && restore 4; }
+    was_imported || { wake_engine false && use_root && restore 4; }
 }
 
 # note_call NAME FUNCTION ARGUMENT...: note how to undo something with a function of these scripts.
@@ -51,13 +51,17 @@ note_call() {
         prefix=$prefix; $(quote "$@")"
 }
 
-# wake_engine NAT: leave an engine that answers and has the image, and describe it in `about`.
+# wake_engine NAT: leave an engine that answers, and describe it in `about`. A neighbour finds it awake.
 wake_engine() {
-    read -r version <"$spool/$engine.version" || exit
-    image=$repository:$version
+    if [ -f "$desk/state" ]; then
+        use_engine && cat "$desk/about" >about
+        return
+    fi
     mkdir -p "$store" "$desk" "$work/tools" || exit
     choose_engine
-    note_call 4-engine close_engine "$owned"
+    # Apart, since closing one engine ends the guests and the daemons of the other too.
+    note_call "4-engine-guests-$engine" empty_engine "$owned"
+    note_call "4-engine-daemon-$engine" close_engine "$owned"
     if $owned; then
         if $1; then
             note_call 3-network-firewall put_firewall_back
@@ -70,22 +74,33 @@ wake_engine() {
         remove_guests # those that were out of reach while the daemon was down
         printf '%s\n%s\n' "$engine_library" 'take_image_back' >"$store/.on-clean"
     fi
-    client image inspect "$image" >/dev/null 2>&1 || import_image || exit
-    describe_engine >about || exit
+    describe_engine >about && cp about "$desk/about" || exit
     ln -s "$work/tools" "$desk/tools"
+    ln -s "$work/shell" "$desk/shell"
     {
-        quote export "client_words=$client_words" "image=$image" "daemons=${daemons:-}"
+        quote export "client_words=$client_words" "owned=$owned" "daemons=${daemons:-}"
         quote export "driver=$(sed -n 's/^storage_driver=//p' about)"
     } >"$desk/state"
 }
 
+# Let the engine have the image of our root folder.
+use_root() {
+    name_root
+    client image inspect "$image" >/dev/null 2>&1 || import_image || exit
+}
+
+name_root() {
+    read -r version <"$spool/$engine.version" || exit
+    image=$repository:$version
+}
+
 # The store has its version only while it is closed, so one that a crash left open is made anew.
 open_store() {
-    if grep -qsxF "$version" "$store/version"; then
+    if [ -f "$store/version" ]; then
         mv "$store/version" "$store/version.open" || exit
     else
-        rm -f "$store/version" "$store/version.open"
         remove_tree "$store/data"
+        : >"$store/version.open"
     fi
     # Below one mount of ours, all that the engine mounts goes at once.
     mount -t tmpfs -o mode=700 sbcvirt "$desk" && mount --make-private "$desk" &&
@@ -95,6 +110,7 @@ open_store() {
 
 import_image() {
     source=$root
+    remove_images "$repository"
     ! $shared || { source=$desk/skeleton && make_skeleton "$source"; } || exit
     { tar -C "$source" -cf - . || : >.failed; } |
         client import --change 'LABEL sbcvirt.image=yes' - "$image" >/dev/null 2>.said ||
@@ -104,9 +120,15 @@ import_image() {
         sync -f "$store"
         echo "$version" >"$store/version.open"
     else
-        remove_images "$image"
         echo "$version" >"$store/lent"
     fi
+}
+
+# remove_images REPOSITORY KEEP...: by name and never by force, so that whatever the user built on one stays.
+remove_images() {
+    for old in $(client images --format '{{.Repository}}:{{.Tag}}' "$1" | grep "^$1:"); do
+        case " $* " in *" $old "*) ;; *) client rmi "$old" >/dev/null || return ;; esac
+    done
 }
 
 system_folders='bin sbin lib lib32 lib64 libx32 usr opt'
@@ -125,7 +147,26 @@ make_skeleton() (
 use_engine() {
     # shellcheck disable=SC1091
     . "$desk/state"
+}
+
+# on_root N NETWORK FLAG...: start a container of our root folder.
+on_root() {
+    name_root
     report_image_size
+    for top in $system_folders; do
+        if $shared && [ -d "$root/$top" ] && [ ! -L "$root/$top" ]; then set -- "$@" -v "$root/$top:/$top:ro"; fi
+    done
+    guest=$1 network=$2 first_shell=/bin/sh
+    shift 2
+    run_container "$guest" "$network" -e HOME=/tmp -e LC_ALL=C -e "PATH=$PATH" "$@"
+}
+
+# on_image NAME BYTES N NETWORK FLAG...: the same for the user's own image.
+on_image() {
+    image=$1 first_shell=/sbcvirt/shell/bin/sh
+    echo "$2" >image_size
+    shift 2
+    run_container "$@" --no-healthcheck -v "$desk/shell:/sbcvirt/shell:ro"
 }
 
 # run_container N NETWORK FLAG...
@@ -135,24 +176,32 @@ run_container() {
     case $2 in '') network=none ;; host) network=host ;; *) network=$prefix ;; esac
     shift 2
     mkdir -p "$scratch/$number" && ln -s "$scratch/$number" "$desk/work.$number" || exit
-    for top in $system_folders; do
-        if $shared && [ -d "$root/$top" ] && [ ! -L "$root/$top" ]; then set -- "$@" -v "$root/$top:/$top:ro"; fi
-    done
     # The first process only reaps orphans.
     client run --detach --pull=never --log-driver=none --name "$name" --hostname "$name" --label sbcvirt.guest=yes \
         --network "$network" -v "$desk/tools:/sbcvirt/tools:ro" -v "$desk/work.$number:/sbcvirt/work" \
         -e "SBCVIRT_GUEST=$name/" -e SBCVIRT_TOOLS=/sbcvirt/tools -e SBCVIRT_FOLDER=/sbcvirt/work \
-        -e HOME=/tmp -e LC_ALL=C -e "PATH=$PATH" ${run_flag:+"$run_flag"} "$@" \
-        "$image" /bin/sh -c 'while :; do sleep 86400 & wait; done' >/dev/null 9>&- || exit
+        --entrypoint "$first_shell" ${run_flag:+"$run_flag"} "$@" \
+        "$image" -c 'while :; do sleep 86400 & wait; done' >/dev/null 9>&- || exit
     echo "$driver" >"$number.mount"
     printf 'exec %s exec -i -e "SBCVIRT_JOB=${SBCVIRT_JOB:-}" %s %s "$@"\n' \
         "$client_words" "$name" "${wrapper:-}" >"$spool/guest.$number"
     # The first process's parent is the engine's minder, from which later commands descend too.
     for pid in $(marked "SBCVIRT_GUEST=$name/"); do
         case " $* " in *" --memory-swap="*) forbid_swap "$pid" ;; esac
+        case " $* " in *" --no-healthcheck "* | *" --user="* | *" -u="*) give_folder "$pid" ;; esac
         sed -n 's/^PPid:[^0-9]*//p' "/proc/$pid/status"
     done >"$spool/guest.$number.pids"
     for pid in $daemons; do echo "$pid"; done >>"$spool/guest.$number.pids"
+}
+
+# give_folder PID: to the container's own user. FAT keeps no owners.
+give_folder() {
+    chown "$(awk '/^[UG]id:/ { printf "%s%s", colon, $2; colon = ":" }' "/proc/$1/status")" "$scratch/$number" 2>/dev/null
+}
+
+# note_runtime N: the engine's word on it, for `confirm`.
+note_runtime() {
+    echo "runtime.$1=$(client inspect --format "$runtime_field" "$prefix-$1")" >>before
 }
 
 # forbid_swap PID: under v2 the root cgroup has no swap limit, so an engine that runs there drops --memory-swap.
@@ -161,17 +210,21 @@ forbid_swap() {
     [ ! -f "$swap_file" ] || echo 0 >"$swap_file"
 }
 
-# close_engine OWNED
-close_engine() {
+# empty_engine OWNED
+empty_engine() {
     owned=$1
     set_client
-    if ! $owned; then
-        ! client version >/dev/null 2>&1 || remove_guests || return
-        remove_tree "$desk"
-        return
+    if $owned; then
+        [ ! -f "$desk/state" ] || ! remove_guests || : >"$desk/emptied"
+    else
+        ! client version >/dev/null 2>&1 || remove_guests
     fi
-    tidy=false
-    [ ! -f "$desk/state" ] || ! remove_guests || tidy=true
+}
+
+# close_engine OWNED
+close_engine() {
+    $1 || { remove_tree "$desk"; return; }
+    [ -f "$desk/emptied" ] && tidy=true || tidy=false
     end_processes "SBCVIRT_GUEST=$prefix-"
     remove_cgroups "$prefix" && remove_link "${prefix}n" && remove_link "${prefix}d" || return
     umount -l "$desk" 2>/dev/null

@@ -20,7 +20,7 @@ _NO_64_BIT_GUESTS = (
 )
 # By the word from usb.sh.
 _WHY_NOT_LENT = {
-    "absent": "{board} has no device {path}. Plug it in, or mend `device`.",
+    "absent": "{board} has no device {path}. Plug it in, or correct `device`.",
     "other": "Only a USB device can be passed to a VM, and {path} is none. Use a USB one, or a container.",
     "vital": "{path} is part of a disk or network adapter, which {board} would lose. Leave out `device`.",
     "driver": "The VMs' kernel has no driver for {path}. Name another as `guest_kernel` in the inventory.",
@@ -79,6 +79,7 @@ class Kvm(Machine):
         "accelerator": ("kvm", "tcg"),
         "device": (),
     }
+    in_cgroups = True
     uncached = {"disk_cache": "none"}
     spare_modules = ("pci_host_generic", "virtio_rng", *EMULATED_DRIVERS)
 
@@ -131,7 +132,10 @@ class Kvm(Machine):
 
     def start(self, guests: Sequence[Guest], lan: Lan | None) -> str:
         lending = (self._library("platforms/usb") + shell.call("lend_usb", p) for p in devices(guests[0]))
-        return "".join(lending) + super().start(guests, lan)
+        script = "".join(lending) + super().start(guests, lan) + shell.library("platforms/cgroups")
+        return script + "".join(
+            shell.call("limit_kvm", g.number, g.quota_microseconds) for g in guests if g.quota
+        )
 
     def host_cpus(self, guest: Guest) -> Sequence[int]:
         # KVM cannot move a vCPU between kinds of core, so even an unpinned guest keeps to the fastest.

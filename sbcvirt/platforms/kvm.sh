@@ -45,3 +45,11 @@ boot_kvm() {
         ;;
     esac
 }
+
+# limit_kvm N QUOTA: after the boot, which it would slow down. Needs cgroups.sh.
+limit_kvm() {
+    name=$prefix-$1
+    note_undo "3-folder-cgroup-$1" remove_cgroups "$name"
+    limit_quota "$2" >/dev/null
+    cat "$work/guests/$name/pid" >"$group/cgroup.procs" || exit
+}

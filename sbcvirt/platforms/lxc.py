@@ -1,20 +1,21 @@
 """LXC system containers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sbcvirt.benchmarks.base import Tool
 from sbcvirt.board.lan import Lan
-from sbcvirt.platforms import network
+from sbcvirt.platforms import container_options, network
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.container import VM_ROOT, Container, devices
 from sbcvirt.support import shell
 
 _PACKAGES = {"apt": "lxc", "opkg": "lxc lxc-start lxc-attach lxc-stop kmod-veth kmod-macvlan", "apk": "lxc"}
+_DROPPED = {"mac_admin", "mac_override", "mknod", "sys_boot", "sys_module", "sys_rawio", "sys_time"}
 _LIBRARY = ("platforms/container", "platforms/cgroups", "platforms/network", "platforms/lxc")
 
 
 class Lxc(Container):
-    choices = {"network": ("bridge", "macvlan"), "device": (), "inside": (None, "kvm", "xen")}
+    choices = {"network": ("bridge", "macvlan"), **Container.choices}
     container, title, version_command = "lxc", "LXC", "lxc-start --version"
     memory_per_guest = 1 << 20
 
@@ -37,7 +38,26 @@ class Lxc(Container):
             guest.number,
             guest.cpu_text,
             guest.memory,
+            "".join(f"{line}\n" for line in self._settings(guest)),
+            guest.quota_microseconds,
             guest.network,
             *network.addresses(guest),
             *devices(guest),
         )
+
+    @staticmethod
+    def _settings(guest: Guest) -> Iterator[str]:
+        """They follow the usual ones, which an empty value clears."""
+        if guest.options.get("seccomp") is False:
+            yield "lxc.seccomp.profile ="
+        if guest.options.get("apparmor") is False:
+            yield "lxc.apparmor.profile = unconfined"
+        for name, limits in container_options.ulimits(guest.options).items():
+            yield f"lxc.prlimit.{name} = {':'.join(limits).replace('-1', 'unlimited')}"
+        added, dropped = container_options.capabilities(guest.options)
+        if added or dropped:
+            yield "lxc.cap.drop ="
+        if "all" in dropped:
+            yield f"lxc.cap.keep = {' '.join(sorted(added)) or 'none'}"
+        elif names := dropped | (set() if "all" in added else _DROPPED - added):
+            yield f"lxc.cap.drop = {' '.join(sorted(names))}"

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # Start LXC guests on $root, apart from the board's own containers. Needs cgroups.sh and network.sh.
 
-# start_lxc N CPUS MEMORY_BYTES NETWORK ADDRESS MAC DEVICE...
+# start_lxc N CPUS MEMORY_BYTES SETTINGS QUOTA NETWORK ADDRESS MAC DEVICE...
 start_lxc() {
     unless_stopped
     name=$prefix-$1
@@ -27,9 +27,10 @@ start_lxc() {
         mount --make-private "$home/rootfs" || exit
         bind "$work/tools" sbcvirt/tools ro
         bind "$scratch/$1" sbcvirt/work rw
-        lxc_limits "$2" "$3"
-        lxc_network "$veth" "$4" "$5" "$6"
-        (shift 6 && lxc_devices "$@")
+        lxc_limits "$2" "$3" "$5"
+        printf %s "$4"
+        lxc_network "$veth" "$6" "$7" "$8"
+        (shift 8 && lxc_devices "$@")
     } >"$containers/$name/config"
     echo "$kind" >"$1.mount"
     report_image_size
@@ -52,7 +53,6 @@ lxc.environment = $mark
 lxc.autodev = 1
 lxc.tty.max = 0
 lxc.console.path = none
-lxc.cap.drop = sys_module sys_time sys_rawio sys_boot mknod
 lxc.mount.auto = proc:mixed sys:ro
 lxc.mount.entry = tmpfs dev/shm tmpfs nosuid,nodev,mode=1777,create=dir 0 0
 END
@@ -96,10 +96,12 @@ lxc_limits() {
         cgroup=cgroup2
         [ -z "$1" ] || { hand_down cpuset && echo "lxc.cgroup2.cpuset.cpus = $1"; }
         [ -z "$2" ] || { hand_down memory && echo "lxc.cgroup2.memory.max = $2"; }
+        [ -z "$3" ] || { hand_down cpu && echo "lxc.cgroup2.cpu.max = $3"; }
     else
         cgroup=cgroup
         [ -z "$1" ] || echo "lxc.cgroup.cpuset.cpus = $1"
         [ -z "$2" ] || echo "lxc.cgroup.memory.limit_in_bytes = $2"
+        [ -z "$3" ] || echo "lxc.cgroup.cpu.cfs_quota_us = $3"
     fi
     [ -z "$2" ] || swap_limit "$2" | sed "s/^/lxc.$cgroup./; s/ / = /"
 }

@@ -54,6 +54,8 @@ build_root_disk() {
 open_machines() {
     kernel=$machines/kernel initramfs=$machines/$1.initramfs root_disk=$machines/disk
     du -kc "$kernel" "$initramfs" "$root_disk" | awk 'END { printf "%.0f\n", $1 * 1024 }' >image_size
+    control=${prefix}c keys=$spool/guest.keys
+    [ ! -f "$keys/host" ] || return 0 # a neighbour has made them
     open_remotes
     dropbearkey -t ed25519 -f "$keys/host" 2>/dev/null | sed -n 's/^ssh-/* &/p' >"$keys/known_hosts"
     control_network
@@ -61,7 +63,6 @@ open_machines() {
 
 # The board reaches its guests over a bridge that leads nowhere else, apart from the link under test.
 control_network() {
-    control=${prefix}c
     note_undo 3-network-control remove_link "$control"
     # A fixed MAC, or the bridge's would change as guests join.
     ip link add "$control" address 02:5c:00:00:00:00 type bridge ||

@@ -10,7 +10,7 @@ from sbcvirt.support import shell
 
 class Native(Platform):
     seconds_per_guest = 0
-    lasts = shares_folders = True
+    lasts = shares_folders = in_cgroups = True
 
     @property
     def brings_own_tools(self) -> bool:
@@ -21,10 +21,13 @@ class Native(Platform):
 
     def starts_alike(self, guests: Sequence[Guest]) -> bool:
         # A cgroup remembers the page cache that was charged to it.
-        return not (guests[0].cpus or guests[0].memory)
+        return not (guests[0].cpus or guests[0].memory or guests[0].watched)
 
     def start(self, guests: Sequence[Guest], lan: Lan | None) -> str:
-        starts = (shell.call("start_native", guest.number, guest.cpu_text, guest.memory) for guest in guests)
+        starts = (
+            shell.call("start_native", g.number, g.cpu_text, g.memory, g.quota_microseconds, g.watched)
+            for g in guests
+        )
         return shell.library("platforms/cgroups", "platforms/native") + "".join(starts)
 
 

@@ -23,7 +23,7 @@ class Nested(Platform):
         self._inner, self._outer = inner(board), outer(board)
         seconds = outer.seconds_per_guest + inner.seconds_per_guest
         vars(self).update(under_xen=outer.under_xen, proves_direct_io=outer.proves_direct_io)
-        vars(self).update(seconds_per_guest=seconds)
+        vars(self).update(seconds_per_guest=seconds, in_cgroups=outer.in_cgroups)
 
     @property
     def brings_own_tools(self) -> bool:

@@ -5,7 +5,7 @@
 route_bridge() {
     bridge=${prefix}br
     note_undo 3-network-bridge remove_link "$bridge"
-    ip link add "$bridge" type bridge || fail "this kernel has no bridges. Load the bridge module."
+    [ -e "/sys/class/net/$bridge" ] || ip link add "$bridge" type bridge || fail "this kernel has no bridges. Load the bridge module."
     ip link set "$bridge" up || exit
     settings=/proc/sys/net/ipv4
     echo 1 >"$settings/conf/$bridge/forwarding"
@@ -24,6 +24,7 @@ route_bridge() {
 
 # private_bridge NAME ADDRESS/PREFIX
 private_bridge() {
+    [ ! -e "/sys/class/net/$1" ] || [ ! -s "$work/undo/3-network-a-local" ] || return 0 # a neighbour's
     note_undo 3-network-a-local remove_link "$1"
     # A fixed MAC, or the bridge's would change as guests join.
     ip link add "$1" address 02:5d:00:00:00:00 type bridge || fail "this kernel has no bridges. Load the bridge module."
@@ -60,6 +61,7 @@ filters_forwarding() {
 let_through() {
     rule=$1
     shift
+    [ ! -s "$work/undo/3-network-rule-$rule" ] || return 0
     set -- FORWARD "$@" -m comment --comment "$prefix" -j ACCEPT
     note_undo "3-network-rule-$rule" eval "$(quote iptables -w -D "$@") 2>/dev/null || :"
     iptables -w -I "$@" || fail "the firewall took no rule for the guests."

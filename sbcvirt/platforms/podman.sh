@@ -6,6 +6,7 @@
 wrapper=$(quote sh -c 'exec 3<&0 4>&1; exit "$({ "$@" <&3 >&4 3<&- 4>&-; echo $?; } &)"' sh)
 
 run_flag=--cgroup-parent=/${prefix:-}
+runtime_field='{{.OCIRuntime}}'
 
 # Podman 5 starts a second podman to tidy up after each command, as a child of that command's minder.
 list_helpers="grep -ls '$desk/dat[a]' /proc/[0-9]*/cmdline | cut -d / -f 3"
@@ -55,6 +56,10 @@ describe_engine() {
     printf '%s\n' "engine_version=${version_line##* }" storage_driver=overlay cgroup_driver=cgroupfs
 }
 
+has_runtime() {
+    command -v "$1" >/dev/null
+}
+
 # make_network KIND MTU INTERFACE LAN GATEWAY: as a file, since before 4.5 no flag names the bridge.
 make_network() {
     kind=macvlan
@@ -76,7 +81,7 @@ helpers() {
 }
 
 remove_guests() {
-    client rm --all --force --time 0 >/dev/null
+    client rm --all --force --volumes --time 0 >/dev/null
     removed=$?
     # A podman that is still to tidy up would make its folders in /run again, after we have removed them.
     kill_all helpers

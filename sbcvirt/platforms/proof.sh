@@ -4,13 +4,17 @@
 print_proof() {
     print_limits
     print_memory
+    print_confinement
     print_file boot /proc/sys/kernel/random/boot_id
     print_file kernel /proc/sys/kernel/osrelease
     echo "pids=$(readlink /proc/self/ns/pid)"
     container=
     [ ! -e /.dockerenv ] || container=docker
     [ ! -e /run/.containerenv ] || container=podman
-    case $(tr '\000' ' ' </proc/1/environ) in *container=lxc*) container=lxc ;; esac 2>/dev/null
+    case $(tr '\000' ' ' </proc/1/environ) in
+    *container=lxc*) container=lxc ;;
+    *container=podman*) container=${container:-podman} ;; # a read-only one may lack the file
+    esac 2>/dev/null
     echo "container=$container"
     # Later lines override earlier ones: VirtualBox offers KVM's clock too.
     ! grep -qs kvm-clock /sys/devices/system/clocksource/*/available_clocksource || echo hypervisor=kvm
@@ -18,6 +22,22 @@ print_proof() {
     ! grep -qs VirtualBox /sys/class/dmi/id/product_name || echo hypervisor=virtualbox
     print_file hypervisor /sys/hypervisor/type
     print_file drivers /run/sbcvirt-drivers
+}
+
+print_confinement() {
+    while read -r key value; do
+        case $key in
+        CapBnd:) echo "capabilities=$value" ;;
+        Speculation_Store_Bypass:) echo "store_bypass=$value" ;;
+        esac
+    done </proc/self/status
+    print_file apparmor /proc/self/attr/current
+    print_file apparmor /proc/self/attr/apparmor/current
+    while IFS= read -r line; do
+        # shellcheck disable=SC2086
+        set -- ${line#*  }
+        echo "${line%%  *}=$1 $2"
+    done </proc/self/limits
 }
 
 print_memory() {

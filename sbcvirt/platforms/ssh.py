@@ -28,7 +28,7 @@ class _Found(NamedTuple):
 
 
 class SshGuest(Platform):
-    starts_guests = False
+    starts_guests = can_be_neighbour = False
     lasts = True
 
     def __init__(self, board: Board, label: str = "") -> None:

@@ -25,6 +25,7 @@ class VirtualBox(Machine):
     hypervisor = "virtualbox"
     choices = {"network": ("bridge",), "drivers": ("virtio", "emulated")}
     proves_direct_io = True
+    can_be_neighbour = False
     bridges_any_interface = True
     memory_per_guest = 128 * MIB  # a guess: each has a VBoxHeadless and a VBoxSVC
     seconds_per_guest = 20

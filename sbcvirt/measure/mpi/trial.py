@@ -9,6 +9,7 @@ from sbcvirt.measure.layout import PORTS_PER_INSTANCE
 from sbcvirt.measure.mpi import job as mpi
 from sbcvirt.measure.mpi import ranks
 from sbcvirt.measure.mpi.node import Host, Node
+from sbcvirt.measure.processes import Processes
 from sbcvirt.measure.trial import AWAIT_SERVING, RELEASE, SERVER_GRACE, Result, Trial
 from sbcvirt.support import shell
 from sbcvirt.support.codes import Gap
@@ -21,17 +22,36 @@ _ADVICE = re.compile(
 )
 
 
+class _Launchers(Processes):
+    """The processes that call mpirun: one for a job whose ranks cooperate, or else one for each instance."""
+
+    def __init__(self, first: Node) -> None:
+        super().__init__(first)
+        hosts = [host for host in first.hosts if host.instances]
+        if mpi.is_cooperative(first.layout.values):
+            self.instances = range(1, 2)
+            self.places = {(1, r): h for r, h in enumerate(h for h in hosts for _ in h.instances)}
+        else:
+            self.places = {(instance, 0): host for host in hosts for instance in host.instances}
+
+    def _command(self, instance: int) -> str:
+        desk = self.places[instance, 0].said["desk"]
+        return f'mpirun() {{ sh {desk}/run launch {instance} "$@"; }}\n{super()._command(instance)}'
+
+    def variables(self, instance: int) -> dict[str, Any]:
+        return super().variables(instance) | {
+            **{name: self._layout.values[name] for name in ("ranks", "rank_mib")},
+            "addresses": " ".join(host.address for (job, _), host in self.places.items() if job == instance),
+            "port": self._layout.port(instance),
+        }
+
+
 class MpiTrial(Trial):
     def __init__(self, first: Node) -> None:
-        super().__init__(first, None)
+        super().__init__(first, None, launchers := _Launchers(first))
         self._first, self._cooperative = first, mpi.is_cooperative(first.layout.values)
-        self._hosts = [host for host in first.hosts if host.instances]
+        self._hosts, self._places = [host for host in first.hosts if host.instances], launchers.places
         self._names = {host: f"guest{n}" if n > 1 else "localhost" for n, host in enumerate(self._hosts, 1)}
-        if self._cooperative:
-            self._instances = range(1, 2)
-            self._places = {(1, r): h for r, h in enumerate(h for h in self._hosts for _ in h.instances)}
-        else:
-            self._places = {(instance, 0): host for host in self._hosts for instance in host.instances}
 
     def run(self) -> None:
         first, lifetime = self._first, self.seconds + SERVER_GRACE * len(self._hosts)
@@ -39,8 +59,8 @@ class MpiTrial(Trial):
             node: node.session.launch(self._member_script(node), lifetime, AWAIT_SERVING)
             for node in first.members
         }
-        processes = self._host_processes(first) + self._clients()
-        script = self._script(self._board, processes, f"check_hosts\nrelease\n{self._stop(first)}")
+        processes = self._host_processes(first) + self._own.clients()
+        script = self._script(self._board, processes, f"check_hosts\nrelease\n{self._stop(first)}", ("run",))
         ready = all(state.strip() == "serving" for _, state in waiting.values())
         ran = self._board.job(script, self.seconds) if ready else Outcome({})
         outcomes = {node: node.session.collect(job, lifetime, RELEASE) for node, (job, _) in waiting.items()}
@@ -67,7 +87,7 @@ class MpiTrial(Trial):
             if self._cooperative and host is not self._hosts[0]:
                 text += 'mkdir -p "$SBCVIRT_FOLDER/run.1" && cd "$SBCVIRT_FOLDER/run.1" || exit\n'
                 if benchmark.prepare and not benchmark.shared_folder:
-                    ahead = shell.call("sh", "-uc", shell.assign(self._variables(1)) + benchmark.prepare)
+                    ahead = shell.call("sh", "-uc", shell.assign(self._own.variables(1)) + benchmark.prepare)
                     text += f"{ahead.strip()} </dev/null >&2 || exit\n"
             desk = host.said["desk"]
             text += shell.call("printf", r"%s\n", shell.assign(self._settings(host))).strip()
@@ -95,17 +115,6 @@ class MpiTrial(Trial):
             "lasts": layout.platform.lasts,
             "yields": int(self._first.yields),
             "patience": SILENCE_SECONDS,
-        }
-
-    def _command(self, instance: int) -> str:
-        desk = self._places[instance, 0].said["desk"]
-        return f'mpirun() {{ sh {desk}/run launch {instance} "$@"; }}\n{super()._command(instance)}'
-
-    def _variables(self, instance: int) -> dict[str, Any]:
-        return super()._variables(instance) | {
-            **{name: self._layout.values[name] for name in ("ranks", "rank_mib")},
-            "addresses": " ".join(host.address for (job, _), host in self._places.items() if job == instance),
-            "port": self._board.board.entry.first_port + PORTS_PER_INSTANCE * (instance - 1),
         }
 
     def _judge_ranks(self, result: Result, outcomes: dict[Node, Outcome]) -> None:

@@ -39,6 +39,7 @@ def run_rounds(
                 Test(layout, log, log.history.usual_seconds(layout.configuration)) for layout in layouts
             ]
             skips += skipped.values()
+        sessions.fetch_images(test.layout for test in tests)
         rounds = Rounds(tests, choices, clock)
         for turn in rounds.turns():
             if clock.left > turn.start.seconds:

@@ -8,6 +8,7 @@ from sbcvirt.benchmarks.startup import costs_read_by
 from sbcvirt.measure.layout import Layout
 from sbcvirt.measure.run_log import RunLog
 
+_OF_A_RUN = ("network", "own_file_system")
 _SET_AT_THE_START = ("medium", "cpu_governor", "huge_pages", "write_cache")
 
 
@@ -76,7 +77,7 @@ def shared_starts(tests: Iterable[Test]) -> list[Start]:
     for test in tests:
         layout = test.layout
         network = layout.lan and (layout.lan, *((guest.network, guest.address) for guest in layout.guests))
-        systems[test if layout.benchmark.mpi else _system(layout)][network].append(test)
+        systems[test if layout.benchmark.mpi or layout.neighbours else _system(layout)][network].append(test)
     starts = []
     for by_network in systems.values():
         plain = by_network.pop(None, [])
@@ -88,10 +89,10 @@ def shared_starts(tests: Iterable[Test]) -> list[Start]:
 
 def _system(layout: Layout) -> Hashable:
     platform, first = layout.platform, layout.guests[0]
-    names = [name for name in (*platform.with_defaults({}), *_SET_AT_THE_START) if name != "network"]
+    names = [name for name in (*platform.with_defaults({}), *_SET_AT_THE_START) if name not in _OF_A_RUN]
     return (
         platform,
-        *((guest.cpus, guest.memory) for guest in layout.guests),
+        *((guest.cpus, guest.memory, guest.quota, guest.watched) for guest in layout.guests),
         *(first.options.get(name) for name in names),
         first.tests_disk and platform.proves_direct_io,
     )
