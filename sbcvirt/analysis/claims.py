@@ -17,6 +17,7 @@ Range = tuple[float, float]
 Cases: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 NEAR = (-5, 5)
 NOT_MEASURED = "not measured"
+NO_MEASUREMENTS = "no measurements"
 _UNMEASURED = (Note.EMULATED, Note.WIFI, Note.NO_BASELINE, Note.NO_DATA, Note.ANALOGUE)
 _IN_WORDS = {"overhead_percent": "overhead, %", "change_percent": "change from the baseline, %"}
 _NO_EFFECT = {"overhead_percent": 0, "change_percent": 0, "ratio": 1}
@@ -43,27 +44,30 @@ class Claim:
     stand_in: str  # the boards that are stand-ins, each with the verdict that it would have given
     note: str
     figures: str = ""  # their names in the output folder
+    analogue: str = ""  # the same test on each platform that took another's place
 
     def record(self) -> dict[str, str]:
         """The claim as a row of claims.csv."""
         heading = {"id": self.id, "verdict": self.verdict, "claim": self.statement}
-        return heading | self._details() | {"figures": self.figures}
+        return heading | self._details() | {"figures": self.figures, "analogue": self.analogue}
 
     def _details(self) -> dict[str, str]:
         names = ("quantity", "accepted", "paper", "observed", "interval", "boards", "stand_in", "note")
         return {name: getattr(self, name) for name in names}
 
+    def _lines(self) -> list[tuple[str, str]]:
+        analogues = [("analogue, no verdict", each) for each in self.analogue.split("; ")]
+        lines = [("claim", self.statement), *self._details().items(), *analogues]
+        return [(name, text) for name, text in lines if text]
+
     def __repr__(self) -> str:
-        details = (f"  {name}: {text}" for name, text in self._details().items() if text)
-        return "\n".join([f"{self.id}: {self.verdict}", f"  claim: {self.statement}", *details])
+        return "\n".join([f"{self.id}: {self.verdict}", *(f"  {n}: {text}" for n, text in self._lines())])
 
     def _repr_html_(self) -> str:
         left = 'style="text-align: left"'
         heading = f'<tr><th colspan="2" {left}>{escape(f"{self.id}: {self.verdict}")}</th></tr>'
         lines = (
-            f"<tr><td {left}>{name}</td><td {left}>{escape(text)}</td></tr>"
-            for name, text in ({"claim": self.statement} | self._details()).items()
-            if text
+            f"<tr><td {left}>{name}</td><td {left}>{escape(text)}</td></tr>" for name, text in self._lines()
         )
         # The class keeps MathJax off a user's dollar signs.
         return f'<table class="tex2jax_ignore mathjax_ignore">{heading}{"".join(lines)}</table>'
@@ -250,7 +254,7 @@ def _remarks(notes: list[Reasons], verdict: str, missing: str | None) -> list[st
     if verdict != NOT_MEASURED:
         return ["some configurations have no data" if remark == no_data else remark for remark in remarks]
     if missing or not remarks:
-        return [missing or "no measurements", *(r for r in remarks if r not in (no_baseline, no_data))]
+        return [missing or NO_MEASUREMENTS, *(r for r in remarks if r not in (no_baseline, no_data))]
     return remarks
 
 

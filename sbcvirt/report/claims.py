@@ -70,6 +70,11 @@ class Judged:
         reasons = reasons_of(self.record)
         return _briefly({words: code for words, code in reasons.items() if code != Note.STAND_IN})
 
+    @property
+    def analogues(self) -> list[str]:
+        """One for each substitute and board. The findings of release 0.1.0 have none."""
+        return [_with_minus(each) for each in self.record.get("analogue", "").split("; ") if each]
+
     def row(self) -> dict[str, str]:
         """For the exports, where a stand-in's values must say so themselves."""
         whose = " (on a stand-in)" if self.observed and self.is_only_on_stand_ins else ""
@@ -84,11 +89,12 @@ class Judged:
             "quantity": self.record["quantity"],
             "accepted": self.record["accepted"],
             "note": "; ".join(filter(None, (self.boards, stand_ins, self.note))),
+            "analogue, no verdict": "; ".join(self.analogues),
         }
 
     def _with_unit(self, text: str) -> str:
         unit = "%" if text and ", %" in self.record["quantity"] else ""
-        return re.sub(r"(?<![\w.])-(?=\d)", "\N{MINUS SIGN}", text).replace(";", f"{unit};") + unit
+        return _with_minus(text).replace(";", f"{unit};") + unit
 
 
 def in_order(text: str) -> list[str]:
@@ -100,6 +106,10 @@ def verdicts_by_board(text: str) -> dict[str, str]:
     """From `a: holds; b: fails`."""
     parts = (part.rpartition(": ") for part in text.split("; ") if part)
     return {board: verdict for board, _, verdict in parts}
+
+
+def _with_minus(text: str) -> str:
+    return re.sub(r"(?<![\w.])-(?=\d)", "\N{MINUS SIGN}", text)
 
 
 def _by_verdict(verdicts: dict[str, str]) -> str:

@@ -59,7 +59,9 @@ class StudyFolder:
         if not verdicts.empty:
             self._out.rewrite(
                 "claims.csv",
-                lambda old: _with_study(old, self._study, [verdicts], verdicts.columns, ["study"]),
+                lambda old: _with_study(
+                    old, self._study, [verdicts], verdicts.columns, ["study", "analogue"]
+                ),
             )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from sbcvirt.analysis.grouping import stand_ins_in
 from sbcvirt.columns import RESERVED
 from sbcvirt.experiment.experiment import Experiment
+from sbcvirt.platforms import HOSTS
 from sbcvirt.support.errors import SbcvirtError
 
 
@@ -16,6 +17,7 @@ class Results:
     def __init__(self) -> None:
         self.rows: dict[str, pd.DataFrame] = {}
         self.refused: dict[str, str] = {}  # why each experiment's last `measure` gave no rows
+        self.platforms: dict[str, list[str]] = {}  # those that each experiment was declared with
 
     def refuse_outdated(self, table: pd.DataFrame) -> None:
         """When a cell fails, the notebook's variables still hold what it gave the time before."""
@@ -26,6 +28,23 @@ class Results:
 
     def stand_ins(self) -> set[str]:
         return {board for found in self.rows.values() for board in stand_ins_in(found)}
+
+    def substitutes(self, table: pd.DataFrame) -> dict[str, str]:
+        """Each guest platform that the table's experiments have beyond their own, with the first of those.
+
+        A table that names no experiment gets the platforms that none was declared with.
+        """
+        names = experiments_in(table) & self.rows.keys()
+        known = {*HOSTS, *(platform for name in names or self.platforms for platform in self._guests(name))}
+        return {
+            platform: self._guests(name)[0]
+            for name in sorted(names or self.rows, reverse=True)
+            for platform in sorted(set(self.rows[name]["platform"].dropna()) - known)
+            if self._guests(name)
+        }
+
+    def _guests(self, experiment: str) -> list[str]:
+        return [platform for platform in self.platforms.get(experiment, ()) if platform not in HOSTS]
 
     def gaps(self) -> pd.DataFrame:
         where = ["experiment", "benchmark", "board", "platform", "gap"]

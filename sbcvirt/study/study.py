@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -11,7 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sbcvirt import benchmarks
-from sbcvirt.analysis import claims
+from sbcvirt.analysis import analogues, claims
+from sbcvirt.analysis.baselines import Changed
 from sbcvirt.analysis.display import Table, show
 from sbcvirt.analysis.grouping import By
 from sbcvirt.analysis.remarks import stand_in_lines
@@ -21,8 +23,9 @@ from sbcvirt.analysis.trimming import Trim, fingerprint
 from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.campaign import rows
 from sbcvirt.campaign.overview import runs_table
-from sbcvirt.experiment.experiment import Experiment, System, in_place
+from sbcvirt.experiment.experiment import Experiment
 from sbcvirt.experiment.stopping import Auto
+from sbcvirt.experiment.system import System, in_place
 from sbcvirt.figures import drawing
 from sbcvirt.figures.marks import Units
 from sbcvirt.figures.series import Palette
@@ -173,13 +176,15 @@ class Study:
         `settings` are fixed; one may be a function of the board's facts. `combine` is how the instances
         of a run become one value. `beside` are benchmarks that watch the board meanwhile. `board_is` is
         its role in a network benchmark. `timeout` is the seconds that one run may take. An
-        experiment that `stands_in_for` another runs only on boards that lack the other's tool.
+        experiment that `stands_in_for` another runs only on boards that lack the other's tool. If only
+        the other names a `medium`, it runs on boards that have no storage media.
         `size` names the setting that a pilot scales, if there is a time budget. Unless it `needs_peer`, a
         network benchmark on a board without one runs between the guest and the board.
         """
         if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
             raise SbcvirtError(f"timeout must be a positive number of seconds, not {timeout!r}.")
         declared = [system if isinstance(system, System) else System(system) for system in systems]
+        self._results.platforms[name] = [system.platform for system in declared]
         count = self._repetitions or parameters.whole_number("repetitions", repetitions, 1)
         self._experiments.declared[name] = Experiment(
             study=self.name,
@@ -296,14 +301,36 @@ class Study:
         platforms: Sequence[str] = (),
         margin: float = 5,
         trim: Trim | None = None,
+        changed: Changed = None,
     ) -> pd.DataFrame:
         """`sbcvirt.compare` with the study's rule. A missing side gives a row with a note, and no error.
 
         baseline: a platform, `COL=VALUE`, or rows. Those are matched on each factor that they have, so
         drop a column such as `layout` from them to compare across it.
         platforms: only these, each on every board, so that a claim cannot hold while one is missing.
+        Their `substitutes` come too, marked in the column `in_place_of`, for the claim's analogue.
+        changed: what is under test, and so may differ between the two sides, such as "tool_version".
         """
-        return compare_sides(rows, baseline, platforms, margin, trim or self.trim)
+        compared = partial(
+            compare_sides, rows, baseline, margin=margin, trim=trim or self.trim, changed=changed
+        )
+        table = compared(platforms=platforms)
+        others = self.substitutes(rows, platforms) if platforms else {}
+        if isinstance(baseline, str):
+            others.pop(baseline, None)
+        return analogues.added(table, compared(platforms=list(others)), others) if others else table
+
+    @checks_keywords
+    def substitutes(self, rows: pd.DataFrame, platforms: Sequence[str] = ()) -> dict[str, str]:
+        """Each platform that the rows' experiments were not declared with, and the one that it replaces.
+
+        That is the experiment's first guest platform. If a claim's `platforms` lack it, it is their first.
+        """
+        return {
+            new: old if not platforms or old in platforms else platforms[0]
+            for new, old in self._results.substitutes(rows).items()
+            if new not in platforms
+        }
 
     @checks_keywords
     def figure(
@@ -402,11 +429,12 @@ class Study:
         hardware: str | None = None,
         only: Mapping[str, str] | None = None,
         missing: str | None = None,
+        no_analogue: str | None = None,
         figure: int | str | Sequence[int | str] | None = None,
     ) -> claims.Claim:
         """Judge the paper's claim `number` on the result of `compare`, or on a dict with one for each case.
 
-        A stand-in's results are shown, and decide nothing.
+        A stand-in's results are shown, and decide nothing. Those of `substitutes` give an analogue.
 
         quantity, label: the column whose interval is judged, and its name in words.
         accepted: the range in which the claim holds, or a dict with a range for each platform or case.
@@ -414,22 +442,28 @@ class Study:
         hardware: a regular expression for the boards that the claim is about. Other rows decide nothing.
         only: the same for other columns, as {"platform": "lxc|docker"}.
         missing: why there may be nothing to judge.
+        no_analogue: why the claim's test means nothing for a substitute.
         figure: the figures that show it. By default they are those of its experiments, so far.
         """
-        for table in comparisons.values() if isinstance(comparisons, Mapping) else [comparisons]:
-            self._results.refuse_outdated(table)
-        claim = claims.judge(
-            f"{self.name}-{number}",
-            statement,
+        tables = comparisons.values() if isinstance(comparisons, Mapping) else [comparisons]
+        basis = pd.DataFrame({"experiment": sorted(set().union(*map(experiments_in, tables)))})
+        self._results.refuse_outdated(basis)
+        words: dict[str, Any] = {"label": label, "paper": paper, "missing": missing}
+        claim = analogues.judge_apart(
+            partial(
+                claims.judge,
+                f"{self.name}-{number}",
+                statement,
+                quantity=quantity,
+                accepted=accepted,
+                **words,
+            ),
             comparisons,
-            quantity,
-            accepted,
-            label=label,
-            paper=paper,
+            self._results.substitutes(basis),
             hardware=hardware,
-            only=only,
-            missing=missing,
+            only=only or {},
             stand_ins=self._results.stand_ins(),
+            no_analogue=no_analogue,
         )
         figures = self._figures
         shown = figures.showing(experiments_in(claim.rows)) if figure is None else figures.named(figure)

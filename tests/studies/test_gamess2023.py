@@ -302,7 +302,7 @@ def test_the_samples_runs_are_all_still_declared():
         (c.experiment.name, c.platform, json.dumps(c.factors, sort_keys=True))
         for experiment in experiments(platforms="native,docker").values()
         for c in experiment.configurations()
-        if c.platform != "kvm"
+        if c.platform != "kvm" and experiment.name != "work_folder"  # the sample's boards name media
     }
     runs = [run for run in log(SAMPLE) if run["board"] == "lab-debian"]
     assert {
@@ -320,6 +320,23 @@ def test_the_paper_profile_makes_each_file_once(dd_runs, gib):
 def test_a_table_of_dd_with_no_memory_sizes_is_read_in_the_paper_profile_too(tmp_path):
     rows = made_up(True).query("benchmark == 'dd'").drop(columns="memory_mib")
     assert with_verdict(verdicts(rows, tmp_path, profile="paper"), "holds") == [3, 4, 13]
+
+
+def test_the_work_folder_passes_for_no_medium_and_decides_nothing(tmp_path, capsys):
+    rows = made_up(True).query("medium == 'ssd'").drop(columns="medium").assign(experiment="work_folder")
+    variables, figures = from_table(rows, tmp_path, draw=True)
+    said = "The inventory names no storage media for pi4, odroid, so this is the disk of the work folder."
+    assert said in capsys.readouterr().out and said in variables["study"].caption("work_folder")
+    assert set(variables["transfers"].medium) == {"work folder"}
+    assert len(marks(figures["work_folder", ""])) == 16 and (7, "") not in figures
+    table = variables["study"].verdicts().set_index("id")
+    assert {table.verdict[f"gamess2023-{number}"] for number in (3, 4, 13)} == {"not measured"}
+    assert table.observed["gamess2023-3"] == "2"
+
+
+def test_a_table_of_dd_that_names_no_experiment_counts_once(tmp_path):
+    from_table(made_up(True).query("benchmark == 'dd'"), tmp_path, out=str(tmp_path / "out"))
+    assert set(pd.read_csv(tmp_path / "out" / "summary.csv").experiment) == {"storage"}
 
 
 def test_smoke_starts_few_vms_and_the_write_cache_is_touched_only_on_request():
@@ -356,6 +373,40 @@ def test_smoke_with_docker_in_place_of_kvm(lab, tmp_path):
     assert sorted(file.stem for file in (out / "figures").glob("*.png")) == [f"gamess2023_{n}" for n in names]
     assert sorted(pd.read_csv(out / "claims.csv").id) == sorted(f"gamess2023-{n}" for n in CLAIMS)
     assert leftovers(lab["lab-debian"]) == []
+
+
+def test_with_no_media_the_work_folder_is_measured_and_containers_get_analogues(lab, tmp_path):
+    board, out = lab["lab-debian"], tmp_path / "out"
+    arguments = ["run", "gamess2023", "--board", board.name, "--out", out, "--profile", "smoke"]
+    arguments += ["--platform", "native,lxc,docker", "--experiment", "storage", "--tainted", "keep"]
+    done = cli(*arguments, "--inventory", inventory_with(lab, tmp_path, {}))
+    assert done.returncode == 0, done.stderr
+    rows = sbcvirt.load(out, tainted="keep")
+    assert set(rows.experiment) == {"work_folder"} and set(rows.platform) == {"native", "lxc", "docker"}
+    assert "medium" not in rows or rows.medium.isna().all()
+    figures = {file.stem.removeprefix("gamess2023_") for file in (out / "figures").glob("*.png")}
+    assert figures & {"fig07", "fig08", "fig09", "work_folder"} == {"work_folder"}
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "The inventory names no storage media for lab-debian" in page
+    assert "lxc in place of kvm on lab-debian (a stand-in): " in page
+    claims = pd.read_csv(out / "claims.csv").set_index("id")
+    assert set(claims.verdict) == {"not measured"}
+    assert claims.analogue["gamess2023-3"].count("with another medium") == 2
+
+    with_media = inventory_with(lab, tmp_path, {board.name: {"storage": media(board)}})
+    done = cli(*arguments, "--inventory", with_media, "-p", "media", "ssd", "--repetitions", 3)
+    assert done.returncode == 0, done.stderr
+    counts = sbcvirt.load(out, tainted="keep").experiment.value_counts()
+    assert dict(counts) == {"work_folder": 12, "storage": 18}
+    assert (out / "figures" / "gamess2023_fig08.png").exists()
+    assert leftovers(board) == []
+
+
+def test_a_work_folder_in_memory_is_not_measured_as_a_disk(lab, tmp_path):
+    inventory = inventory_with(lab, tmp_path, {"lab-debian": {"workdir": "/dev/shm"}})
+    where = ("--inventory", inventory, "--board", "lab-debian", "--out", tmp_path / "out")
+    done = cli("run", "gamess2023", *where, "--platform", "native", "--experiment", "storage")
+    assert done.returncode == 1 and "is in memory, so a disk test would measure memory" in done.stderr
 
 
 def test_the_paper_profile_reads_back_what_it_wrote_and_resumes_separate_runs_on_request(lab, tmp_path):
