@@ -205,17 +205,17 @@ class Connection(_Place):
         `needs` are the programs that it gets besides a shell. It has a network only if you give `network`.
         """
         if isinstance(system, System):
-            system, options = system.platform, system.options | options
+            options, system = system.options | options, system.platform
         configuration = _configuration(System(system, **options), needs)
         if self._guest:
             raise SbcvirtError(f"{self._guest.name} is still running. Call its `close()` first.")
         with self._session() as session:
             self._site.look_again()
-            guests = Guests(session, layout := lay_out(self._site, configuration))
-            self._sessions.provide(layout)
+            guests = Guests(session, lay_out(self._site, configuration))
         self._guest = guest = GuestConnection(self, guests)
         try:
             with self._session():
+                self._sessions.provide(guests.layout)
                 guests.start()
         except BaseException:
             with suppress(SbcvirtError):

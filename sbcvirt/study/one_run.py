@@ -97,7 +97,7 @@ def load_run(source: str | Path | Study, run_id: str) -> StoredRun:
     ids = {run.first_id} | {
         other.run_id for other in campaign.runs if run.source and other.source == run.source
     }
-    outputs = next((raw["outputs"] for raw in campaign.raw() if raw["run_id"] in ids), [])
+    outputs: list[Json] = next((raw["outputs"] for raw in campaign.raw() if raw["run_id"] in ids), [])
     return StoredRun(readable("\n".join(lines)), outputs)
 
 

@@ -27,6 +27,13 @@ DEBIAN, BUSYBOX = "lab-debian", "lab-busybox"
 # Every byte, and the lines by which our own scripts mark their output.
 BINARY = bytes(range(256)) * 2000 + b"\r\nsbcvirt-output-starts\nsbcvirt-command-edge 0\n\0"
 PLACES = [(DEBIAN, None), (BUSYBOX, None), (BUSYBOX, "lxc"), (DEBIAN, "docker"), (DEBIAN, "podman")]
+MAKE_IMAGE = """
+mkdir -p root/app && tar -C root -cf layer.tar . && sum=$(sha256sum <layer.tar | cut -c 1-64)
+printf '{"architecture":"%s","os":"linux","config":{"WorkingDir":"/app","Env":["KIND=own"]},
+    "rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' $(dpkg --print-architecture) $sum >c.json
+echo '[{"Config":"c.json","RepoTags":["tiny:1"],"Layers":["layer.tar"]}]' >manifest.json
+tar -cf tiny.tar manifest.json c.json layer.tar
+"""
 
 
 @pytest.fixture
@@ -88,14 +95,8 @@ def test_a_guest_has_its_options_and_goes_with_its_files(lab, connect):
 
 def test_an_image_keeps_its_working_folder(lab, connect, tmp_path):
     (mine := tmp_path / "mine").write_bytes(BINARY)
-    with connect() as board:
-        made = board.run(
-            "mkdir -p root/app && tar -C root -cf layer.tar . && sum=$(sha256sum <layer.tar | cut -c 1-64) && "
-            """printf '{"architecture":"%s","os":"linux","config":{"WorkingDir":"/app","Env":["KIND=own"]},"""
-            """"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' $(dpkg --print-architecture) $sum >c.json """
-            """&& echo '[{"Config":"c.json","RepoTags":["tiny:1"],"Layers":["layer.tar"]}]' >manifest.json && """
-            "tar -cf tiny.tar manifest.json c.json layer.tar"
-        )
+    with lab.extra("lab-image") as own, connect(own.name) as board:
+        made = board.run(MAKE_IMAGE)
         assert made.status == 0, made
         with board.guest("docker", image=str(board.get("tiny.tar", tmp_path))) as guest:
             guest.put(mine)
@@ -171,6 +172,19 @@ def test_an_interrupt_ends_the_command_and_an_exception_frees_the_board(lab, con
         assert guest.run("echo again").stdout == "again\n"
         raise ZeroDivisionError
     assert leftovers(lab[DEBIAN]) == []
+
+
+def test_a_guest_can_be_started_after_an_interrupt_in_its_making(lab):
+    def interrupt():
+        wait_for(lambda: fresh.run("ls /run/sbcvirt/self/docker/docker.sock", check=False).strip())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with lab.extra("lab-fresh") as fresh, sbcvirt.connect(fresh.name, lab.inventory) as board:
+        with pytest.raises(KeyboardInterrupt), meanwhile(interrupt):
+            board.guest("docker")
+        signal.signal(signal.SIGINT, usual)
+        assert board.guest("docker").run("echo again").stdout == "again\n"
 
 
 def test_a_lost_link_is_made_again_unless_the_board_was_taken_meanwhile(lab, connect, tmp_path):
