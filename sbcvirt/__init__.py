@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sbcvirt.analysis.selection import select
     from sbcvirt.analysis.summary import summarize
     from sbcvirt.analysis.trimming import trim
-    from sbcvirt.benchmarks import parse
+    from sbcvirt.benchmarks import adapt, parse
     from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric, Tool
     from sbcvirt.campaign.rows import load
     from sbcvirt.experiment.neighbours import Neighbour
@@ -37,7 +37,7 @@ _MODULES = {
     "analysis.selection": ("select",),
     "analysis.summary": ("summarize",),
     "analysis.trimming": ("trim",),
-    "benchmarks": ("parse",),
+    "benchmarks": ("adapt", "parse"),
     "benchmarks.base": ("Benchmark", "Measurement", "Metric", "Tool"),
     "experiment.neighbours": ("Neighbour",),
     "experiment.system": ("System",),
@@ -53,9 +53,9 @@ _MODULES = {
 
 __all__ = [
     "Benchmark", "Measurement", "Metric", "Neighbour", "ParseError", "SbcvirtError", "SideBySide", "Study",
-    "System", "Tool", "about", "bring_back", "check_parameters", "compare", "connect", "diagnose", "fairness",
-    "frame_statistics", "load", "load_run", "palette", "parse", "per_run", "select", "set_aside", "show",
-    "summarize", "trim",
+    "System", "Tool", "about", "adapt", "bring_back", "check_parameters", "compare", "connect", "diagnose",
+    "fairness", "frame_statistics", "load", "load_run", "palette", "parse", "per_run", "select",
+    "set_aside", "show", "summarize", "trim",
 ]  # fmt: skip
 
 

@@ -74,9 +74,8 @@ NUMBERS = (
 IDENTITY = ("study", "experiment", "board", "platform", "benchmark", "metric", "unit")
 
 # Factors that tell the guests of one platform apart.
-GUEST_OPTIONS: tuple[str, ...] = ("inside", "drivers", "vhost", "disk_cache", "image", "runtime")
-GUEST_OPTIONS += ("seccomp", "apparmor", "capabilities", "ulimits", "engine_args")
-SYSTEM = ("platform", "network", *GUEST_OPTIONS)  # what tells the systems of one test apart
+GUEST_OPTIONS: tuple[str, ...] = ("inside", "drivers", "vhost", "disk_cache", "pin", "accelerator")
+GUEST_OPTIONS += ("image", "runtime", "seccomp", "apparmor", "capabilities", "ulimits", "engine_args")
 
 POWER = "power"  # the `benchmark` of a meter's rows
 

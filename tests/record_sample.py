@@ -11,7 +11,7 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-from tests.helpers import CHECKOUT, command_line, inventory_with
+from tests.helpers import CHECKOUT, command_line, inventory_with, start_docker
 from tests.lab import Lab, needs
 from tests.lab.lab import standard_boards
 
@@ -24,15 +24,24 @@ PLATFORMS = {
     "gamess2023": {"containers": "native,docker", "kvm": "native,kvm"},
     "raho2015": {"containers": "native,docker", "kvm": "native,kvm", "xen": "dom0,xen"},
     "overhead": {"containers": "", "kvm": "native,lxc,kvm,virtualbox"},
+    "application": {"containers": ""},
+    "tuning": {"containers": "native,lxc,docker"},
+    "isolation": {"containers": "native,lxc,docker"},
     "guthrie2016": {"containers": "native,docker"},
     "beserra2016": {"containers": "native,lxc,kvm", "kvm": "native,kvm"},
 }
-WITH_A_BUDGET = ("overhead", "start_here")  # each recording adds their default minutes, or --minutes
+WITH_A_BUDGET = (
+    "overhead",
+    "start_here",
+    "tuning",
+)  # each recording adds their default minutes, or --minutes
 _SMALL = "--profile paper -p workload smoke --experiment"
 _MEDIUM = "--profile paper -p workload quick --experiment"
 # Further flags, one line for each pass. They replace the usual ones of the same name.
 PASSES = {
     ("guthrie2016", "containers"): ["-p paced false"],
+    ("application", "containers"): ["-p images site:1,site:2 --repetitions 8"],
+    ("isolation", "containers"): ["--repetitions 4"],
     ("beserra2016", "containers"): [
         f"{_SMALL} s1_local,s1_cluster --platform native,lxc,kvm,virtualbox",
         f"{_SMALL} s2_hpl,s2_sharing,s2_cluster",
@@ -116,6 +125,9 @@ def record(study, part, more):
         changes = {} if study == "noronha2018" else {boards[0]: {"storage": media(lab[boards[0]])}}
         if study == "beserra2016":
             changes = cluster(lab, emulated, Path(folder))
+        if study == "application":
+            start_docker(lab[boards[0]])
+            lab[boards[0]].run((CHECKOUT / "tests" / "site_images.sh").read_text(encoding="utf-8"))
         out = Path(folder, "out")
         copy_campaign(sample, out)
         options = {

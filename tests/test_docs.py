@@ -22,6 +22,7 @@ from tests.helpers import CHECKOUT, measure, study_on
 from tests.report.made_up import runs
 
 PAGES = [page for pattern in ("*.md", "docs/*.md", "data/*/*.md") for page in sorted(CHECKOUT.glob(pattern))]
+DECLARING = ("application", "benchmarks", "clusters", "containers", "isolation", "virtualbox")
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -118,7 +119,7 @@ def test_the_sweep_makes_its_jobs():
     catalogue.check_parameters(jobs[-1].notebook, jobs[-1].parameters)
 
 
-@pytest.mark.parametrize("code", blocks("python", "benchmarks", "clusters", "containers", "virtualbox"))
+@pytest.mark.parametrize("code", blocks("python", *DECLARING))
 def test_declarations_are_accepted(code):
     names = {name: getattr(sbcvirt, name) for name in sbcvirt.__all__}
     exec(code, names | {"study": sbcvirt.Study("mine"), "url": "file:///hello-1.tar.gz"})
@@ -166,10 +167,7 @@ def test_the_labs_own_example_passes(lab):
 
 def test_no_python_example_is_left_out():
     covered = {
-        "benchmarks",
-        "clusters",
-        "containers",
-        "virtualbox",
+        *DECLARING,
         "own-study",
         "report",
         "figures",

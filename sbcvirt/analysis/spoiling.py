@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from sbcvirt.analysis.grouping import Flags, Groups, Ints, firsts, number
-from sbcvirt.columns import SYSTEM, default_columns
+from sbcvirt.analysis.options import guest_options
+from sbcvirt.columns import default_columns
 from sbcvirt.support.codes import Gap, gap_code_of, health_code_of
 
 # What the board was in a run: throttled, busy or disturbed. A clean run has none of these.
@@ -97,7 +98,8 @@ def without_spoiled(rows: pd.DataFrame, value: str = "value") -> pd.DataFrame:
     measured = rows[value].notna().to_numpy()
     values = rows.assign(health_code=codes)[measured]
     names = [*default_columns(values, value), *values.filter(["origin"])]
-    tests = number(values, [name for name in names if name not in SYSTEM])
+    of_a_system = ("platform", "network", *guest_options(values))
+    tests = number(values, [name for name in names if name not in of_a_system])
     systems = number(values, names)
     runs = number(values, [systems, _runs(values), "health_code"])
     heads = firsts(runs)

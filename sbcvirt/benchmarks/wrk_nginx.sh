@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
-# One worker, which answers every path with the same file of 4 KiB.
-printf '%4096s' '' >page
+# One worker, which answers every path with the same file. It is small, or the link would be the limit.
+printf '%512s' '' >page
 cat >nginx.conf <<END
 user root root;
 daemon off;

@@ -11,7 +11,8 @@ from sbcvirt.study.parameters import minutes, names
 from sbcvirt.support import resources
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
-_TUTORIAL = "start_here"  # no part of `all`: its answer would repeat that of `overhead`
+# The first would repeat the answer of `overhead`. The others are for users to change, and install more.
+_NOT_IN_ALL = ("start_here", "application", "tuning", "isolation")
 _STUDY = re.compile(r"Study(\.from_parameters)?\(")
 
 
@@ -21,7 +22,7 @@ def find(studies: Sequence[str]) -> list[Path]:
     found: list[Path] = []
     for study in studies:
         if study == "all":
-            found += [path for name, path in shipped.items() if is_study(path) and name != _TUTORIAL]
+            found += [path for name, path in shipped.items() if is_study(path) and name not in _NOT_IN_ALL]
         elif study in shipped:
             found.append(shipped[study])
         elif not study.endswith(".ipynb"):

@@ -87,8 +87,10 @@ def of_study(variables: Mapping[str, Any]) -> dict[str, Any]:
 def read(parameter: str, value: Any, kind: Any, least: float) -> Any:
     """See `Study.parameter`."""
     if get_origin(kind) is list:
-        words = names(parameter, value)
-        return [read(parameter, part, get_args(kind)[0], least) for word in words for part in word.split()]
+        each = get_args(kind) if isinstance(get_args(kind)[0], str) else get_args(kind)[0]
+        return [
+            read(parameter, part, each, least) for word in names(parameter, value) for part in word.split()
+        ]
     if value is None or (word := str(value).strip()) == "":
         return None
     if isinstance(kind, tuple):

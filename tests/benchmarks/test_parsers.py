@@ -9,6 +9,7 @@ import pytest
 
 from sbcvirt.benchmarks import BENCHMARKS, find, parse
 from sbcvirt.benchmarks.base import Benchmark, Metric
+from sbcvirt.experiment.parsing import text_of
 from sbcvirt.support.errors import ParseError, SbcvirtError
 from sbcvirt.support.text import read_text
 from tests.helpers import CHECKOUT, log
@@ -56,6 +57,15 @@ GOOD = {
     "time-gnu": [("time", 0.25)],
     "time-gnu-verbose": [("time", 0.27)],
     "time-posix": [("time", 0.25)],
+    "wrk-ours": [
+        *[("requests", 44110.43), ("successful_requests", 44110.43), ("failed_requests", 0)],
+        *[("latency_mean", 382.41e-6), ("latency_max", 7.06e-3), ("latency_p50", 355e-6)],
+        *[("latency_p75", 359e-6), ("latency_p90", 379e-6), ("latency_p99", 1.66e-3)],
+    ],
+    "wrk-errors": [
+        *[("requests", 59626.35), ("successful_requests", 59626.35 * (1 - 75876 / 119559))],
+        *[("failed_requests", 75876), ("latency_mean", 222.56e-6), ("latency_max", 7.41e-3)],
+    ],
 }
 MIB = 2**20 / 1e6
 # Not recorded: see outputs/README.md.
@@ -87,6 +97,8 @@ FAILED = {
     "sysbench-fail-setting": "Invalid value of cpu-max-prime",
     "time-fail-killed": "terminated by signal 9",
     "time-fail-status": "non-zero status 3",
+    "wrk-fail-errors": "all 84511 answers were errors",
+    "wrk-fail-refused": "Connection refused",
 }
 
 
@@ -145,8 +157,8 @@ def outputs_in_the_project():
         with gzip.open(folder / "raw.jsonl.gz") as lines:
             for run in map(json.loads, lines):
                 for output in run["outputs"]:
-                    if run["run_id"] in good and output["role"] == "run":
-                        yield output["benchmark"], f"{output['stdout']}\n{output['stderr']}"
+                    if run["run_id"] in good and output["role"] != "server":
+                        yield output["benchmark"], text_of(output)
 
 
 def test_every_parser_has_a_case_in_the_project_itself():

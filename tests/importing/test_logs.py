@@ -66,6 +66,8 @@ def test_every_tool_has_signs_or_is_only_read_as_we_run_it():
         "sysbench_cpu",
         "sysbench_sync",
         "sysbench_threads",
+        "usage",
+        "wrk",
     }
 
 

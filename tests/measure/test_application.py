@@ -4,9 +4,7 @@ import os
 
 import pytest
 
-from sbcvirt import Benchmark, Measurement, Metric, SbcvirtError, System, parse
-from sbcvirt.benchmarks import adapt
-from sbcvirt.experiment.neighbours import Neighbour
+from sbcvirt import Benchmark, Measurement, Metric, Neighbour, SbcvirtError, System, adapt, parse
 from tests.commands.calling import sbcvirt
 from tests.helpers import inventory_with, leftovers, log, measure, probe, study_on
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import pytest
 
-from sbcvirt import Benchmark, Measurement, Metric, Study, System, Tool, load, meters
+from sbcvirt import Benchmark, Measurement, Metric, Neighbour, Study, System, Tool, load, meters
 from sbcvirt.board.entry import Medium
 from sbcvirt.board.facts import Facts
 from sbcvirt.campaign.store import Campaign
-from sbcvirt.experiment.experiment import RUN_OPTIONS, Experiment
+from sbcvirt.experiment.experiment import Experiment
+from sbcvirt.experiment.options import RUN_OPTIONS
 from sbcvirt.experiment.protocol import protocol
 from sbcvirt.inventory.inventory import Entry
 from sbcvirt.measure.history import CannotJoin, History
@@ -70,6 +71,9 @@ FIELDS = {
         "settings": Refused({"size": 2}),
         "prepare": Refused("sync"),
         "server": Refused("serve"),
+        "server_prepare": Refused("sync"),
+        "port": Refused(80),
+        **each(Unchecked("they are read after the run"), "files files_mib"),
         "mpi": Refused(True),
         "shared_folder": Refused(True),
         "disk": Refused(True),
@@ -82,7 +86,12 @@ FIELDS = {
         "version": InSetup("tool_version"),
         **each(Unchecked("an estimate for the plan"), "memory writes seconds"),
     },
-    Metric: {"unit": Revised("B"), "pattern": Revised(r"other (\d)"), "better": Revised("lower")},
+    Metric: {
+        "unit": Revised("B"),
+        "pattern": Revised(r"other (\d)"),
+        "better": Revised("lower"),
+        "scale": Revised(2),
+    },
     Tool: {
         "program": Revised("xz"),
         "adapter": Refused("gzip() { :; }\n"),
@@ -103,6 +112,7 @@ FIELDS = {
         **each(Unchecked("decides which runs are made"), "repetitions auto timeout stands_in_for in_rounds"),
         **each(Unchecked("says where a setting's value comes from, which is checked"), "size piloted"),
         "needs_peer": InSetup("link"),
+        "is_load": InSetup("neighbours"),
     },
     Facts: {
         **each(Refused("other"), "model architecture identity os kernel"),
@@ -110,6 +120,7 @@ FIELDS = {
         **each(Refused(True), "aes emulated"),
         "kinds_of_core": Refused({"Cortex-A53": [0]}),
         "cgroup_version": Refused(1),
+        "mitigations": Refused({"spectre_v2": "Vulnerable"}),
         "governor_of": InSetup("governor"),
         "work": InSetup("workdir"),
         "work_in_memory": InSetup("workdir"),
@@ -149,10 +160,14 @@ FIELDS = {
     },
 }
 # What a field needs before it can matter.
-GIVEN = {"shared_folder": {"mpi": True}, "board_is": {"server": "serve"}}
+GIVEN = {"shared_folder": {"mpi": True}, **each({"server": "serve"}, "board_is server_prepare port")}
 LEVELS = each((4, 8), "instances guests cpus memory_mib huge_pages split_mib nodes")
 LEVELS |= each((True, False), "write_cache cooperative metered own_file_system") | {
-    "layout": ("1c1p1i", "1c2p2i")
+    "layout": ("1c1p1i", "1c2p2i"),
+    "neighbours": (Neighbour("cpu"), Neighbour("disk")),
+    "capabilities": ("kill", "-kill"),
+    "ulimits": ("nofile=1", "nofile=2"),
+    "engine_args": ("--init", "--read-only"),
 }
 
 
@@ -249,8 +264,9 @@ def test_an_option_is_a_factor_on_a_system_and_is_checked_as_a_setting(tmp_path,
     offered = [level for level in PLATFORMS[platform].choices.get(option, ()) if level is not None]
     one, other = (*offered, None)[:2] if offered else LEVELS.get(option, ("a", "b"))
     systems = [System(platform, **{option: level}) for level in (one, other)]
-    assert len(declared(systems, mpi=True).configurations()) == 2
-    first, second = (replace(declared([platform], mpi=True), settings={option: v}) for v in (one, other))
+    mpi = option != "neighbours"
+    assert len(declared(systems, mpi=mpi).configurations()) == 2
+    first, second = (replace(declared([platform], mpi=mpi), settings={option: v}) for v in (one, other))
     with pytest.raises(CannotJoin, match=option):
         History(store(tmp_path, first), second, "b").check_board(RK3588, adding=True)
 

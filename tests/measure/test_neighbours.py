@@ -4,8 +4,7 @@ import os
 
 import pytest
 
-from sbcvirt import Benchmark, SbcvirtError, Study, System, compare
-from sbcvirt.experiment.neighbours import Neighbour
+from sbcvirt import Benchmark, Neighbour, SbcvirtError, Study, System, compare
 from tests.helpers import inventory_with, leftovers, log, measure, probe, study_on
 from tests.platforms.test_container_options import BUSY
 from tests.platforms.test_docker import changes, state

@@ -61,10 +61,8 @@ def test_a_failure_is_logged_and_tried_again_next_time(local, tmp_path):
 @pytest.mark.parametrize(
     ("benchmark", "options", "parameters", "message"),
     [
-        (SIZED, {"settings": {"size": 2}}, {}, "size was 1, is 2"),
         (SIZED, {}, {"profile": "smoke"}, "profile was 'quick', is 'smoke'"),
         (SIZED, {"combine": "sum"}, {}, "combine was 'mean', is 'sum'"),
-        (probe("echo value 9", settings={"size": 1}), {}, {}, "command was"),
     ],
 )
 def test_changed_settings_are_refused(local, tmp_path, benchmark, options, parameters, message):

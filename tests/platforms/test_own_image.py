@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from sbcvirt import Benchmark, Metric, SbcvirtError, System
-from sbcvirt.benchmarks import adapt
+from sbcvirt import Benchmark, Metric, SbcvirtError, System, adapt
 from sbcvirt.platforms.image_archive import Archive
 from tests.commands.calling import sbcvirt
 from tests.helpers import (

@@ -136,21 +136,21 @@ def test_finish_remembers_each_experiment_that_an_interrupt_left(live, lab):
     assert not live.run(cells[1], "study.finish()").error
 
 
-def test_the_cell_after_a_refused_command_shows_no_old_verdict(live):
+def test_the_cell_after_a_refused_change_shows_no_old_verdict(live):
     cell = "rows = study.measure(declare('mine', 'echo 1'))"
     uses = ["study.overhead('CPU', rows)", "study.figure('mine', rows, x='platform', title='', label='')"]
     assert not live.run(cell, uses[0]).error
-    assert "cannot join" in live.run(cell.replace("echo 1", "echo 2")).error
+    assert "cannot join" in live.run(cell.replace("'echo 1'", "combine='sum'")).error
     for use in uses:
         assert re.search("results of mine are earlier ones.*cannot join", live.run(use).error)
     assert "results of mine are earlier ones" in live.run("study.finish()").shown
     assert not live.run(cell, uses[0]).error
 
 
-def test_a_board_that_refuses_a_changed_command_gives_no_rows(lab, tmp_path):
+def test_a_board_that_refuses_a_change_gives_no_rows(lab, tmp_path):
     measure(study_on(lab, "lab-busybox", tmp_path), probe("echo value 1"))
     study = study_on(lab, "lab-busybox,lab-debian", tmp_path)
-    rows = measure(study, probe("echo value 2")).dropna(subset="value")
+    rows = measure(study, probe("echo value 2"), combine="sum").dropna(subset="value")
     assert rows[["board", "value"]].to_numpy().tolist() == [["lab-debian", 2]]
 
 

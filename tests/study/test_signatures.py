@@ -34,7 +34,8 @@ def test_no_public_callable_hides_its_keywords():
         for name, function in public_callables()
         if any(each.kind is each.VAR_KEYWORD for each in keywords(function).values())
     ]
-    assert hiding == ["SideBySide.save", "select"]  # their keywords are the user's names of files and columns
+    # Their keywords are those of System or Benchmark, or the user's names of files and columns.
+    assert hiding == ["Neighbour", "SideBySide.save", "adapt", "select"]
 
 
 @pytest.mark.parametrize(("method", "inner", "own"), [(Study.figure, draw, 1), (Study.claim, judge, 3)])

@@ -29,7 +29,7 @@ def run_rounds(
     with sessions:
         metering = Metering(logs[0].history.campaign, sessions.board, sessions.site.meter, progress)
         for log in logs:
-            if log.history.needs_a_pilot and clock.left > 0:
+            if log.history.needs_a_pilot and log.history.experiment.systems and clock.left > 0:
                 progress.show(f"sizes {log.history.experiment.name}")
                 log.history.experiment = piloted(sessions, log.history.experiment, clock, progress)
             layouts, skipped = lay_out_all(sessions.site, log.history, choices)
