@@ -81,6 +81,7 @@ def test_the_record_and_its_text():
         "stand_in": "",
         "note": "",
         "figures": "",
+        "analogue": "",
     }
     assert repr(result).startswith("x-1: fails\n  claim: It is cheap\n")
     assert "accepted: at most 6" in repr(result)

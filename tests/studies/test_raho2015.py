@@ -409,7 +409,7 @@ def test_iozone_in_dockers_union_file_system_joins_an_earlier_campaign(lab, tmp_
         done = cli(*arguments, *more)
         assert done.returncode == 0, done.stderr
     assert [run["status"] for run in log(tmp_path)] == ["ok"] * 3
-    assert sbcvirt.load(tmp_path).query("platform == 'docker'").own_file_system.count() == 3 * 13
+    assert sbcvirt.load(tmp_path).query("platform == 'docker'").own_file_system.sum() == 3 * 13
     assert "union file system on lab-debian" in run_cells("raho2015", data=str(tmp_path))[0]["study"].caption(
         6
     )
