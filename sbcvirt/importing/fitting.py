@@ -50,6 +50,8 @@ def rows_of(experiment: Experiment, rows: pd.DataFrame) -> pd.DataFrame:
         benchmark.metrics
     )
     free = rows[named.isna() & (rows["benchmark"].isin([benchmark.name]) | other)]
+    if experiment.stands_in_for and experiment.stands_in_for.benchmark.name == benchmark.name:
+        free = free.iloc[:0]  # they are the original's
     if len(free):
         free = _as_declared(experiment, free.assign(benchmark=benchmark.name, experiment=experiment.name))
     found = pd.concat([own, free]) if len(own) and len(free) else free if len(free) else own

@@ -145,8 +145,15 @@ def estimate_rounds(site: Site, histories: Sequence[History], choices: Choices, 
 
 
 def _is_needless(site: Site, experiment: Experiment) -> bool:
-    original = experiment.stands_in_for
-    return bool(original and all(map(site.has, as_tools(original.benchmark.needs))))
+    if not (original := experiment.stands_in_for):
+        return False
+    if _names_media(original) and not _names_media(experiment):
+        return bool(site.board.entry.storage)
+    return all(map(site.has, as_tools(original.benchmark.needs)))
+
+
+def _names_media(experiment: Experiment) -> bool:
+    return any(configuration.declared.get("medium") for configuration in experiment.configurations())
 
 
 def _lay_out(site: Site, history: History, configuration: Configuration) -> Layout:

@@ -37,6 +37,7 @@ class Board:
     overheads: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=[*COLUMNS, "study"]))
     costs: pd.DataFrame = field(default_factory=pd.DataFrame)  # of starting a guest
     conclusions: list[dict[str, Any]] = field(default_factory=list)  # papers' own: study, text, worst_cases
+    paragraphs: list[tuple[str, str]] = field(default_factory=list)  # the notebooks' own
     is_detail: bool = False  # a paper's numbers, where another entry has that paper's conclusion
 
     @property
@@ -132,4 +133,5 @@ def _board(name: str, origin: str, kind: str, from_sample: bool, seen: list[tupl
         absent=sorted(map(platform_name, tried - {row["platform"] for row in described})),
         overheads=pd.DataFrame(own("overheads"), columns=[*COLUMNS, "study"]).drop_duplicates(),
         costs=pd.DataFrame(own("costs")),
+        paragraphs=[(row["start"], row["text"]) for row in own("paragraphs")],
     )

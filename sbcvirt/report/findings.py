@@ -23,6 +23,7 @@ class Findings:
     claims: pd.DataFrame = field(default_factory=pd.DataFrame)
     figures: pd.DataFrame = field(default_factory=pd.DataFrame)  # as they were when the study finished
     conclusions: pd.DataFrame = field(default_factory=pd.DataFrame)  # a paper's own, in words
+    paragraphs: pd.DataFrame = field(default_factory=pd.DataFrame)  # the notebook's own
     hardware: pd.DataFrame = field(default_factory=pd.DataFrame)
     versions: pd.DataFrame = field(default_factory=pd.DataFrame)
     commands: pd.DataFrame = field(default_factory=pd.DataFrame)

@@ -32,7 +32,7 @@ def paragraphs(board: Board) -> list[tuple[str, str]]:
     for name in dict.fromkeys([*results, *starts]):
         first, still_open = results.get(name, ("could not be compared with the bare board.", ""))
         found.append((name, " ".join(filter(None, (first, _start(starts.get(name, {})), still_open)))))
-    if not found:
+    if not (found := found + board.paragraphs):
         return [("", "No guest could be compared with the bare board here.")]
     remarks = [
         NO_PEER if board.is_own_peer else "",

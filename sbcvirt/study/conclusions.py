@@ -37,6 +37,7 @@ class Conclusions:
     def __init__(self, source: Source, results: Results) -> None:
         self._source, self._results = source, results
         self.of_paper: dict[str, dict[str, Any]] = {}  # by board
+        self.own: dict[str, dict[str, str]] = {}  # the notebook's paragraphs, by board
         self._claims: dict[str, Claim] = {}
         self._figures_of: dict[str, Any] = {}  # as each claim names them, or None
         self._overheads: list[_Overheads] = []
@@ -71,7 +72,7 @@ class Conclusions:
         counted = self._overheads or [
             self._overheads_of(name, found[~found["unit"].isin(["W", "J"])], "native", trim)
             for name, found in rows.items()
-            if name not in self._results.refused
+            if name not in self._results.refused and not self.own
         ]
         measured = [found[found["value"].notna()] for found in rows.values()]
         values = pd.concat([pd.DataFrame(columns=RESERVED), *measured], ignore_index=True)
@@ -91,6 +92,10 @@ class Conclusions:
             claims=self.verdicts(),
             figures=figures,
             conclusions=pd.DataFrame(self.of_paper.values()),
+            paragraphs=pd.DataFrame(
+                [(board, *paragraph) for board, own in self.own.items() for paragraph in own.items()],
+                columns=["board", "start", "text"],
+            ),
             hardware=hardware_table(campaign, self._source.study),
             versions=method.versions(values, campaign),
             commands=method.commands(values, campaign),

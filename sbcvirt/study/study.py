@@ -491,6 +491,13 @@ class Study:
         """
         self._conclusions.of_paper[board] = {"board": board, "text": text, "worst_cases": list(worst_cases)}
 
+    def conclude(self, board: str, paragraphs: Mapping[str, str]) -> None:
+        """Add what your notebook finds on a board to its answer, as first words and the text after them.
+
+        They replace your earlier ones for that board. Experiments are then compared only by `overhead`.
+        """
+        self._conclusions.own[board] = {str(start): str(text) for start, text in paragraphs.items()}
+
     def show_answer(self) -> None:
         """Keep this place in the notebook for the report's answer. `finish` fills it in."""
         if jupyter.kernel() and not dry_run.is_on:
