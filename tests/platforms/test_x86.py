@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sbcvirt import System
+from sbcvirt import Neighbour, System
 from sbcvirt.platforms.base import Guest
 from sbcvirt.platforms.kvm import Kvm
 from sbcvirt.support import shell
@@ -57,6 +57,19 @@ def test_kvm_emulates_only_when_asked_and_says_so(board, tmp_path):
     assert plain.value.isna().all() and "There is no /dev/kvm. Turn VT-x" in plain.gap.iloc[0]
     (setup,) = setups(tmp_path)
     assert setup["guests"][0]["drivers"] == "virtio_blk virtio_net"
+    assert leftovers(board) == []
+
+
+@x86_only
+def test_a_vm_beside_a_limited_vm_has_its_own_usage(board, tmp_path):
+    emulated = {"accelerator": "tcg", "vhost": False, "memory_mib": 192}
+    neighbour = Neighbour("cpu", core="same", cpus=0.1, **emulated)
+    system = System("kvm", cpus=0.3, neighbours=neighbour, **emulated)
+    busy = probe("timeout 5 sh -c 'while :; do :; done'; echo kept >note; echo value 1", files="note")
+    rows = measure(study_on(board.lab, board.name, tmp_path), busy, [system], beside=["usage"])
+    used = rows.set_index("metric").value
+    assert 5 < used["cpu"] < 36 and 64 < used["memory_peak"] / 2**20 < 512, rows.gap.tolist()
+    assert log(tmp_path, "raw")[0]["outputs"][0]["files"] == {"note": "kept\n"}
     assert leftovers(board) == []
 
 

@@ -4,13 +4,17 @@ The tests share one board, and run in this order. Emulation makes each take minu
 """
 
 import contextlib
+import hashlib
+import io
+import json
 import re
+import tarfile
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from sbcvirt import System, load
+from sbcvirt import Neighbour, System, load
 from tests.helpers import (
     cli,
     inventory_with,
@@ -127,6 +131,46 @@ def test_limits_bind_and_a_kill_for_lack_of_memory_spares_the_job(board, tmp_pat
     assert [(s["guests"][0]["cpus"], s["guests"][0]["memory"]) for s in setups(tmp_path)] == [
         ([0], 32 << 20)
     ] * 4
+
+
+@pytest.mark.slow
+def test_options_a_part_of_a_core_a_neighbour_and_usage_under_cgroup_v2_and_apparmor(board, tmp_path):
+    loose = {"seccomp": False, "apparmor": False, "capabilities": "sys_nice,-chown", "ulimits": "nofile=999"}
+    systems = [System("native", cpus=0.5, neighbours=Neighbour("cpu", "lxc", core="other", cpus=0.1))]
+    systems += [System(name, cpus=0.5, **loose) for name in PLATFORMS[1:]]
+    busy = probe("timeout 10 sh -c 'while :; do :; done'; echo value 1")
+    with left_as_it_was(board):
+        rows = measure(study_on(board.lab, board.name, tmp_path), busy, systems, beside=["usage"])
+    assert rows.gap.isna().all(), set(rows.gap)
+    assert rows.query("metric == 'cpu'").value.between(20, 60).all()
+    guests = [setup["guests"][0] for setup in setups(tmp_path)]
+    assert [(g["quota"], g["seccomp"], g.get("apparmor", False)) for g in guests] == [(0.5, False, False)] * 4
+
+
+@pytest.mark.slow
+def test_an_archive_with_no_shell_runs_confined_in_both_engines(board, tmp_path):
+    archive = one_file_image(tmp_path / "image.tar", "srv/greeting", b"value 7\n")
+    systems = [System(engine, image=archive) for engine in ("docker", "podman")]
+    with left_as_it_was(board):
+        rows = measure(study_on(board.lab, board.name, tmp_path / "out"), probe("cat greeting"), systems)
+    assert list(rows.value) == [7, 7], set(rows.gap)
+    assert all(setup["guests"][0]["apparmor"] for setup in setups(tmp_path / "out"))
+
+
+def one_file_image(target, name, content):
+    def packed(files):
+        with tarfile.open(fileobj=(stream := io.BytesIO()), mode="w") as archive:
+            for path, data in files.items():
+                (entry := tarfile.TarInfo(path)).size = len(data)
+                archive.addfile(entry, io.BytesIO(data))
+        return stream.getvalue()
+
+    layer = packed({name: content})
+    config = {"architecture": "amd64", "os": "linux", "config": {"WorkingDir": "/srv", "User": "1000"}}
+    config["rootfs"] = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
+    texts = {"config": config, "manifest.json": [{"Config": "config", "Layers": ["layer"]}]}
+    target.write_bytes(packed({"layer": layer} | {n: json.dumps(text).encode() for n, text in texts.items()}))
+    return target
 
 
 @pytest.mark.slow

@@ -68,6 +68,7 @@ def test_the_sample_finds_seccomp_behind_system_calls_and_nat_behind_round_trips
     won = run_cells("tuning")[0]["won"].query("verdict == 'faster' and won_back > 50")
     causes = set(zip(won.experiment, won.platform, won.change, strict=True))
     assert {("syscalls", "docker", "seccomp off"), ("round_trips", "docker", "host network")} <= causes
+    assert ("files", "lxc", "a volume") in causes and "AppArmor off" not in set(won.change)
 
 
 def on_the_lab(lab, out, *flags):
