@@ -84,7 +84,7 @@ def test_a_network_neighbour_beside_a_server(lab, board, tmp_path, platform, pee
 
 
 def test_a_network_neighbour_beside_a_local_test_sends_to_the_peer(lab, board, tmp_path):
-    sent = "a=$(cat /sys/class/net/eth0/statistics/tx_bytes); sleep 1; b=$(cat /sys/class/net/eth0/statistics/tx_bytes)"
+    sent = "cd /sys/class/net/eth0/statistics; a=$(cat tx_bytes); sleep 1; b=$(cat tx_bytes)"
     system = System("native", neighbours=Neighbour("network", "docker"))
     rows = measure(study_on(lab, board.name, tmp_path), probe(f"{sent}; echo value $((b - a))"), [system])
     assert rows.value.item() > 1e6

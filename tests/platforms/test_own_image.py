@@ -61,8 +61,8 @@ int main(int count, char **words) {
 END
 gcc -O2 -static -o app app.c
 for version in good:200 slower:400 crashing:0; do
-    printf '%s\n' 'FROM scratch' 'COPY app /opt/app' "ENV PATH=/opt NAP=${version#*:}" 'WORKDIR /srv' 'USER 1234' \
-        'ENTRYPOINT ["app"]' 'CMD ["two words"]' >Dockerfile
+    printf '%s\n' 'FROM scratch' 'COPY app /opt/app' "ENV PATH=/opt NAP=${version#*:}" 'WORKDIR /srv' \
+        'USER 1234' 'ENTRYPOINT ["app"]' 'CMD ["two words"]' >Dockerfile
     docker build -q -t "app:${version%:*}" .
 done
 """

@@ -72,7 +72,16 @@ def test_the_sample_finds_seccomp_behind_system_calls_and_nat_behind_round_trips
 
 
 def on_the_lab(lab, out, *flags):
-    where = ["--board", "lab-debian", "--inventory", lab.inventory, "--out", out, "--platform", "native,docker"]
+    where = [
+        "--board",
+        "lab-debian",
+        "--inventory",
+        lab.inventory,
+        "--out",
+        out,
+        "--platform",
+        "native,docker",
+    ]
     done = cli("run", "tuning", *where, "-p", "tests", "round_trips", *flags)
     assert done.returncode == 0, done.stderr
     assert leftovers(lab["lab-debian"]) == []
@@ -81,7 +90,9 @@ def on_the_lab(lab, out, *flags):
 
 def test_it_runs_on_the_lab(lab, tmp_path):
     on_the_lab(lab, tmp_path, "--profile", "smoke", "-p", "always", "true")
-    rows = sbcvirt.load(tmp_path, tainted="keep").query("experiment == 'round_trips_tuned' and platform == 'docker'")
+    rows = sbcvirt.load(tmp_path, tainted="keep").query(
+        "experiment == 'round_trips_tuned' and platform == 'docker'"
+    )
     systems = set(zip(rows.network, rows.seccomp, strict=True))
     assert systems == {("nat", True), ("nat", False), ("host", True), ("macvlan", True)}
 
