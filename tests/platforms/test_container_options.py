@@ -63,7 +63,7 @@ def test_a_named_runtime_and_extra_arguments(lab, board, tmp_path, engine, runti
 
 @pytest.mark.parametrize("engine", ["docker", "podman"])
 def test_an_unknown_flag_is_refused_before_any_run(lab, board, tmp_path, engine):
-    with pytest.raises(SbcvirtError, match="refuses the engine_args.*--shm-sise"):
+    with pytest.raises(SbcvirtError, match=r"refuses the engine_args.*--shm-sise"):
         measure(
             study_on(lab, board.name, tmp_path), BUSY, ["native", System(engine, engine_args="--shm-sise 1g")]
         )

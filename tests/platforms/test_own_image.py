@@ -37,7 +37,11 @@ cat >app.c <<'END'
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec * 1e3 + t.tv_nsec / 1e6; }
+double now(void) {
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return t.tv_sec * 1e3 + t.tv_nsec / 1e6;
+}
 int main(int count, char **words) {
     char text[4096];
     if (!strcmp(words[1], "version")) return !printf("app %s\n", getenv("NAP"));
