@@ -16,7 +16,7 @@ from sbcvirt.analysis.baselines import (
     under_test,
 )
 from sbcvirt.analysis.grouping import Flags, column_named, firsts, number
-from sbcvirt.columns import IDENTITY, default_columns, factors
+from sbcvirt.columns import IDENTITY, better_by_unit, default_columns, factors
 from sbcvirt.support.codes import Gap
 
 # The other gaps are no doing of the system: it was not started, or something outside it cost the run.
@@ -27,11 +27,12 @@ _OF_A_METRIC = ("metric", "unit")
 def losses(rows: pd.DataFrame, baseline: str, changed: Collection[str] = ()) -> pd.DataFrame:
     """A row for each system and metric that fails more often than its baseline. `rows` include the gaps.
 
-    `gap` says what happened. `lost` is true if it has no result, or if half or more of its runs failed.
+    `gap` says what happened. `lost` is true if it has no result, or if half or more of its runs failed. It is
+    also true where one side is zero and the other is worse in every value, which no ratio can show.
     """
     name, wanted = split_baseline(baseline)
     column = column_named(rows, name)
-    if column not in rows or rows.empty or (column == "platform" and rows["value"].notna().all()):
+    if column not in rows or rows.empty or (column == "platform" and (rows["value"] > 0).all()):
         return pd.DataFrame(columns=["gap", "lost"]).astype({"lost": bool})
     labels, runs = _systems(rows, column)
     is_baseline = find_baseline(labels, column, wanted, missing_ok=True)
@@ -63,10 +64,28 @@ def _systems(rows: pd.DataFrame, column: str) -> tuple[pd.DataFrame, pd.DataFram
         {
             "good": run.where(good).groupby(ids).nunique(),
             "failed": run.where(failed).groupby(ids).nunique(),
+            "least": rows["value"].groupby(ids).min(),
+            "most": rows["value"].groupby(ids).max(),
+            "better": _directions(rows).groupby(ids).first(),
             "gap": telling.groupby(ids[telling.index]).agg(lambda gaps: gaps.value_counts().idxmax()),
         }
     )
     return labels.iloc[firsts(ids)].reset_index(drop=True), runs
+
+
+def _directions(rows: pd.DataFrame) -> pd.Series:
+    cells = rows.reindex(columns=["better", "unit"]).astype(object)
+    return cells["better"].fillna(
+        cells["unit"].map({u: better_by_unit(str(u)) for u in cells["unit"].unique()})
+    )
+
+
+def _from_or_to_zero(own: pd.Series, base: pd.Series) -> str:
+    if own["better"] == "higher" and own["most"] == 0 < base["least"]:
+        return f"0 in every run, against {base['least']:g} or more in the baseline."
+    if own["better"] == "lower" and base["most"] == 0 < own["least"]:
+        return f"{own['least']:g} or more in every run, against 0 in the baseline."
+    return ""
 
 
 def _failing(
@@ -78,6 +97,9 @@ def _failing(
     matches = match_baselines(labels, column, is_baseline, free)
     for row, found in zip(np.flatnonzero(~is_baseline), matches, strict=True):
         base = min(found, key=lambda other: differences(cells[row], cells[other]), default=None)
+        if base is not None and (words := _from_or_to_zero(runs.iloc[row], runs.iloc[base])):
+            yield *cells[row], words, True
+            continue
         # A platform that a board does not have has lost nothing.
         if base is None or not good[base] or (not failed[row] and (good[row] or column == "platform")):
             continue

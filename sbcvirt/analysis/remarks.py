@@ -72,7 +72,12 @@ def loss_lines(losses: pd.DataFrame, lead: str) -> list[str]:
 
 
 def failures(
-    comparisons: pd.DataFrame, fail_on: str, unmatched: pd.DataFrame, losses: pd.DataFrame, advice: str
+    comparisons: pd.DataFrame,
+    fail_on: str,
+    unmatched: pd.DataFrame,
+    losses: pd.DataFrame,
+    advice: str,
+    margin: float,
 ) -> list[str]:
     """What fails a check for regressions, beginning with `losses`. `fail_on` is "slower", or "inconclusive"
     for all that is not shown to be equivalent or faster, with the `unmatched` baselines."""
@@ -82,10 +87,16 @@ def failures(
             f"No row could be judged ({notes}), so a regression would go unseen. Both sides need two or more "
             f"runs of the same benchmarks, under the same conditions. {advice}".strip()
         )
+    # Whatever the cause, such a row must not pass because others could be judged.
+    unlike = has_code(comparisons["note_code"], Note.CONDITIONS_DIFFER) & (
+        comparisons["overhead_low"] > margin
+    )
+    comparisons = comparisons.assign(verdict=comparisons["verdict"].mask(unlike, "slower"))
     failed = comparisons[comparisons["verdict"].isin(["slower", fail_on])]
     failed = failed.sort_values("verdict", ascending=False, kind="stable")
     details = [
-        f"slower by {row['overhead_percent']:.1f}% ({row['overhead_low']:.1f} to {row['overhead_high']:.1f})."
+        f"slower by {row['overhead_percent']:.1f}% ({row['overhead_low']:.1f} to {row['overhead_high']:.1f})"
+        + (f", and {row['note']}." if row["note"] else ".")
         if row["verdict"] == "slower"
         else "inconclusive."
         for row in failed.to_dict("records")

@@ -3,6 +3,7 @@
 import re
 
 from sbcvirt.benchmarks.base import Benchmark, Measurement, Metric
+from sbcvirt.benchmarks.checks import refuse
 from sbcvirt.support.errors import ParseError
 from sbcvirt.support.shell import library
 
@@ -11,6 +12,7 @@ SPAN = "run_seconds"  # the controller adds this line, since the run may be time
 
 
 def parse(text: str) -> list[Measurement]:
+    refuse(NAME, text, "not found", "Install that program on the board.")
     cpu, kib, span = (
         [float(number) for number in re.findall(rf"^{key} (\d+\.?\d*)$", text, re.MULTILINE)]
         for key in ("cpu_seconds", "memory_kib", SPAN)

@@ -8,17 +8,17 @@ from sbcvirt.benchmarks.checks import REACH_SERVER, refuse, require_results
 from sbcvirt.support.errors import ParseError
 from sbcvirt.support.shell import library
 
-_BANNER = r"^Running \S+ test @"
+_BANNER = r"^[ \t]*Running \S+ test @"
 _TIME = r"(\d+\.\d+)(us|ms|s|m|h)"
 _PERCENTILES = (50, 75, 90, 99)
 
 
 def parse(text: str) -> list[Measurement]:
-    refuse("wrk", text, r"^unable to (connect|resolve)|^invalid URL", REACH_SERVER)
+    refuse("wrk", text, r"^\s*(unable to (connect|resolve)|invalid URL)", REACH_SERVER)
     runs = [
-        run for run in re.split(rf"(?m)(?={_BANNER})", text) if re.search(r"(?m)^Transfer/sec:.*B\s*$", run)
+        run for run in re.split(rf"(?m)(?={_BANNER})", text) if re.search(r"(?m)Transfer/sec:.*B\s*$", run)
     ]
-    require_results("wrk", text, len(runs), _BANNER, "^Requests/sec")
+    require_results("wrk", text, len(runs), _BANNER, "Requests/sec")
     return [measurement for run in runs for measurement in _of_one_run(run)]
 
 

@@ -32,6 +32,7 @@ open_session() {
     [ ! -d "$spools/$owner" ] || echo leftovers
     sweep
     claim_folder "$work"
+    mkdir -p "$scratch" 2>/dev/null # or on a shared peer, another session's end would take $work away
     claim_folder "$spools"
     { mkdir -p "$spool" && printf '%s\n' "$1" >"$spool/library" && echo 0 >"$spool/launched"; } ||
         fail "$spools is full. Free some space there."

@@ -68,7 +68,7 @@ def compare(
         messages += remarks.unmatched_lines(unmatched)
     failing = (lost["lost"] | (fail_on == "inconclusive")) & bool(fail_on)
     messages += remarks.loss_lines(lost[~failing], "Warning")
-    failures = remarks.failures(table, fail_on, unmatched, lost[failing], advice) if fail_on else []
+    failures = remarks.failures(table, fail_on, unmatched, lost[failing], advice, margin) if fail_on else []
     hidden = [name for name in comparison.EXTRA_COLUMNS if name != "health" or (table[name] == "").all()]
     hidden += [name for name in table if str(name).startswith("untrimmed_")]
     return Answer(table.drop(columns=hidden), messages + failures, bool(failures))

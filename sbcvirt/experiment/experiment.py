@@ -19,7 +19,7 @@ from sbcvirt.experiment.system import System, check_together, checked
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 _MOST_CONFIGURATIONS = 10_000
-_MOST_RUNS = 100_000
+MOST_RUNS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +70,7 @@ class Experiment:
         if self.size:
             self._check_pilot(self.size)
         self._check_size()
+        self._check_loads()
         for configuration in self.configurations():
             self._check_layout(configuration.declared)
             declared = self.options_among(configuration.declared)
@@ -84,6 +85,16 @@ class Experiment:
         if size in self.vary or not (callable(value) or (type(plain(size, value)) is int and value > 0)):
             raise SbcvirtError(f"In {self.name}, a pilot scales {size!r}. Give it one whole number above 0.")
 
+    def _check_loads(self) -> None:
+        """A neighbour's load is known by its name."""
+        loads: dict[str, Benchmark] = {}
+        for configuration in self._expand():
+            for neighbour in getattr(configuration.factors.get("neighbours"), "each", ()):
+                if loads.setdefault(neighbour.load.name, neighbour.load) != neighbour.load:
+                    raise SbcvirtError(
+                        f"Two loads of {self.name} are named {neighbour.load.name}. Rename one."
+                    )
+
     def _check_size(self) -> None:
         if math.prod(map(_count, [self.systems, *self.vary.values()])) > _MOST_CONFIGURATIONS:
             counts = [f"{_count(values):,} of {name}" for name, values in self.vary.items()]
@@ -91,9 +102,9 @@ class Experiment:
                 f"{self.name} is over the limit of {_MOST_CONFIGURATIONS:,} configurations: it combines "
                 f"{' x '.join([f'{len(self.systems)} of systems', *counts])}. Give `vary` fewer values."
             )
-        if (runs := len(self.configurations()) * self.repetitions) > _MOST_RUNS:
+        if (runs := len(self.configurations()) * self.repetitions) > MOST_RUNS:
             raise SbcvirtError(
-                f"{self.name} has {runs:,} runs on each board, and the limit is {_MOST_RUNS:,}. Use fewer "
+                f"{self.name} has {runs:,} runs on each board, and the limit is {MOST_RUNS:,}. Use fewer "
                 "repetitions, or give `vary` fewer values."
             )
 

@@ -79,5 +79,9 @@ def _own_reader() -> str:
     return digest([file.read_text(encoding="utf-8") for file in files])
 
 
+def commands_digest(stored: dict[str, Any]) -> str:
+    return digest([stored.get(name) for name in ("command", "prepare", "server", "server_prepare")])
+
+
 def digest(content: Any) -> str:
     return hashlib.sha256(ascii(content).encode()).hexdigest()[:12]

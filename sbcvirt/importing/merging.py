@@ -7,11 +7,14 @@ from dataclasses import replace
 from itertools import count, groupby
 from pathlib import Path
 
+from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.campaign import lines
+from sbcvirt.campaign.index import configuration_key, revised
 from sbcvirt.campaign.lines import Damage, Json
 from sbcvirt.campaign.records import Kind, RunRecord
 from sbcvirt.campaign.store import Campaign, Entry
 from sbcvirt.columns import WORD_AND_PAGE, factors
+from sbcvirt.experiment.protocol import commands_digest
 from sbcvirt.importing.runs import Labels
 from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import SbcvirtError
@@ -47,15 +50,15 @@ class Incoming:
             for line, keys in readable.items()
             if line not in damaged and str(keys.get("run_id")) in sound
         }
-        revised = {entry.record.revises for entry in sound.values() if entry.record.revises}
-        corrected = {sound[key].record.protocol for key in revised & sound.keys()}
+        changed = {entry.record.revises for entry in sound.values() if entry.record.revises}
+        corrected = {sound[key].record.protocol for key in changed & sound.keys()}
         lost = set()
         for line in damaged:
             if line in readable:
                 suspects = [str(readable[line].get("revises"))]
             else:  # runs with one protocol are corrected together
                 suspects = [key for key, entry in sound.items() if entry.record.protocol in corrected]
-                suspects = [key for key in suspects if key not in revised]
+                suspects = [key for key in suspects if key not in changed]
             lost |= {key for key in suspects if key in sound and last.get(key, line) < line}
         for key in sorted(lost):
             record, facts, _ = sound[key]
@@ -117,6 +120,7 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
         if record.revises in known:  # it takes that one's place, wherever that is
             first = known[record.revises]
             record.board, record.factors, record.columns = first.board, first.factors, first.columns
+    _refuse_other_commands(entries, target, source.folder)
     for record, *_ in entries:
         if record.power in readings:
             target.add_power(readings[record.power])
@@ -126,6 +130,22 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
             f"{source.folder} has no raw output for {bare} of its runs. Their values are imported without it."
         )
     return [entry.record for entry in entries]
+
+
+def _refuse_other_commands(entries: list[Entry], target: Campaign, folder: Path) -> None:
+    """Nothing in the rows would tell two texts of one's own benchmark apart."""
+    protocols = {run.run_id: target.facts[run.protocol] for run in target.runs}
+    protocols |= {record.run_id: facts["protocol"] for record, facts, _ in entries if "protocol" in facts}
+    new, seen = {entry.record.run_id for entry in entries}, dict[object, str]()
+    for run in revised([*target.runs, *(e.record for e in entries if e.record.sets_aside is None)]):
+        protocol = protocols[run.run_id]
+        if run.status == "ok" and protocol.get("command") and protocol["benchmark"] not in BENCHMARKS:
+            key = (run.study, run.experiment, run.board, configuration_key(run.platform, run.factors))
+            if seen.setdefault(key, own := commands_digest(protocol)) != own and run.run_id in new:
+                raise SbcvirtError(
+                    f"{folder} ran {run.experiment} with other commands than {target.folder} has for "
+                    f"{run.board}. Keep the two apart with a factor: import each with --set version=NAME."
+                )
 
 
 def _free_name(board: str, source: Campaign, target: Campaign, by_kernel: bool) -> str:

@@ -19,6 +19,9 @@ print_file() {
     case $file in *'
 '*) return ;; esac
     case ${seen:-} in *"|$file|"*) return ;; esac
+    # Not what came with the image.
+    # shellcheck disable=SC3013
+    [ "$folder" = "$own" ] || [ ! "$own/.began" -nt "$file" ] || return 0
     [ -f "$file" ] && size=$(wc -c <"$file") || return 0
     seen="${seen:-}|$file|"
     if [ "$size" -gt "$left" ]; then

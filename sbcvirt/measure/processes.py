@@ -56,6 +56,8 @@ class Processes:
         for instance in self.instances:
             name = f"{role}.{instance}"
             guest, _, opening = self._place(instance, self.serves == (role == "server"))
+            # Instances that share an image's working folder would be given each other's files.
+            opening += "SBCVIRT_WORKDIR=\n" if len(self.instances) > len(self._layout.guests) else ""
             text = opening + shell.library("measure/files")
             text += shell.call("print_files", name, most, *self._benchmark.files)
             script += f"enter {guest} sh -c {shell.word(text)} </dev/null >{name}.files\n"
@@ -81,6 +83,7 @@ class Processes:
             + f'{tools.use(needs)}export SBCVIRT_RUN_FOLDER="$SBCVIRT_FOLDER/{name}"; _start={start}\n'
             + '[ -z "${_fresh:-}" ] || rm -rf "$SBCVIRT_RUN_FOLDER"\n'
             + 'mkdir -p "$SBCVIRT_RUN_FOLDER" && cd "${_start:-$SBCVIRT_RUN_FOLDER}" || exit\n'
+            + ('[ -z "$_start" ] || : >"$SBCVIRT_RUN_FOLDER/.began"\n' if self._benchmark.files else "")
             + f"{ahead} </dev/null >&2 || exit\n"
             + ("echo; read -r _; echo\n" if gated else "echo; echo\n")
             + self._carry_out(name, variables, guarded(self.commands[name]))

@@ -1,6 +1,5 @@
 """One run: start its processes together, collect what they printed, and judge it."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -30,6 +29,7 @@ MOST_OUTPUT_MIB = 16  # on each of stdout and stderr, shared between the instanc
 _KEPT_OF_A_FLOOD = 64 * 1024
 # Instances that set off further apart than this did not compete, and each seems faster than it is.
 _LEAST_SKEW, _MOST_SKEW_SHARE = 0.5, 0.25
+_ORDERLY = (0, 128 + 13, 128 + 15)  # the last two by PIPE and TERM
 _UNANSWERED = re.compile(r"sbcvirt: no answer from TCP port (\d+)")  # from client.sh
 AWAIT_SERVING = """
 until [ -f "$job/serving" ] || [ -f "$job/complete" ] || [ ! -d "$job" ]; do nap; done
@@ -146,7 +146,7 @@ class Trial:
         # A neighbour's client is where the measured one is. Any other load is on the board.
         here = [load for load in self._loads if host is (self.client if load.addresses() else self._board)]
         loading = "".join(load.clients() for load in here) + ("await .ready\nsleep 1\n" if here else "")
-        ending = ("note_ended\n" if here else "") + "".join(map(self._own.bring_files, roles)) + "finish\n"
+        ending = "note_ended\n" + "".join(map(self._own.bring_files, roles)) + "finish\n"
         if host is not self._board:
             return f"{self._opening}{processes}await .ready\n{loading}{middle}{ending}"
         if reads_board_cpu(self._layout.benchmark):
@@ -189,7 +189,7 @@ class Trial:
                 raise ParseError(
                     f"The {benchmark.name} server failed. {shell.last_words(served.text('err'))}"
                 )
-            self._check_loads(ran, on_board)
+            self._check_lasted(servers, ran, served or on_board)
             if ran.late:
                 raise _TimedOut(f"Timed out after {self.seconds:g} s. Raise timeout, or shrink the workload.")
             result.values = [value for output in result.outputs for value in _read(benchmark, output, ran)]
@@ -217,16 +217,17 @@ class Trial:
             printed = "\n".join(self._printed(served, f"server.{i}.err") for i in self._instances)
             check_programs_were_found(self._layout.benchmark, printed)
 
-    def _check_loads(self, *jobs: Outcome) -> None:
-        for load, job in itertools.product(self._loads, jobs):
-            for name in (name for name in load.names if name in job.text("loads_ended").split()):
+    def _check_lasted(self, servers: list[str], *jobs: Outcome) -> None:
+        """A server may end by itself, or with its client. A load never does."""
+        loads = {name: str(load) for load in self._loads for name in load.names}
+        who = dict.fromkeys(servers, f"The {self._layout.benchmark.name} server") | loads
+        for job in jobs:
+            for name in filter(who.__contains__, job.text("ended_early").split()):
                 status, said = job.status(f"{name}.exit"), shell.last_words(job.text(f"{name}.err"))
-                cause = (
-                    "was killed, perhaps for lack of memory"
-                    if status == 137
-                    else f"ended with status {status}"
-                )
-                raise ParseError(f"{load} {cause}, so the run does not count. {said}".strip())
+                if name in loads or status not in _ORDERLY:
+                    killed = "was killed, perhaps for lack of memory" if status == 137 else ""
+                    cause = killed or f"ended with status {status}"
+                    raise ParseError(f"{who[name]} {cause}, so the run does not count. {said}".strip())
 
     def _check_volume(self, outcome: Outcome) -> None:
         for name, content in outcome.files.items():

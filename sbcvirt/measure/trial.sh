@@ -104,7 +104,7 @@ listens() {
 
 # serve NAME GUEST PORT SCRIPT
 serve() {
-    ! listens "$2" "$3" || fail "port $3 is in use. Set first_port in the inventory."
+    ! listens "$2" "$3" || fail "port $3 is in use. Set first_port in the inventory. If the benchmark names its port, free that."
     start "$1" "$2" /dev/null "$4"
 }
 
@@ -171,9 +171,9 @@ hold() {
     read -r _ <&4
 }
 
-# The neighbours' loads that did not last, before we end the others.
+# The servers and the neighbours' loads that did not last, before we end the others.
 note_ended() {
-    for ended in server.load.*.exit; do echo "${ended%.exit}"; done >loads_ended
+    for ended in server.*.exit; do echo "${ended%.exit}"; done >ended_early
 }
 
 stop_beside() {

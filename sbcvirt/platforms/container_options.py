@@ -1,5 +1,6 @@
 """The options of containers that are lists, and how a container's word on its options is checked."""
 
+import math
 import re
 import shlex
 from collections.abc import Mapping
@@ -28,7 +29,9 @@ _ULIMITS = {
 # Flags that would undo ours, with the option that does their work.
 _OURS = {
     **dict.fromkeys(("--name", "--rm", "--detach", "-d", "--entrypoint", "--restart", "--pull", "--tty"), ""),
-    **dict.fromkeys(("-t", "-i", "-it", "--interactive", "--cgroup-parent", "--help", "--"), ""),
+    **dict.fromkeys(
+        ("-t", "-i", "-it", "--interactive", "--cgroup-parent", "--help", "--", "--workdir", "-w"), ""
+    ),
     **dict.fromkeys(("--network", "--net", "--ip"), "network"),
     **dict.fromkeys(("--cpuset-cpus", "--cpus", "--cpu-quota"), "cpus"),
     **dict.fromkeys(("--memory", "-m", "--memory-swap"), "memory_mib"),
@@ -49,7 +52,10 @@ def as_text(name: str, value: Any) -> str | None:
         raise SbcvirtError(f"{name} must be a list of words, not {value!r}.")
     if name == "engine_args":
         return shlex.join(_flags(list(value))) or None
-    return " ".join(sorted({(_capability if name == "capabilities" else _ulimit)(w) for w in value})) or None
+    items = sorted({(_capability if name == "capabilities" else _ulimit)(word) for word in value})
+    if len({item.lstrip("+-").partition("=")[0] for item in items}) < len(items):
+        raise SbcvirtError(f"{name} names one twice, in different ways: {' '.join(items)}. Keep one.")
+    return " ".join(items) or None
 
 
 def words(options: Mapping[str, Any], name: str) -> list[str]:
@@ -115,6 +121,9 @@ def _ulimit(word: str) -> str:
         raise SbcvirtError(
             f"Write the ulimit {word!r} as {name}=LIMIT or {name}=SOFT:HARD, with whole numbers."
         )
+    soft, hard = (math.inf if limit == "-1" else int(limit) for limit in (2 * limits.split(":"))[:2])
+    if soft > hard:
+        raise SbcvirtError(f"In the ulimit {word!r}, the soft limit is above the hard one. Write SOFT:HARD.")
     return f"{name}={limits}"
 
 

@@ -186,12 +186,19 @@ run_container() {
     printf 'exec %s exec -i -e "SBCVIRT_JOB=${SBCVIRT_JOB:-}" %s %s "$@"\n' \
         "$client_words" "$name" "${wrapper:-}" >"$spool/guest.$number"
     # The first process's parent is the engine's minder, from which later commands descend too.
-    for pid in $(marked "SBCVIRT_GUEST=$name/"); do
+    within 30 has_begun || fail "the container ended at once. Check its image and engine_args."
+    for pid in $first; do
         case " $* " in *" --memory-swap="*) forbid_swap "$pid" ;; esac
         case " $* " in *" --no-healthcheck "* | *" --user="* | *" -u="*) give_folder "$pid" ;; esac
         sed -n 's/^PPid:[^0-9]*//p' "/proc/$pid/status"
     done >"$spool/guest.$number.pids"
     for pid in $daemons; do echo "$pid"; done >>"$spool/guest.$number.pids"
+}
+
+# The engine may return just before the first process has its environment.
+has_begun() {
+    first=$(marked "SBCVIRT_GUEST=$name/")
+    [ -n "$first" ]
 }
 
 # give_folder PID: to the container's own user. FAT keeps no owners.

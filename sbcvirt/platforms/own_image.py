@@ -1,6 +1,7 @@
 """The user's own image: find it, bring it to the engine, and say how a container of it is started."""
 
 import json
+import os
 import re
 import shlex
 from pathlib import Path
@@ -49,7 +50,8 @@ class OwnImage:
 
     @cached_property
     def _archive(self) -> Archive | None:
-        return Archive(Path(self.reference).expanduser()) if _IS_FILE.search(self.reference) else None
+        path = os.path.expanduser(self.reference)  # noqa: PTH111  # Path's own raises for an unknown user
+        return Archive(Path(path)) if _IS_FILE.search(self.reference) else None
 
     def check(self) -> None:
         if self._archive:
@@ -73,8 +75,8 @@ class OwnImage:
             return
         if self._archive:
             name = f"{_REPOSITORY}:{self._archive.digest.removeprefix('sha256:')[:16]}"
-            script = f"name={name}\n"
-            if not session.run(f"{library}! has_image {name} || echo yes"):
+            script = f"is_users {self._archive.digest}\n"  # which sets the name either way
+            if not session.run(f'{library}{script}! has_image "$name" || echo yes'):
                 file = f"{self._board.facts.work}/scratch/self/image.tar"
                 # A send that a lost link cut short may still be writing, so each try gets a new file.
                 sending = shell.assign({"file": file}) + 'mkdir -p "${file%/*}"; rm -f "$file"; cat >"$file"'

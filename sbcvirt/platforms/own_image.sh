@@ -37,19 +37,29 @@ find_image() {
 fetch_image() {
     find_image "$1"
     if [ -z "$found" ]; then
+        earlier=$(client images --all --quiet --no-trunc)
         client pull --quiet "$2" >/dev/null 2>.said || fail "no Docker daemon or Podman there has it, and it could \
 not be pulled ($(tail -n 1 .said | tail -c 200)). Check its name. If the registry needs a login, pull it on the board."
         found=$(client image inspect --format '{{.Id}}' "$2") && found=sha256:${found#sha256:} || exit
         client image inspect --format '{{range .RepoDigests}}{{println .}}{{end}}' "$2" >registry
-        name_image "$2" && client rmi "$2" >/dev/null || exit
-    elif [ "$engine $owned $holder" = "docker false users_docker" ]; then
-        name=$found
+        # Without the new name, the user's own copy would lose its digest too.
+        case $earlier in *"$found"*) is_users "$found" ;; *) false ;; esac ||
+            { name_image "$2" && client rmi "$2" >/dev/null; } || exit
+    elif is_users "$found"; then
+        :
     elif ! { name_for_digest && has_image "$name"; }; then
         # Saved by its digest, it brings no name of its own.
         loaded=$($holder save "$found" | client load --quiet | grep -o '[0-9a-f]\{64\}')
         name_image "$loaded" || fail "it could not be copied from your own images."
     fi
     echo "$found" >digest
+}
+
+# is_users DIGEST: if so, it is used by its digest. With a name of ours, it would be removed with that name.
+is_users() {
+    found=$1
+    name_for_digest
+    ! $owned && ! has_image "$name" && has_image "$found" && name=$found
 }
 
 name_for_digest() {

@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.columns import WORD_AND_PAGE
+from sbcvirt.experiment.protocol import commands_digest
 from sbcvirt.figures.style import platform_name
 from sbcvirt.report.readable import heading
 
@@ -23,7 +25,7 @@ _OF_A_BOARD = (
     "kernel",
     "cgroup_version",
 )
-_OF_A_SETUP = ("mtu", "wiring", "mount", "guest_root")
+_OF_A_SETUP = ("mtu", "wiring", "mount", "guest_root", "image_digest")
 _NO_QUOTA = "none"
 
 
@@ -59,9 +61,15 @@ def _of_runs(rows: pd.DataFrame, campaign: Campaign | None) -> Iterator[tuple[st
         return
     used = set(rows["run_id"])
     kinds = dict.fromkeys(
-        (run.platform, run.board_facts, run.setup) for run in campaign.runs if run.run_id in used
+        (run.platform, run.board_facts, run.setup, run.protocol)
+        for run in campaign.runs
+        if run.run_id in used
     )
-    for platform, of_board, of_setup in kinds:
+    for platform, of_board, of_setup, of_protocol in kinds:
+        if (protocol := campaign.facts[of_protocol]).get("command") and protocol[
+            "benchmark"
+        ] not in BENCHMARKS:
+            yield f"Checksum of the commands of {protocol['benchmark']}", commands_digest(protocol)
         board = campaign.facts.get(of_board or "", {})
         board = board | ({"cpu_quota": board["cpu_quota"] or _NO_QUOTA} if "cpu_quota" in board else {})
         yield from ((heading(name), board.get(name)) for name in _OF_A_BOARD)

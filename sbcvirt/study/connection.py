@@ -326,6 +326,8 @@ def _path(path: object) -> str:
     """One that no program takes for a flag."""
     if not (text := str(path)) or "\0" in text:
         raise SbcvirtError(f"{text!r} is no path. Name a file.")
+    if text.partition("/")[0] == "~":  # the login's home is not root's, and a guest has neither
+        raise SbcvirtError(f"Write out the home folder in {text}, as /home/NAME.")
     return text if text.startswith("/") else f"./{text}"
 
 

@@ -8,6 +8,7 @@ from sbcvirt.campaign.index import configuration_key, revised, standing
 from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.records import RunRecord
 from sbcvirt.campaign.store import MANIFEST, Campaign, is_campaign, now
+from sbcvirt.experiment.experiment import MOST_RUNS
 from sbcvirt.study import dry_run
 from sbcvirt.study.study import Study
 from sbcvirt.support import resources
@@ -126,6 +127,9 @@ def _note(source: str | Path | Study, run_id: str, reason: str) -> None:
         if reason and not run.aside and not (run.status == "ok" and run in standing(alike)):
             why = run.reason or "A later run has taken its place."
             raise SbcvirtError(f"Run {run_id} has no values that count, so it cannot be set aside. {why}")
+        if not reason and not run.aside:
+            tell(f"Run {run_id} is not set aside, so nothing was changed.")
+            return
         if run.aside != reason:
             note = RunRecord(
                 **{
@@ -150,7 +154,8 @@ def _free_repetition(run: RunRecord, alike: list[RunRecord]) -> int | None:
     firsts = [other for other in alike if not other.revises]
     place = next((place for place, other in enumerate(firsts) if other.run_id == run.first_id), -1)
     if any(other.status == "ok" and other.repetition == run.repetition for other in firsts[place + 1 :]):
-        return max(other.repetition or 0 for other in alike) + 1
+        # The campaign that it was imported from may still add runs, up to the limit of an experiment.
+        return max(MOST_RUNS if run.columns else 0, *(other.repetition or 0 for other in alike)) + 1
     return run.repetition
 
 
@@ -161,6 +166,8 @@ def _configuration(run: RunRecord) -> tuple[object, ...]:
 
 
 def _folder(source: str | Path | Study) -> Path:
+    if not isinstance(source, str | Path | Study):
+        raise SbcvirtError(f"Give a campaign's folder or a study first, and not {type(source).__name__}.")
     folder = source._source.path if isinstance(source, Study) else Path(source).expanduser()
     if not is_campaign(folder):
         raise SbcvirtError(f"{folder} is no campaign: it has no {MANIFEST}. Name a run's --out.")

@@ -178,3 +178,26 @@ def test_real_runs_of_a_slower_and_of_a_crashing_version(lab, tmp_path):
     assert status == 3 and "slower by 100.0%" in said
     status, said = run("compare good broken --fail-on slower --tainted keep")
     assert status == 3 and "broken: no result" in said and "no config" in said
+
+
+@pytest.mark.parametrize(("value", "status"), [(1, 0), (3, 3)])
+def test_a_slower_row_that_is_not_judged_does_not_pass_beside_one_that_is(sides, value, status):
+    old, new = (system("lxc", v, setup={"tool_version": name}) for v, name in ((1, "v1"), (value, "v2")))
+    sides([system("native", 1), old], [system("native", 1), new])
+    found, said = run(GATE)
+    assert found == status and "--changed tool_version" in said
+    assert ("slower by 200.0%" in said) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("better", "old", "new", "status"),
+    [("higher", 5, 0, 3), ("lower", 0, 5, 3), ("lower", 5, 0, 0), ("higher", 0, 5, 0), ("lower", 0, 0, 0)],
+)
+def test_a_fall_to_zero_and_a_rise_from_zero(better, old, new, status):
+    for name, value in (("before.csv", old), ("after.csv", new)):
+        rows = pd.DataFrame({"metric": ["steady"] * 3 + ["other"] * 3, "value": [1] * 3 + [value] * 3})
+        rows.assign(platform="docker", unit="count", better=better, repetition=[1, 2, 3] * 2).to_csv(
+            name, index=False
+        )
+    found, said = run("compare before.csv after.csv --fail-on slower")
+    assert found == status and ("in every run" in said) == bool(status)

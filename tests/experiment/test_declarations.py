@@ -49,7 +49,7 @@ def test_a_setting_can_depend_on_the_board():
         (lambda: System("lxc", network="brigde"), "Did you mean 'bridge'"),
         (lambda: System("lxc", memory=64), "Did you mean 'memory_mib'"),
         (lambda: System("native", network="bridge"), "Unknown native option"),
-        (lambda: Metric("ms"), "Unknown unit"),
+        (lambda: Metric("miles"), "Unknown unit"),
         (lambda: Metric("s", "no group"), "exactly one"),
         (lambda: Benchmark("b", "true", {"t": Metric("s")}), "a parser"),
         (lambda: Benchmark("b", "true", {"t": Metric("s", "(1)")}, settings={"a;b": 1}), "shell variable"),

@@ -123,6 +123,12 @@ def test_bad_roles_are_refused_without_a_board(declare, message):
         Study("overhead").experiment("one", "sysbench", systems=[declare()])
 
 
+def test_two_loads_need_two_names():
+    loads = [Neighbour(Benchmark("hog", command)) for command in ("yes", "sync")]
+    with pytest.raises(SbcvirtError, match="named hog"):
+        Study("overhead").experiment("one", "sysbench", systems=["native"], vary={"neighbours": loads})
+
+
 def test_only_a_load_may_lack_metrics():
     with pytest.raises(SbcvirtError, match="Give hog metrics"):
         Study("overhead").experiment("one", Benchmark("hog", "true"), systems=["native"])

@@ -40,6 +40,20 @@ def test_prepare_runs_where_the_server_does_and_errors_are_no_result(lab, board,
     assert "files" not in client and server["files"] == {"where": "guest\n"}
 
 
+@pytest.mark.parametrize("peer", ["lab-peer", None])
+def test_a_server_that_crashes_under_load_gives_no_result(lab, board, tmp_path, peer):
+    inventory = inventory_with(lab, tmp_path, {board.name: {"peer": peer}})
+    original = adapt("wrk", "copy")
+    server = (
+        f"({original.server}) & until grep -q :$(printf %X $port).*' 01 ' /proc/net/tcp; do sleep 0.1; done; "
+    )
+    parts = {"server_prepare": original.server_prepare, "server_needs": original.server_needs}
+    crashing = adapt("wrk", "crashing", server=server + "sleep 0.3; kill -SEGV $!; wait $!", **parts)
+    study = study_on(lab, board.name, tmp_path / "out", inventory)
+    rows = measure(study, crashing, settings={"seconds": 3}, needs_peer=False)
+    assert rows.value.isna().all() and rows.gap.str.contains("server ended with status 139").all()
+
+
 def test_a_server_whose_prepare_fails_says_why(lab, board, tmp_path):
     broken = adapt("wrk", "broken", server_prepare="echo no database >&2; exit 1")
     assert measure(study_on(lab, board.name, tmp_path), broken).gap.str.contains("no database").all()

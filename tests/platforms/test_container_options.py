@@ -105,6 +105,8 @@ def test_lists_and_text_are_the_same_system():
     [
         ("docker", {"capabilities": ["sys_nise"]}, "sys_nice"),
         ("docker", {"ulimits": "nofile"}, "nofile=SOFT:HARD"),
+        ("docker", {"ulimits": "nofile=9:4"}, "above the hard one"),
+        ("docker", {"capabilities": "chown,-chown"}, "names one twice"),
         ("docker", {"ulimits": "locks=1"}, "ulimit 'locks'"),
         ("docker", {"engine_args": ["alpine"]}, "follows no flag"),
         ("docker", {"engine_args": ["--shm-size 1g"]}, "separate items"),

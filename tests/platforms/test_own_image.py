@@ -1,7 +1,6 @@
 """The user's own images, built by real Docker on a lab board. They hold one program and no shell."""
 
 import base64
-import gzip
 import json
 import os
 import subprocess
@@ -155,13 +154,15 @@ def test_an_archive_takes_no_name_from_the_users_images(lab, builder, tmp_path):
     ]
 
 
-def test_compressed_and_oci_archives_and_old_versions_are_removed(lab, builder, archive, tmp_path):
-    zipped = tmp_path / "app.tar.gz"
-    zipped.write_bytes(gzip.compress(archive.read_bytes()))
+def test_compressed_and_oci_archives_and_old_versions_are_removed(lab, builder, tmp_path):
     own = "podman --root /root/store --runroot /root/run --storage-driver vfs"
-    builder.run(f"docker save app:slower | {own} load -q")
-    oci = saved(builder, f"{own} save -q --format oci-archive app:slower", tmp_path / "oci.tar")
-    for file, version in ((zipped, "app 200"), (oci, "app 400")):
+    for nap in (1, 2):
+        builder.run(f"printf 'FROM app:good\\nENV NAP={nap}\\n' | docker build -q -t gone:{nap} -")
+    builder.run(f"docker save gone:2 | {own} load -q")
+    zipped = saved(builder, "docker save gone:1 | gzip", tmp_path / "app.tar.gz")
+    oci = saved(builder, f"{own} save -q --format oci-archive gone:2", tmp_path / "oci.tar")
+    builder.run("docker rmi gone:1 gone:2")
+    for file, version in ((zipped, "app 1"), (oci, "app 2")):
         rows = measure(study_on(lab, builder.name, tmp_path / version), APP, [System("docker", image=file)])
         assert list(rows.tool_version) == [version]
         assert len([line for line in images(builder) if "sbcvirt-image" in line]) == 1
@@ -181,7 +182,36 @@ def test_an_image_is_pulled_from_a_registry(lab, builder, tmp_path):
     rows = measure(study_on(lab, builder.name, tmp_path), APP, [System(e, image=name) for e in ENGINES])
     assert rows.value.between(0.2, 1).all()
     assert all(setup["registry_digest"] in pushed for setup in setups(tmp_path))
-    assert not any(name in line for line in images(builder)) and digest(builder, "app:good")
+    assert digest(builder, "app:good") == digest(builder, name)  # the user's own, which gained the name
+
+    builder.run(f"cd /root/app && docker build -q --label new=yes -t {name}2 . && docker push {name}2")
+    builder.run(f"docker rmi {name}2")
+    measure(
+        study_on(lab, builder.name, tmp_path / "new"),
+        probe("echo value 1"),
+        [System("docker", image=f"{name}2")],
+    )
+    assert [run["status"] for run in log(tmp_path / "new")] == ["ok"]
+    assert not any(f"{name}2" in line for line in images(builder))
+
+
+def test_an_image_of_the_users_that_has_no_name_is_not_removed(lab, builder, tmp_path):
+    unnamed = builder.run("cd /root/app && docker build -q --label unnamed=yes .").strip()
+    file = saved(builder, f"docker save {unnamed}", tmp_path / "unnamed.tar")
+    rows = measure(
+        study_on(lab, builder.name, tmp_path / "a"), probe("echo value 1"), [System("docker", image=file)]
+    )
+    assert list(rows.value) == [1] and not sbcvirt("clean", builder.name, "--inventory", lab.inventory).error
+    assert digest(builder, unnamed) == unnamed
+
+
+def test_only_a_runs_own_files_come_from_the_images_folder(lab, builder, tmp_path):
+    builder.run("printf 'FROM app:good\\nUSER 0\\nWORKDIR /opt\\n' | docker build -q -t app:root -")
+    writes = probe("echo $instance >new; echo value 1", files="*")
+    systems = [System("docker", image="app:root", guests=1, instances=count) for count in (1, 2)]
+    measure(study_on(lab, builder.name, tmp_path, profile="paper"), writes, systems)
+    found = [[output.get("files") for output in run["outputs"]] for run in log(tmp_path, "raw")]
+    assert found == [[{"new": "1\n"}], [None, None]]
 
 
 def test_a_rebuilt_image_is_not_given_the_old_results(lab, builder, tmp_path):

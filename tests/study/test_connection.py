@@ -125,6 +125,7 @@ def test_what_is_too_large_or_no_file_is_refused(lab, connect, tmp_path, monkeyp
             (lambda: board.get("large", tmp_path / "back"), "over the limit"),
             (lambda: board.put(tmp_path), "not a plain file"),
             (lambda: board.put(tmp_path / "absent"), "No such file"),
+            (lambda: board.put(small, "~/small"), "Write out the home folder"),
             (lambda: board.put(small, "pipe"), "not a plain file"),
             (lambda: board.put(small, "/usr/small"), "Permission denied"),
             (lambda: board.get(".", tmp_path / "back"), "not a plain file"),

@@ -168,3 +168,28 @@ def test_mistakes_are_named_and_write_nothing(copy, tmp_path):
         with pytest.raises(SbcvirtError, match=message):
             set_aside(*arguments)
     assert log(folder) == log(SAMPLE) and not (tmp_path / "absent").exists()
+
+
+def test_a_run_brought_back_in_a_merged_copy_outlasts_later_runs_of_its_source(run, out, tmp_path):
+    set_aside(out, first := run().run_id[0], REASON)
+    run()
+    imported(out, merged := tmp_path / "merged")
+    bring_back(merged, first)
+    run(4)
+    assert sorted(imported(out, merged)) == [1, 2, 3, 4, 5]
+
+
+def test_two_texts_of_a_benchmark_are_not_merged_into_one_system(run, out, tmp_path):
+    run(2)
+    fork = shutil.copytree(out, tmp_path / "fork")
+    imported(out, merged := tmp_path / "merged")
+    run(2, probe("echo value 9"))
+    assert imported(out, merged) == [9, 9]
+    differing = sbcvirt.SideBySide([fork, out]).differences()
+    assert "Checksum of the commands of probe" in set(differing["What differs"])
+    with Campaign.writing(fork) as campaign:
+        record, facts, raw = next(iter(campaign.entries()))
+        campaign.add(replace(record, run_id="later", repetition=3), facts, raw)
+    with pytest.raises(SbcvirtError, match=r"other commands.*--set"):
+        imported(fork, merged)
+    assert values(merged) == [9, 9]
