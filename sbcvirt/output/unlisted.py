@@ -10,7 +10,7 @@ _MARKS = {
     "index.html": rb"<title>sbcvirt sweep: ",
     "job.json": rb'\A\{\s*"job": \{\s*"parameters"',
     "summary.csv": rb"\Astudy,.*,n,trimmed,mean,sd,cv_percent,",
-    "claims.csv": rb"\Aid,verdict,claim,.*,study\r?\n",
+    "claims.csv": rb"\Aid,verdict,claim,.*,study(,analogue)?\r?\n",
     "compare_*.csv": rb"\A(.*\b(source|verdict|warning),|\s*\Z)",
     "*.ipynb": rb'\n   "input_path": ',  # papermill's
     "unfinished/*.ipynb": rb'"papermill": \{|\A\Z',

@@ -218,7 +218,7 @@ def test_a_test_can_work_in_the_guests_own_file_system(lab, tmp_path):
     own = [System(name, own_file_system=True) for name in ("lxc", "docker")]
     study = study_on(lab, "lab-debian", tmp_path, profile="paper")
     rows = measure(study, kind, [*own, "docker"], repetitions=2)
-    assert rows.groupby(rows.own_file_system.notna()).value.agg(list).to_dict() == {
+    assert rows.groupby("own_file_system").value.agg(list).to_dict() == {
         False: [0] * 2,
         True: [1] * 4,
     }
