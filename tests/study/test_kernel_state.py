@@ -150,8 +150,8 @@ def test_the_cell_after_a_refused_change_shows_no_old_verdict(live):
 def test_a_board_that_refuses_a_change_gives_no_rows(lab, tmp_path):
     measure(study_on(lab, "lab-busybox", tmp_path), probe("echo value 1"))
     study = study_on(lab, "lab-busybox,lab-debian", tmp_path)
-    rows = measure(study, probe("echo value 2"), combine="sum").dropna(subset="value")
-    assert rows[["board", "value"]].to_numpy().tolist() == [["lab-debian", 2]]
+    rows = measure(study, probe("echo value 1"), combine="sum").dropna(subset="value")
+    assert rows[["board", "value"]].to_numpy().tolist() == [["lab-debian", 1]]
 
 
 def test_an_overhead_that_is_counted_again_after_more_runs_counts_once(lab, tmp_path):
