@@ -161,8 +161,9 @@ class Engine(Container):
     def _library(self, shared_root: str = "") -> str:
         variables = {"engine": self.container, "root": shared_root or self._root.folder}
         shared = bool(shared_root) or self._root.kind == "share"
-        names = [*_LIBRARY, f"platforms/{self.container}", *(["platforms/own_image"] if self._image else [])]
-        return shell.assign(variables | {"shared": shared}) + shell.library(*names)
+        script = shell.library(*_LIBRARY, f"platforms/{self.container}")
+        script += shell.library("platforms/own_image") if self._image else ""
+        return shell.assign(variables | {"shared": shared}) + script
 
     def _opening(self, shared_root: str = "") -> str:
         """The library, and its text too: a note in the undo journal must stand alone."""
