@@ -14,9 +14,11 @@ from sbcvirt.board.facts import Facts
 from sbcvirt.board.tools import as_tools
 from sbcvirt.experiment.experiment import Experiment
 
+SCRIPTS = ("command", "prepare", "server", "server_prepare")  # a benchmark's shell texts
 # Besides the settings, these must stay the same on a board.
 METHOD = (
-    *("command", "prepare", "server", "server_prepare", "port", "board_is", "combine", "widest_layout"),
+    *SCRIPTS,
+    *("port", "board_is", "combine", "widest_layout"),
     *("mpi", "shared_folder", "disk", "adapters", "beside"),
 )
 
@@ -80,7 +82,7 @@ def _own_reader() -> str:
 
 
 def commands_digest(stored: dict[str, Any]) -> str:
-    return digest([stored.get(name) for name in ("command", "prepare", "server", "server_prepare")])
+    return digest([stored.get(name) for name in SCRIPTS])
 
 
 def digest(content: Any) -> str:

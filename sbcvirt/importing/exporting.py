@@ -14,6 +14,7 @@ from typing import Any
 
 from sbcvirt.campaign.records import RunRecord
 from sbcvirt.campaign.store import MANIFEST, Campaign, Entry, disk_errors, is_campaign
+from sbcvirt.experiment.protocol import SCRIPTS
 from sbcvirt.importing import free_text
 from sbcvirt.importing.anonymity import Scrubber, is_name, names_in
 from sbcvirt.inventory.inventory import Inventory
@@ -26,7 +27,6 @@ _OUR_OWN = {
 # A user may be called `time`, and a metric is. Only a word that is asked for goes from these.
 _RESULTS = ("study", "experiment", "benchmark", "metrics", "values", "campaign", "needs")
 _PROSE = ("stdout", "stderr", "reason", "left_out", "gaps")
-_SCRIPTS = ("command", "prepare", "server", "server_prepare")
 _NAMING = {
     "host": re.compile(
         r"(?i)(.*_)?(host(_?name)?|board|machine|node|server|client|peer|member|address|ip)s?"
@@ -122,7 +122,7 @@ def _names(content: Any) -> Iterator[tuple[str, str]]:
             yield text.removeprefix("ssh:"), "host"
         for kind, pattern in _NAMING.items():
             heading = re.sub(r"[\s-]+", "_", key)
-            if key not in _SCRIPTS and pattern.fullmatch(heading) and re.fullmatch(_FORMS[kind], text):
+            if key not in SCRIPTS and pattern.fullmatch(heading) and re.fullmatch(_FORMS[kind], text):
                 yield text, kind
 
 

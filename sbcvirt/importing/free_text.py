@@ -11,6 +11,7 @@ from sbcvirt.benchmarks.base import Benchmark
 from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.schema import KINDS_OF_FACTS
 from sbcvirt.experiment.options import FREE_NAMES, OPTIONS
+from sbcvirt.experiment.protocol import SCRIPTS
 
 Line = tuple[Json, Json, Json | None]  # a run as the logs have it: its record, facts and raw output
 
@@ -62,11 +63,7 @@ def out_of_power(entry: Json) -> Json:
 def _protocol(protocol: Json, numbered: dict[str, str]) -> Json:
     """A built-in benchmark's scripts are public. The settings of one's own are words of its command."""
     ours = _built_in(protocol)
-    public = {
-        key
-        for key in ("command", "prepare", "server", "server_prepare")
-        if ours and protocol.get(key) == getattr(ours, key)
-    }
+    public = {key for key in SCRIPTS if ours and protocol.get(key) == getattr(ours, key)}
     settings = {
         name: _number(value, numbered)
         if isinstance(value, str)

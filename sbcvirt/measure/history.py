@@ -16,7 +16,7 @@ from sbcvirt.campaign.records import RunRecord
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.columns import WORD_AND_PAGE
 from sbcvirt.experiment.experiment import Configuration, Experiment
-from sbcvirt.experiment.protocol import METHOD, protocol
+from sbcvirt.experiment.protocol import METHOD, SCRIPTS, protocol
 from sbcvirt.platforms.image import users_root
 from sbcvirt.support.errors import SbcvirtError
 
@@ -37,7 +37,6 @@ _UNSTEADY = ("disk", "oversubscribed", "pushed", "guests", "members")
 _OF_A_GUEST = ("cpus_seen", "seccomp", "container", "hypervisor", "drivers")
 _LISTS = {"programs": "the checksum of", "defaults": "the default", "meter": "what is read by the meter"}
 _OF_A_MEMBER = ("core", "governor", "wiring", "programs", "root_checksum")
-_SCRIPTS = ("command", "prepare", "server", "server_prepare", "port")
 
 
 def edits(stored: Json, experiment: Experiment) -> list[str]:
@@ -45,7 +44,7 @@ def edits(stored: Json, experiment: Experiment) -> list[str]:
     benchmark = experiment.benchmark
     if benchmark.name in BENCHMARKS:
         return []
-    scripts = [name for name in _SCRIPTS if stored.get(name) != getattr(benchmark, name)]
+    scripts = [name for name in (*SCRIPTS, "port") if stored.get(name) != getattr(benchmark, name)]
     # Only the board can tell what a function gives, and a pilot's size is the campaign's own.
     unknown = {n for n, value in {**benchmark.settings, **experiment.settings}.items() if callable(value)}
     plain = {**experiment.settings, **dict.fromkeys(unknown - experiment.vary.keys())}

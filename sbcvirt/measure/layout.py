@@ -1,7 +1,7 @@
 """A configuration, worked out for one board: its guests, its tools and its network."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,11 @@ def count_instances(values: Mapping[str, Any]) -> int:
 
 def count_guests(values: Mapping[str, Any]) -> int:
     return int(values.get("guests") or count_instances(values))
+
+
+def dealt(cores: Sequence[int], index: int, width: int) -> tuple[int, ...]:
+    """The cores of the guest at `index`, where each gets the next `width` of them in turn."""
+    return tuple(sorted(cores[(index * width + offset) % len(cores)] for offset in range(width)))
 
 
 @dataclass(frozen=True)

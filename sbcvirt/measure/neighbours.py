@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sbcvirt.experiment.experiment import Configuration, Experiment
 from sbcvirt.experiment.system import System, checked
-from sbcvirt.measure.layout import Layout
+from sbcvirt.measure.layout import Layout, dealt
 from sbcvirt.platforms.docker import Engine
 from sbcvirt.support.errors import Unavailable
 
@@ -67,10 +67,7 @@ def _pinned(neighbour: Layout, measured: Layout, core: str) -> Layout:
             f"A neighbour needs {width or 1} of the {core} cores, and {board.name} has {len(cores)} of them. "
             "Change `cpus` or `core`."
         )
-    guests = [
-        replace(guest, cpus=tuple(sorted(cores[(index * width + n) % len(cores)] for n in range(width))))
-        for index, guest in enumerate(neighbour.guests)
-    ]
+    guests = [replace(guest, cpus=dealt(cores, index, width)) for index, guest in enumerate(neighbour.guests)]
     return replace(neighbour, guests=guests)
 
 

@@ -14,7 +14,7 @@ from sbcvirt.board.lan import Lan
 from sbcvirt.board.tools import Supply
 from sbcvirt.experiment.experiment import Configuration, Experiment
 from sbcvirt.measure import checks, neighbours, private_network
-from sbcvirt.measure.layout import PORTS_PER_INSTANCE, Layout, count_guests, count_instances
+from sbcvirt.measure.layout import PORTS_PER_INSTANCE, Layout, count_guests, count_instances, dealt
 from sbcvirt.measure.mpi import job as mpi
 from sbcvirt.measure.site import Site
 from sbcvirt.platforms.base import Guest, Platform, require_root
@@ -209,7 +209,7 @@ def _guests(
     return [
         Guest(
             number=earlier + index + 1,
-            cpus=tuple(sorted(cores[(index * width + offset) % len(cores)] for offset in range(width))),
+            cpus=dealt(cores, index, width),
             memory=mib * MIB or None,
             quota=share if share % 1 else None,
             network=network,

@@ -77,7 +77,7 @@ class OwnImage:
             name = f"{_REPOSITORY}:{self._archive.digest.removeprefix('sha256:')[:16]}"
             script = f"is_users {self._archive.digest}\n"  # which sets the name either way
             if not session.run(f'{library}{script}! has_image "$name" || echo yes'):
-                file = f"{self._board.facts.work}/scratch/self/image.tar"
+                file = f"{session.scratch}/image.tar"
                 # A send that a lost link cut short may still be writing, so each try gets a new file.
                 sending = shell.assign({"file": file}) + 'mkdir -p "${file%/*}"; rm -f "$file"; cat >"$file"'
                 session.run(sending, data=self._archive.named(name), seconds=3600)

@@ -5,9 +5,9 @@ import os
 import pytest
 
 from sbcvirt import Benchmark, Neighbour, SbcvirtError, Study, System, compare
-from tests.helpers import inventory_with, leftovers, log, measure, probe, study_on
+from tests.helpers import inventory_with, log, measure, probe, study_on
+from tests.platforms import test_docker
 from tests.platforms.test_container_options import BUSY
-from tests.platforms.test_docker import changes, state
 from tests.platforms.test_guests import setups
 
 # Of the board's processes, which a native guest sees.
@@ -20,11 +20,7 @@ def shared_board(lab):
         yield board
 
 
-@pytest.fixture
-def board(shared_board):
-    before = state(shared_board)
-    yield shared_board
-    assert leftovers(shared_board) == [] and changes(shared_board, before) == []
+board = test_docker.board  # each test must leave it as it was
 
 
 @pytest.mark.alone
