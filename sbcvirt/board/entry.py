@@ -1,6 +1,7 @@
 """What the inventory says of one board: how to reach it, and what may be used there."""
 
 import re
+import shlex
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Literal
@@ -112,6 +113,14 @@ class BoardEntry(ConfigModel):
     storage: dict[str, Annotated[Medium, BeforeValidator(_medium)]] = {}
     _jump_entry: "BoardEntry | None" = None
     _guest_entries: dict[str, "BoardEntry"] = {}
+    _name = ""  # in the inventory
+    _inventory_flags: tuple[str, ...] = ()
+
+    def command(self, verb: str, *flags: str) -> str:
+        """An sbcvirt command for this board, in backticks, that the user can paste."""
+        return (
+            f"`{shlex.join(['sbcvirt', verb, self._name or self.address, *flags, *self._inventory_flags])}`"
+        )
 
     @property
     def jump_entry(self) -> "BoardEntry | None":

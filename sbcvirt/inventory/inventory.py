@@ -63,6 +63,8 @@ class Inventory:
         self.path = Path(named or "boards.toml").expanduser()
         self.entries = self._read() if named or self.path.exists() else {}
         for name, entry in self.entries.items():
+            entry._name = name
+            entry._inventory_flags = ("--inventory", str(self.path)) if path else ()
             try:
                 self._link(name, entry)
             except SbcvirtError as error:

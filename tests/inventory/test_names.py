@@ -56,3 +56,12 @@ def test_a_sweep_gives_each_user_a_campaign(host, tmp_path):
 def test_a_later_parameter_does_not_drop_an_earlier_board(host, first):
     done = run("plan", "start_here", *first, "-p", "boards", "desk")
     assert done.status == 1 and "boards is given twice, as pi and as desk" in done.stderr
+
+
+def test_a_suggested_command_names_the_board_as_the_user_did(tmp_path):
+    file = tmp_path / "my boards.toml"
+    file.write_text('[boards."pi 4"]\naddress = "pi@127.0.0.1"\n', encoding="utf-8")
+    inventory = Inventory(file)
+    assert inventory.find("pi 4")[1].command("setup") == f"`sbcvirt setup 'pi 4' --inventory '{file}'`"
+    by_address = inventory.find("me@127.0.0.1:2222")[1]
+    assert by_address.command("clean", "--force") == "`sbcvirt clean me@127.0.0.1:2222 --force`"
