@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from ipaddress import ip_address
 
 _NAME = r"[^\W_](?:[\w.-]{0,100}[^\W_])?"
-# Where tools, prompts and our own messages put them.
+# Where tools, prompts and sbcvirt's messages print names.
 _PLACES = {
     "user": (
         rf"(?<![\w.-])({_NAME})@\[?[^\W_]",
@@ -39,7 +39,7 @@ _IP = re.compile(
 )
 _MAC = re.compile(r"(?i)\b[0-9a-f]{2}([:-])(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}\b|\b(?:enx|wlx)[0-9a-f]{12}\b")
 _HOST_KEY = re.compile(r"SHA256:[A-Za-z0-9+/]{43}")
-# These name nobody, and results are described with them.
+# These words identify nobody, and are needed to describe results.
 _COMMON = {
     *("root", "localhost", "local", "user", "host", "board", "server", "client", "guest", "linux", "sbcvirt"),
     *("native", "lxc", "docker", "podman", "kvm", "xen", "dom0", "virtualbox", "ssh", "the", "a", "is"),
@@ -83,7 +83,7 @@ class Scrubber:
         return self._exact.sub(self._renamed, self._without_addresses(text))
 
     def version(self, text: str) -> str:
-        """5.15.90.1 is no address."""
+        """Addresses are left alone here, because a version such as 5.15.90.1 looks like one."""
         return self._exact.sub(self._renamed, text)
 
     def _renamed(self, found: re.Match[str]) -> str:

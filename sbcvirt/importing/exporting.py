@@ -1,4 +1,4 @@
-"""`sbcvirt export`: a copy of a campaign that names no host, address or user, and has no free text."""
+"""`sbcvirt export`: a copy of a campaign without host names, addresses, user names or free text."""
 
 import getpass
 import hashlib
@@ -24,7 +24,7 @@ _OUR_OWN = {
     *("run_id", "status", "origin", "profile", "combine", "board_is", "started", "imported"),
     *("role", "digest", "power", "id", "measures", "kind", "revises", "reading", "gap_code", "health_code"),
 }
-# A user may be called `time`, and a metric is. Only a word that is asked for goes from these.
+# A user and a metric may both be called `time`. So only the words of --remove are taken out of these keys.
 _RESULTS = ("study", "experiment", "benchmark", "metrics", "values", "campaign", "needs")
 _PROSE = ("stdout", "stderr", "reason", "left_out", "gaps")
 _NAMING = {
@@ -33,7 +33,7 @@ _NAMING = {
     ),
     "user": re.compile(r"(?i)(.*_)?(user(_?name)?|login|author|operator|owner)s?"),
 }
-# Several words are a person's name, but a board's model.
+# A value of several words is a person's name in a user column, but a model in a host column.
 _FORMS = {"host": r"[\w.:-]+", "user": r"[\w.:-]+(?:,? [\w.'-]+){0,4}"}
 
 
@@ -45,13 +45,14 @@ def export(
     keep: Collection[str] = (),
     raw: bool = False,
 ) -> dict[str, str]:
-    """Write the copy, whole or not at all, with free text only if `raw`. Returns what each name became."""
+    """Write the whole copy or nothing. Free text is copied only if `raw`. Returns each name's new name."""
     if not is_campaign(folder):
         raise SbcvirtError(
-            f"{folder} is no campaign: it has no {MANIFEST}. Name a run's or an import's --out."
+            f"{folder} is not a campaign, because it has no {MANIFEST}. Name the output folder of "
+            "`sbcvirt run` or `sbcvirt import`."
         )
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise SbcvirtError(f"{out} is not empty, and what it holds would be shared too. Choose a new --out.")
+        raise SbcvirtError(f"{out} is not empty, so its files would be shared too. Choose a new --out.")
     if not (campaign := Campaign(folder)).runs:
         raise SbcvirtError(f"{folder} has no runs to export. Run its study again with the same --out.")
     entries = [(record.to_json(), facts, output) for record, facts, output in campaign.entries()]
@@ -59,7 +60,10 @@ def export(
         for output in printed["outputs"] if printed else ():
             output.pop("files", None)
     readings = list(campaign.power().values())
-    boards, names = _replacements(campaign, [entries, readings], inventory, remove, keep)
+    own = dict.fromkeys(run.board for run in campaign.runs)
+    # Not board-1, or two people's exports would be pooled when they are merged.
+    boards = {name: f"board-{_token(campaign, n)[:4]}" for n, name in enumerate(own) if name not in keep}
+    names = replacements(boards, [entries, readings], inventory, remove, keep)
     if not raw:
         entries, readings = free_text.out_of_runs(entries), list(map(free_text.out_of_power, readings))
     for _, facts, _ in entries:
@@ -85,13 +89,10 @@ def export(
     return {name: new for name, new in names.items() if name.lower() in scrubber.met | asked.met} | boards
 
 
-def _replacements(
-    campaign: Campaign, content: Any, inventory: Inventory, remove: Sequence[str], keep: Collection[str]
-) -> tuple[dict[str, str], dict[str, str]]:
-    """New names for the boards, and for every name wherever it stands."""
-    own = dict.fromkeys(run.board for run in campaign.runs)
-    # Not board-1, or two people's exports would be pooled when they are merged.
-    boards = {name: f"board-{_token(campaign, n)[:4]}" for n, name in enumerate(own) if name not in keep}
+def replacements(
+    boards: dict[str, str], content: Any, inventory: Inventory, remove: Sequence[str], keep: Collection[str]
+) -> dict[str, str]:
+    """A neutral name for each host and user in `content`. `boards` already has those of the boards."""
     kinds = {
         name: kind
         for name, kind in [
@@ -112,7 +113,7 @@ def _replacements(
     for name in [name for name in names if kinds.get(name) == "host"]:
         if is_name(short := name.partition(".")[0]):
             names.setdefault(short, names[name])
-    return boards, {name: new for name, new in names.items() if name and name not in keep}
+    return {name: new for name, new in names.items() if name and name not in keep}
 
 
 def _names(content: Any) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,6 @@
 """Take out of a campaign all text that a person typed or a program printed, since it may hold a secret.
 
-The lists name what stays, so text under a key that is new or unknown goes.
+The lists name the keys that stay, so text under a new or unknown key is removed.
 """
 
 from collections.abc import Collection
@@ -26,6 +26,7 @@ _OF_A_PROTOCOL = {
     *("adapters", "beside", "reading"),  # digests
 }
 _TYPED = ("image", "engine_args", "command")  # factors that may hold a password, a path or a registry's name
+_FREE_SETTINGS = ("script", "path")  # of built-in benchmarks: a shell script, and a part of a URL
 _OF_POWER = {"id", "kind", "measures"}
 
 
@@ -51,8 +52,20 @@ def out_of_runs(entries: list[Line]) -> list[Line]:
     return copies
 
 
+def has_users_text(run: Json, protocol: Json) -> bool:
+    """Whether the run's command or output may repeat something that the user typed."""
+    ours = _built_in(protocol)
+    if not ours or any(protocol.get(key) not in (None, getattr(ours, key)) for key in SCRIPTS):
+        return True
+    given = protocol["settings"] | run["factors"]
+    return any(
+        _is_typed(name, value) or (name in _FREE_SETTINGS and value != ours.settings.get(name))
+        for name, value in given.items()
+    )
+
+
 def _is_typed(name: str, value: Any) -> bool:
-    """A neighbour's options are in its text."""
+    """The factor `neighbours` has the neighbours' options within its text."""
     return isinstance(value, str) and (name in _TYPED or any(f"{option}=" in value for option in _TYPED))
 
 
@@ -61,7 +74,7 @@ def out_of_power(entry: Json) -> Json:
 
 
 def _protocol(protocol: Json, numbered: dict[str, str]) -> Json:
-    """A built-in benchmark's scripts are public. The settings of one's own are words of its command."""
+    """A built-in benchmark's scripts are public. A user's settings are as private as the command."""
     ours = _built_in(protocol)
     public = {key for key in SCRIPTS if ours and protocol.get(key) == getattr(ours, key)}
     settings = {
@@ -76,13 +89,13 @@ def _protocol(protocol: Json, numbered: dict[str, str]) -> Json:
 
 
 def _built_in(protocol: Json) -> Benchmark | None:
-    """A benchmark of one's own may have the name of one of ours. An imported log has no command."""
+    """A user's benchmark may have the name of a built-in one. An imported log has no command."""
     ours = BENCHMARKS.get(protocol["benchmark"])
     return ours if ours and protocol.get("command") in (None, ours.command) else None
 
 
 def _number(text: str, numbered: dict[str, str]) -> str:
-    """So that texts that differed still do."""
+    """Number the texts, so that different texts stay different."""
     return numbered.setdefault(text, f"text-{len(numbered) + 1}")
 
 
