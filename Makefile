@@ -45,11 +45,12 @@ notebooks: $(READY) ## Store fresh outputs in the notebooks
 		--ExecutePreprocessor.record_timing=False notebooks/*.ipynb
 	out=$$(mktemp -d) && $(BIN)/sbcvirt run overhead --out $$out && \
 		cp $$out/exports/answer-1-*.png docs/overhead.png && rm -r $$out
+	$(BIN)/python -m tests.doc_pictures
 
 soak: $(READY) ## Kill the controller or the link at 100 random moments (needs root)
 	$(BIN)/python -m tests.soak $(ARGS)
 
-bench: $(READY) ## Measure sbcvirt itself against docs/performance.md (needs root and a quiet machine)
+bench: $(READY) ## Measure sbcvirt itself for docs/reference/performance.md (needs root and a quiet machine)
 	$(BIN)/python -m tests.bench $(ARGS)
 
 lock: $(READY) ## Resolve the newest versions into requirements.lock

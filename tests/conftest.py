@@ -1,4 +1,4 @@
-"""The boards that tests measure on (see docs/lab.md), and the markers that follow from them."""
+"""The boards that tests measure on (see tests/lab), and the markers that follow from them."""
 
 import io
 import os
@@ -24,6 +24,7 @@ LONG = (
     "notebook/",
     "output/test_folder.py",
     "study/test_kernel_state.py",
+    "test_guides.py",
     "test_new_user.py",
     # Many figures
     "figures/",

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -19,23 +20,11 @@ from sbcvirt.notebook import catalogue
 from sbcvirt.support import resources
 from tests.command import run as run_command
 from tests.helpers import CHECKOUT, measure, study_on
+from tests.manual import FENCE, MANUAL, PAGES, blocks, codes, name_of
 
-PAGES = [page for pattern in ("*.md", "docs/*.md", "data/*/*.md") for page in sorted(CHECKOUT.glob(pattern))]
-DECLARING = ("application", "benchmarks", "clusters", "containers", "isolation", "virtualbox")
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-
-
-def blocks(language, *names):
-    return [
-        pytest.param(code, id=f"{page.stem}-{number}")
-        for page in PAGES
-        for number, (kind, code) in enumerate(FENCE.findall(page.read_text(encoding="utf-8")))
-        if kind == language and (not names or page.stem in names)
-    ]
-
-
-def codes(language, name):
-    return [block.values[0] for block in blocks(language, name)]
+DECLARING = ("reference/benchmarks", "reference/platforms", "reference/studies")
+# The limit is the manual of release 0.1.0. Details belong in messages, `--help` and docstrings.
+MOST_WORDS = 29_000
 
 
 def command_lines(code):
@@ -50,7 +39,7 @@ def home(tmp_path, monkeypatch):
     (tmp_path / ".ssh" / "id_ed25519").touch()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_a_file_and_a_heading(page):
     broken = []
     text = FENCE.sub("", page.read_text(encoding="utf-8"))
@@ -64,12 +53,37 @@ def test_links_lead_to_a_file_and_a_heading(page):
     assert broken == []
 
 
+def test_pages_that_code_and_notebooks_name_exist():
+    files = subprocess.check_output(
+        ["git", "ls-files", "-z", ":!*.md", ":!*.png", ":!*.gz"], cwd=CHECKOUT, text=True
+    )
+    texts = (
+        path.read_text(errors="replace") for name in files.split("\0") if (path := CHECKOUT / name).is_file()
+    )
+    named = {page for text in texts for page in re.findall(r"(?<![\w./])docs/[\w/-]+\.(?:md|png)", text)}
+    assert named and [page for page in named if not (CHECKOUT / page).exists()] == []
+
+
+def test_the_index_lists_every_page_and_the_manual_stays_short():
+    pages = [page for page in PAGES if page.is_relative_to(MANUAL)]
+    index = (MANUAL / "README.md").read_text(encoding="utf-8")
+    assert [name_of(page) for page in pages if f"({name_of(page)}.md)" not in index] == ["README"]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in pages) <= MOST_WORDS
+
+
+def test_the_help_names_every_study_and_the_reference_every_command():
+    assert [n.stem for n in resources.NOTEBOOKS.glob("*.ipynb") if n.stem not in commands.run.help] == []
+    page = (MANUAL / "reference" / "commands.md").read_text(encoding="utf-8")
+    assert [name for name in commands.sbcvirt.commands if f"`{name} " not in page] == []
+
+
 @pytest.mark.parametrize("code", [block for block in blocks("sh") if command_lines(block.values[0])])
 def test_commands_have_real_flags_studies_and_parameters(code):
     """Their boards are not ours to contact, so each stops short of connecting."""
     for name, *arguments in command_lines(code):
         given = commands.sbcvirt.commands[name].make_context(name, arguments).params
-        notebooks = catalogue.find(given.pop("studies", ()))
+        # A guide's `mine/NAME.ipynb` is a copy from `sbcvirt init`.
+        notebooks = catalogue.find([Path(study).stem for study in given.pop("studies", ())])
         if name in ("run", "plan"):
             assert notebooks
             for notebook in notebooks:
@@ -86,7 +100,7 @@ def test_the_import_examples_run():
         ("before", "overhead"),
     ):
         shutil.copytree(resources.SAMPLE / study, folder)
-    look, *lines = (line for code in codes("sh", "import") for line in command_lines(code))
+    look, *lines = (line for code in codes("sh", "guide/importing") for line in command_lines(code))
     assert " --pattern '{platform}/*' --board my-board" in run_command(*look).stderr
     for line in lines:
         assert run_command(*line).status == 0, line
@@ -113,9 +127,9 @@ def test_the_example_inventory_is_valid_with_every_key_in_use():
 
 
 def test_the_sweep_makes_its_jobs():
-    Path("sweep.yml").write_text(*codes("yaml", "fleets"), encoding="utf-8")
+    Path("sweep.yml").write_text(*codes("yaml", "guide/sweeps"), encoding="utf-8")
     jobs = grid.read(Path("sweep.yml")).jobs
-    assert len(jobs) == 16
+    assert len(jobs) == 4
     catalogue.check_parameters(jobs[-1].notebook, jobs[-1].parameters)
 
 
@@ -125,25 +139,17 @@ def test_declarations_are_accepted(code):
     exec(code, names | {"study": sbcvirt.Study("mine"), "url": "file:///hello-1.tar.gz"})
 
 
-def test_ones_own_study_runs(lab, monkeypatch):
-    monkeypatch.setenv("SBCVIRT_INVENTORY", str(lab.inventory))
-    (study,), (overhead,) = codes("python", "own-study"), codes("python", "report")
-    exec(study.replace("pi@raspberrypi.local", "lab-debian") + overhead, {})
-    assert len(sbcvirt.summarize(sbcvirt.load("results"))) == 4
-    assert Path("results/figures/compression_fig01.png").exists()
-
-
 def test_the_examples_by_hand_run(lab, monkeypatch, capsys):
     monkeypatch.setenv("SBCVIRT_INVENTORY", str(lab.inventory))
     Path("input.txt").write_text("text\n", encoding="utf-8")
     shutil.copytree(resources.SAMPLE / "start_here", "results")
-    exec("".join(codes("python", "by-hand")).replace("pi@raspberrypi.local", "lab-debian"), {})
+    exec("".join(codes("python", "reference/python")).replace("pi@raspberrypi.local", "lab-debian"), {})
     assert Path("input.txt.gz").exists() and "-- command" in capsys.readouterr().out
 
 
 def test_the_figures_examples_run(capsys):
     with matplotlib.rc_context():
-        exec("".join(codes("python", "figures")), names := {})
+        exec("".join(codes("python", "guide/plotting")), names := {})
     pyplot.close("all")
     assert "standard deviations" in capsys.readouterr().out
     assert names["runs"].value.between(0.9, 1).all() and set(names["runs"].instances) == {1, 2, 4}
@@ -154,25 +160,24 @@ def test_the_figures_examples_run(capsys):
 
 
 def test_the_new_benchmark_and_meter_work(lab):
-    benchmark, meter = codes("python", "extending")
+    benchmark, meter = codes("python", "development/architecture")
     exec(benchmark + meter, names := {})
     assert measure(study_on(lab, "lab-debian", "out"), names["BENCHMARK"]).value.item() > 100_000
     assert names["Supply"](kind="supply").parse("5250000\n") == 5.25
 
 
 def test_the_labs_own_example_passes(lab):
-    exec(*codes("python", "lab"), names := {})
+    exec(*codes("python", "development/contributing"), names := {})
     names["test_a_small_board"](lab)
 
 
 def test_no_python_example_is_left_out():
     covered = {
         *DECLARING,
-        "own-study",
-        "report",
-        "figures",
-        "extending",
-        "lab",
-        "by-hand",
+        "guide/your-own-application",  # in test_guides.py
+        "guide/plotting",
+        "reference/python",
+        "development/architecture",
+        "development/contributing",
     }
     assert {block.id.rpartition("-")[0] for block in blocks("python")} == covered

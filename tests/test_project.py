@@ -76,7 +76,7 @@ def test_the_citation_has_the_version():
 
 
 def test_the_reference_lists_every_public_name():
-    reference = text("docs/reference.md")
+    reference = text("docs/reference/python.md")
     methods = [f"study.{name}" for name in vars(sbcvirt.Study) if not name.startswith("_")]
     assert [name for name in sbcvirt.__all__ + methods if f"`{name}".lower() not in reference.lower()] == []
     assert all(getattr(sbcvirt, name).__name__ == name for name in sbcvirt.__all__)

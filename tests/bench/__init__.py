@@ -1,4 +1,4 @@
-"""Measure sbcvirt itself. docs/performance.md has the figures."""
+"""Measure sbcvirt itself. docs/reference/performance.md has the figures."""
 
 from typing import NamedTuple
 

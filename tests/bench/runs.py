@@ -43,6 +43,11 @@ def seconds_for(lab, boards, out, benchmark=NO_OP, inventory=None, **options):
 
 
 def cost(folder):
+    """Against devlib and a bare ControlMaster, which are faster because they do less.
+
+    Most of a run's time is its cgroup and the small programs on the board. They let it outlive its link, start
+    its instances together, limit its output and end as a whole. A run with its own start costs two more jobs.
+    """
     turns = []
     with Lab.temporary([BOARD]) as lab, control_master(lab, BOARD, folder) as ssh:
         seconds_for(lab, BOARD, folder / "imports")
@@ -123,6 +128,7 @@ def _busy_seconds():
 
 
 def large_campaign(folder):
+    """Most of a resume's time is loading the campaign, which checks every record."""
     count, out = 99_000, folder / "large"  # an experiment may have 100,000 runs
     with Lab.temporary([BOARD]) as lab:
         seconds_for(lab, BOARD, out, VERSIONED)
