@@ -1,4 +1,7 @@
-"""The built-in benchmarks: one file per tool, with its command, parser, units and signs."""
+"""The built-in benchmarks. Each has a module of the same name, with its command, parser and units.
+
+That module's docstring is the description that `sbcvirt benchmarks NAME` shows to users.
+"""
 
 from dataclasses import fields, replace
 from importlib import import_module
@@ -18,12 +21,12 @@ _MODULES = [import_module(f"{__name__}.{module.name}") for module in iter_module
 BENCHMARKS: dict[str, Benchmark] = {
     m.BENCHMARK.name: m.BENCHMARK for m in _MODULES if hasattr(m, "BENCHMARK")
 }
-# Of the tools that are recognised in a log.
+# For each tool that `sbcvirt import` recognises in a log, the patterns by which it does so.
 SIGNS: dict[str, Signs] = {m.BENCHMARK.name: m.SIGNS for m in _MODULES if hasattr(m, "SIGNS")}
 
 
 def find(benchmark: str | Benchmark) -> Benchmark:
-    """The built-in benchmark of that name. One that is already declared is returned as it is."""
+    """Return the built-in benchmark with this name. A `Benchmark` object is returned unchanged."""
     if isinstance(benchmark, Benchmark):
         return benchmark
     if benchmark not in BENCHMARKS:
@@ -32,15 +35,18 @@ def find(benchmark: str | Benchmark) -> Benchmark:
 
 
 def adapt(benchmark: str, name: str, **changes: Any) -> Benchmark:
-    """A built-in benchmark under your own `name`, with some fields of `Benchmark` changed.
+    """Copy a built-in benchmark, give it your own `name`, and change some arguments of `Benchmark`.
 
-    With another `server`, what the built-in one needs and prepares is left out. `settings` are added.
+    `settings` are added to those of the original. If you give another `server`, the copy does not inherit
+    `server_needs`, `server_prepare` or `version`. For example:
+
+        adapt("wrk", "mine", server="exec image-command", port=8080)
     """
     original, known = find(benchmark), [field.name for field in fields(Benchmark)][1:]
     for field in changes.keys() - known:
         raise unknown_name("field of a benchmark", field, known)
     if name in BENCHMARKS:
-        raise SbcvirtError(f"{name} is the name of a built-in benchmark. Choose another for yours.")
+        raise SbcvirtError(f"{name} is the name of a built-in benchmark. Choose another name for yours.")
     if "server" in changes:
         changes = {"server_needs": (), "server_prepare": None, "version": None} | changes
     changes["settings"] = {**original.settings, **changes.get("settings", {})}
@@ -48,7 +54,11 @@ def adapt(benchmark: str, name: str, **changes: Any) -> Benchmark:
 
 
 def parse(tool: str | Benchmark, text: str) -> "pandas.DataFrame":
-    """Read a tool's output into the columns metric, variant, value and unit. Each run gives its rows."""
+    """Read a tool's saved output into a table with the columns metric, variant, value and unit.
+
+    Complete result lines are enough. If the text has several runs, the table has the rows of each one. If
+    any run failed or is cut off, the error says why. `sbcvirt benchmarks NAME` lists the supported formats.
+    """
     import pandas  # slow to import, and a declaration does not need it
 
     benchmark = find(tool)

@@ -1,4 +1,22 @@
-"""ApacheBench: HTTP requests per second, their latency and their failures, by default against nginx."""
+"""HTTP requests per second, latency and failures, with ApacheBench.
+
+By default, nginx runs in the guest and ab runs on the peer. To test your own server, see
+`sbcvirt benchmarks wrk`.
+
+- `requests` is the number of requests in a run.
+- `concurrency` is the number of requests that are sent at the same time.
+- `keep_alive` is True to use a connection for many requests, or False to open a new one for each.
+- `path` is the path of the URL.
+
+`failed_requests` counts broken connections and answers with any status other than 2xx. ab also
+reports an answer as failed if its length differs from that of the first answer. sbcvirt counts
+these separately, as `other_lengths`. They are harmless for a dynamic page, but for a fixed page
+they mean that answers were dropped.
+
+Saved logs: sbcvirt reads the report, with or without the file of `-e` after it. It does not read
+the HTML report of `-w`. The percentiles in the report are whole milliseconds, so they can be 0. An
+imported log gets the factors `path`, `protocol`, `concurrency`, `keep_alive` and `sends_body`.
+"""
 
 import re
 
@@ -35,7 +53,7 @@ _ABORTED = r"(?:apr_\w+.*|socket): .* \(\d+\)|Test aborted after|Total of \d+ re
 
 def parse(text: str) -> list[Measurement]:
     if "Requests per second:</th>" in text:
-        raise NotRead("ab's HTML report is not read. Run it without -w.")
+        raise NotRead("sbcvirt cannot read ab's HTML report. Run ab without -w.")
     found = []
     for run in web.split_runs(text, _MARKS) or [text]:
         if re.search(_RATE, run):
@@ -52,7 +70,7 @@ def _require_its_end(run: str) -> None:
         raise cut_off("ab", run)
     # After Ctrl-C it prints a whole report, but does not end its line of progress.
     if re.search(r"patient\)\.\.\.|Completed \d+ req", run) and not re.search(r"\.\.done|Finished \d+", run):
-        raise ParseError("ab was interrupted before its last request. Run it again to its end.")
+        raise ParseError("ab was interrupted before its last request. Run it again and let it finish.")
 
 
 def _counted(run: str) -> dict[str, float]:
@@ -64,7 +82,7 @@ def _counted(run: str) -> dict[str, float]:
     connect, receive, length, exceptions = map(int, causes.groups("0")) if causes else (failed or 0, 0, 0, 0)
     # A broken connection is counted under both of these causes.
     bad = max(receive, exceptions) + (errors or 0)
-    # Where a grep chose the lines, one that is missing does not show that nothing failed.
+    # In a log that was filtered with grep, a missing line does not prove that nothing failed.
     if answers is not None and (errors or received is not None):
         found["successful_requests"] = web.successful_rate("ab", rate, 0 if received == 0 else answers, bad)
     if failed is not None or errors:
@@ -87,7 +105,7 @@ def _latencies(run: str) -> dict[str, float]:
 
 
 def _shown(pattern: str, present: Level, absent: Level | None = None) -> Reader:
-    """Of a setting that adds a line to the report. Only a whole report shows that the line is absent."""
+    """Read a setting that adds a line to the report. Only a complete report proves that it was off."""
     return lambda text: [
         present if re.search(pattern, run) else absent
         for run in web.split_runs(text, _MARKS)

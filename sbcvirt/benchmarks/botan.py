@@ -1,4 +1,14 @@
-"""Botan's `speed`: the throughput of ciphers, hashes and MACs on one core."""
+"""The throughput of ciphers, hashes and MACs on one core, with `botan speed`.
+
+- `algorithms` has Botan's names for the algorithms, separated by spaces.
+- `milliseconds` is the length of each test.
+
+Each throughput has the factor `algorithm`. The metric `aes_instructions` is 1 if /proc/cpuinfo in
+the measured system lists the AES instructions, and 0 if it does not.
+
+Saved logs: sbcvirt reads the lines of `botan speed` that are in MiB/sec. If the buffer size is not
+1024, a result also has the factor `buffer_bytes`.
+"""
 
 import re
 
@@ -13,19 +23,19 @@ _LINE = re.compile(rf"{_START} (\d+) bytes: (\d+\.\d+) MiB/sec|^[ \t]*AES instru
 
 
 def parse(text: str) -> list[Measurement]:
-    # Its errors end it, so beside results they are another program's.
+    # Botan stops at an error. So if there are results, any error message is from another program.
     complaint = (
         "Unknown algorithm" if re.search(_START, text, re.MULTILINE) else "Unknown algorithm|[Ee]rror:"
     )
-    refuse("botan", text, complaint, "Check the settings algorithms and milliseconds.")
+    refuse("botan", text, complaint, "Check the settings `algorithms` and `milliseconds`.")
     found = []
     for algorithm, provider, operation, size, rate, aes in _LINE.findall(text):
         if aes:
             found.append(Measurement("aes_instructions", float(aes)))
             continue
-        variant = f"algorithm={algorithm}" + f";provider={provider}" * bool(provider)
-        variant += f";buffer_bytes={size}" * (size != "1024")
-        speed = positive("botan", float(rate), "Raise milliseconds.") * 2**20 / 1e6
+        variant = f"algorithm={algorithm}" + (f";provider={provider}" if provider else "")
+        variant += f";buffer_bytes={size}" if size != "1024" else ""
+        speed = positive("botan", float(rate), "Increase the setting `milliseconds`.") * 2**20 / 1e6
         found.append(Measurement(operation, speed, variant))
     require_results("botan", text, sum(result.metric in _OPERATIONS for result in found), _START)
     return found

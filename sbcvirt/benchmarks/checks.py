@@ -1,4 +1,4 @@
-"""What every parser checks before it believes a number."""
+"""The checks that every parser makes before it accepts a number."""
 
 import re
 from collections.abc import Iterator
@@ -6,22 +6,22 @@ from contextlib import contextmanager
 
 from sbcvirt.support.errors import ParseError
 
-REACH_SERVER = "Check that the server runs, and that no firewall closes its port or the next one."
+REACH_SERVER = "Check that the server is running, and that no firewall blocks its port or the next one."
 
 
 class NotRead(ParseError):
-    """Output that is not at fault, but has no result that is read. A log's other runs count without it."""
+    """The run did not fail, but sbcvirt cannot read this format. The log's other runs are still used."""
 
 
 class NoResult(NotRead):
-    """Output in which no reader would look for this benchmark's result, so leaving it out needs no word."""
+    """Output in which nobody would expect this benchmark's result, so it is skipped without a message."""
 
 
 class CutOff(ParseError):
     def __init__(self, tool: str, text: str) -> None:
         super().__init__(
             f'The {tool} result is missing or cut off: the output ends with "{_last_line(text)}". '
-            f"Check that this is all of {tool}'s output, or run it again to its end."
+            f"Check that this is all of {tool}'s output, or run it again and let it finish."
         )
         self.tool, self.text = tool, text
 
@@ -29,8 +29,8 @@ class CutOff(ParseError):
 class Mixed(ParseError):
     def __init__(self, setting: str) -> None:
         super().__init__(
-            f"Its runs differ in {setting}, and it does not show which result is whose. Give each kind of "
-            "run its own file."
+            f"The log's runs differ in {setting}, and it does not show which result belongs to which run. "
+            "Put each kind of run in its own file."
         )
 
 
@@ -43,12 +43,12 @@ def refuse(tool: str, text: str, complaint: str, advice: str) -> None:
 
 
 def cut_off(tool: str, text: str) -> ParseError:
-    """For a run that began and did not end."""
+    """Return the error for a run that started but did not finish."""
     return CutOff(tool, text)
 
 
 def require_results(tool: str, text: str, count: int, *starts: str) -> None:
-    """Fail unless there is a result for every run begun. Each of `starts` matches once in a run."""
+    """Fail unless there is a result for every run that started. Each of `starts` matches once in a run."""
     if any(len(re.findall(start, text, re.MULTILINE)) > count for start in starts):
         raise cut_off(tool, text)
     if not count:
@@ -57,7 +57,7 @@ def require_results(tool: str, text: str, count: int, *starts: str) -> None:
 
 def _never_began(tool: str, text: str) -> ParseError:
     return ParseError(
-        f"The {tool} result is missing, or is not in a form that is read: the output ends with "
+        f"The {tool} result is missing, or is in a format that sbcvirt cannot read: the output ends with "
         f'"{_last_line(text)}". Check that {tool} ran, and keep all of its output as it was printed.'
     )
 
@@ -67,7 +67,7 @@ def _last_line(text: str) -> str:
 
 
 def positive(tool: str, value: float, advice: str) -> float:
-    """Tools print 0 for a run in which nothing happened, which is no measurement."""
+    """Tools print 0 for a run in which nothing happened, which is not a measurement."""
     if not value > 0:
         raise ParseError(f"{tool} reported {value:g}, so it measured nothing. {advice}")
     return value
@@ -75,13 +75,15 @@ def positive(tool: str, value: float, advice: str) -> float:
 
 @contextmanager
 def saved_output(tool: str, began: bool = True) -> Iterator[None]:
-    """A log that was edited, or mixed with other output, may have anything where a number belongs.
+    """Report bad numbers clearly. A log that was edited or mixed with other output may have any text there.
 
-    Unless the tool `began`, as its signs show, nothing of it can be cut off.
+    `began` says whether the log shows that the tool started. If not, its output is never called cut off.
     """
     try:
         yield
     except CutOff as error:
         raise (error if began else _never_began(error.tool, error.text)) from None
     except (ValueError, ArithmeticError) as error:
-        raise ParseError(f"A number of {tool}'s is garbled ({error}). Keep its output as printed.") from None
+        raise ParseError(
+            f"A number in the output of {tool} is damaged ({error}). Keep the output as it was printed."
+        ) from None

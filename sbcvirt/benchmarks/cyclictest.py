@@ -1,4 +1,22 @@
-"""cyclictest: how late a real-time thread wakes from a timer."""
+"""How late a real-time thread wakes up from a timer.
+
+- `seconds` is the length of a run.
+- `interval_us` is the time between two wake-ups, in microseconds.
+- `priority` is the real-time priority, from 1 to 99.
+- `threads` is the number of threads. Each metric covers all of them.
+
+cyclictest needs real-time priority, and the result is a gap without it. Run it as root, and give
+Docker and Podman the option `capabilities=["sys_nice"]`. If the kernel has `cpu.rt_runtime_us`, the
+cgroup also needs a share of that time.
+
+sbcvirt does not let cyclictest set /dev/cpu_dma_latency, because a guest cannot set it. So the
+cores may enter deep sleep in every system. This benchmark has been run only under emulation.
+
+Saved logs: sbcvirt reads the lines of the threads, the last screen, the footer of a histogram, and
+`--json`. A footer alone shows no unit. It is read as microseconds if its minimum is below 500.
+Otherwise, import it with `--set unit=us` or `--set unit=ns`, or add a line such as `# Unit: us`
+above it. An imported log gets the factors `threads`, `interval_us` and `priority`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,8 +37,8 @@ _HISTOGRAM = r"# Histogram\s+000000 "
 _JSON_THREAD = r'"cycles": (\d+),\s*"min": (\d+),\s*"max": (\d+),\s*"avg": (\d+\.\d+),'
 _NO_PRIORITY = r"Unable to change scheduling policy|timerthread\d+: failed to set priority"
 _ADVICE = "It needs real-time priority: run it as root, and give a container the capability sys_nice."
-_UNSET = 1_000_000  # where a thread's minimum begins
-# No thread wakes within so many nanoseconds, so a lower minimum is in microseconds.
+_UNSET = 1_000_000  # the initial value of a thread's minimum
+# No thread wakes within this many nanoseconds, so a lower minimum is in microseconds.
 _SURELY_MICROSECONDS = 500
 
 
@@ -62,7 +80,7 @@ def parse(text: str) -> list[Measurement]:
     return found
 
 
-@lru_cache(maxsize=1)  # each setting's reader asks
+@lru_cache(maxsize=1)  # the reader of each setting calls this
 def _runs(text: str) -> list[_Run]:
     runs: list[_Run] = []
     footer: dict[str, list[int]] = {}
@@ -84,7 +102,7 @@ def _runs(text: str) -> list[_Run]:
             for run in runs[-1:]:
                 run.is_live = False
     if footer and "Min" not in footer:
-        raise NotRead("cyclictest's footer is read only with all of its lines Min, Avg and Max. Keep them.")
+        raise NotRead("cyclictest's footer is incomplete. Keep all three of its lines: Min, Avg and Max.")
     last = re.search(rf"{_START}.*\Z", text[-200:])
     if footer or (last and not re.search(r"Max:[ \d]{7}\d" if "  " in last[0] else _THREAD, last[0])):
         raise cut_off("cyclictest", text)
@@ -113,9 +131,11 @@ def _add_row(runs: list[_Run], row: re.Match[str], unit: float | None, on_screen
         is_live = on_screen or cycles * interval < 20_000
         runs.append(run := _Run({}, unit, {"priority": priority, "interval_us": interval}, is_live))
     run.threads[number] = thread
-    # Only the columns' widths show -N. They are lost where spaces were squeezed.
+    # Only the columns' widths show -N. They are lost if repeated spaces were removed.
     is_wide = min(len(row[7]), len(row[8])) >= 8
-    is_early = len(row[6]) == 8 and row[6].startswith("  ")  # all columns were wide before -N came
+    is_early = len(row[6]) == 8 and row[6].startswith(
+        "  "
+    )  # all columns were wide in versions that had no -N
     if is_wide and not is_early:
         run.unit = 1e-9
     elif "  " in row[0] and len(row[9]) >= 8:

@@ -1,4 +1,7 @@
-"""What a platform takes before its first guest: the resident memory of its daemons, such as dockerd."""
+"""The memory that a platform uses before its first guest starts.
+
+`daemon_memory` is the resident memory of the platform's daemons, such as dockerd and containerd.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,22 @@
-"""dd: one file read or written in order, past the page cache."""
+"""The speed of reading or writing one file in order, with direct I/O.
+
+- `direction` is "write" or "read". The file to read is written first.
+- `block_mib` is the size of a block, in MiB.
+- `blocks` is the number of blocks in the file.
+
+The throughput is the bytes divided by the seconds. It is not the rounded rate that dd prints.
+
+The dd of uutils, which Ubuntu 26.04 has, can use the page cache even when it is asked for direct
+I/O. So sbcvirt runs `gnudd` if that is installed, and with the dd of uutils the result is a gap.
+
+OpenWrt's dd prints no time, so sbcvirt times it with /proc/uptime. That time includes dd's start
+and exit, which take a few milliseconds. The clock has steps of 10 ms, and sbcvirt estimates how
+much of the last step has passed.
+
+Saved logs: sbcvirt reads the output of GNU dd in any language, and that of uutils, BusyBox and BSD.
+An imported log gets the factors `block_bytes`, `blocks`, `total_bytes` and `flags`. It also gets
+`direction`, if the command or a heading in the log shows it.
+"""
 
 import re
 
@@ -10,30 +28,31 @@ from sbcvirt.support.errors import ParseError
 from sbcvirt.support.shell import library
 from sbcvirt.support.text import PROMPT
 
-# In any language it quotes a name or gives a cause after a colon, which a script's "dd: write test" does not.
+# In any language, an error of dd quotes a name or gives a cause after a colon. A script's heading, such as
+# "dd: write test", does neither.
 _COMPLAINT = (
     r"(?:^|[|:\]>/])[ \t]*dd: (?!warning|[\d.,]+ )"
     r"(?=.*(?:['\"\u2018\u201e\xab]|[:\uff1a] ?[^\W\d]"
     r"|(?i:error|invalid|unknown|fail|cannot|exhaust|out of)))"
 )
 _VARIANTS = library("benchmarks/dd_variants")
-_ADVICE = "Check the free space, and that the file system takes direct I/O in blocks of this size."
+_ADVICE = "Check the free space, and that the file system supports direct I/O with this block size."
 
 
 def parse(text: str) -> list[Measurement]:
     refuse("dd", text, _COMPLAINT, _ADVICE)
     transfers = dd_log.transfers(text)
     if not transfers and re.search(dd_log.RECORDS, text):
-        goes_on = re.search(r"\S.*\n", re.split(dd_log.RECORDS, text)[-1])
-        raise (NotRead if goes_on else ParseError)(
+        has_more_lines = re.search(r"\S.*\n", re.split(dd_log.RECORDS, text)[-1])
+        raise (NotRead if has_more_lines else ParseError)(
             "dd's line with its bytes and seconds is missing. Keep all of its output. If this dd prints no "
             "such line, as on OpenWrt, run it under `time`."
         )
-    # With no result, a line of progress shows that it began.
+    # With no result, a progress line shows that dd started.
     progress = [] if transfers else [dd_log.RESULT]
     require_results("dd", text, len(transfers), dd_log.RECORDS, "records in", *progress)
-    advice = "Give it more blocks."
-    # The printed rate is rounded, and its MB is 2^20 in BusyBox, so it is worked out from bytes and seconds.
+    advice = "Use more blocks."
+    # The printed rate is rounded, and its MB is 2^20 in BusyBox, so it is computed from bytes and seconds.
     return [
         Measurement(
             "throughput", positive("dd", one.size, advice) / positive("dd", one.seconds, advice) / 1e6
@@ -59,8 +78,8 @@ BENCHMARK = Benchmark(
 
 
 _NO_DIRECTION = (
-    "the log does not tell their direction, so reads and writes may be mixed. Give each its own file, and "
-    "say which it is in the file's name or with --set direction=read or write."
+    "the log does not show their direction, so reads and writes may be mixed. Put each direction in its "
+    "own file. Then name the direction in the file's name, or with --set direction=read or write."
 )
 SIGNS = Signs(
     rf"{_COMPLAINT}|\d\+\d+ records in|{dd_log.RECORDS}|{dd_log.RESULT}",

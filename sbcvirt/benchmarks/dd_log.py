@@ -1,4 +1,4 @@
-"""dd's transfers in a log of any language, and what the commands and headings above them tell."""
+"""Find dd's transfers in a log in any language, and read their settings from the lines above them."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _LINES = re.compile(rf"{RECORDS}|{_BYTES}[^\W\d]{_WORDS}(?:{_ROUNDED}{_WORDS})?{
 COMMAND = r"\bdd(?: +[a-z]+=[^\s;&|)]+)+"
 
 _DIRECTIONS = {"read": r"read(?:s|ing)?", "write": r"writ(?:e|es|ing)"}
-_REPORTS = r"(?i)\d[.,]\d|B/s|\b(?:done|finished|completed?|error|failed)\b"  # such a line is no heading
+_REPORTS = r"(?i)\d[.,]\d|B/s|\b(?:done|finished|completed?|error|failed)\b"  # such a line is not a heading
 _COUNTS_RUNS = r"(?i)\b(?:run|iteration|pass|round|test|trial|attempt|repetition|of)\b|[\W\d_]"
 _FLAGS = ("direct", "dsync", "sync", "fsync", "fdatasync", "nocache")
 
@@ -32,7 +32,7 @@ class Transfer(NamedTuple):
     size: int
     seconds: float
     blocks: int  # 0 unless the records show that all were whole
-    above: str  # the text since the transfer before
+    above: str  # the text since the previous transfer
     below: str = ""  # for the last one, the rest of the text
 
 
@@ -45,7 +45,7 @@ def transfers(text: str) -> list[Transfer]:
         between, end = text[end : line.start()], line.end()
         above += between
         if not line["size"]:
-            # status=progress prints the same line as it goes, right up to the records.
+            # status=progress prints the same line repeatedly, until the records follow.
             if loose and not re.search(r"\n.*\S.*\n", between):
                 above = found[-loose].above + above
                 del found[-loose:]
@@ -53,8 +53,8 @@ def transfers(text: str) -> list[Transfer]:
             loose = 0
         elif counted or (line["fraction"] and re.match(RESULT, line[0])):
             size, seconds = int(re.sub(r"\D", "", line["size"])), float(line["seconds"].replace(",", "."))
-            goes_on = loose and size > found[-1].size and seconds > found[-1].seconds
-            loose = 0 if counted else loose + 1 if goes_on else 1
+            continues = loose and size > found[-1].size and seconds > found[-1].seconds
+            loose = 0 if counted else loose + 1 if continues else 1
             found.append(Transfer(size, seconds, counted.pop(0) if counted else 0, above))
             above = ""
     return [*found[:-1], *(last._replace(below=text[end:]) for last in found[-1:])]
@@ -74,7 +74,7 @@ def _settings(text: str) -> list[dict[str, Level]]:
         else:
             own["total_bytes"] = run.size
         given = [flag for name in ("iflag", "oflag") for flag in operands.get(name, "").split(",")]
-        given += [flag for flag in operands.get("conv", "").split(",") if flag != "sync"]  # that one pads
+        given += [flag for flag in operands.get("conv", "").split(",") if flag != "sync"]  # conv=sync pads
         given += ["random"] if operands.get("if", "").endswith("random") else []
         if flags := [flag for flag in (*_FLAGS, "random") if flag in given]:
             own["flags"] = "+".join(flags)
@@ -112,7 +112,7 @@ def _direction(operands: dict[str, str]) -> str:
 
 
 def _headings(runs: list[Transfer]) -> Iterator[str]:
-    """A heading holds until other words follow it. Words that stand below their transfers are not used."""
+    """A heading applies until other text follows. Labels that are below their transfers are not used."""
     are_below = bool(runs) and not _heading(runs[0].above) and bool(_heading(runs[-1].below))
     current = ""
     for run in runs:

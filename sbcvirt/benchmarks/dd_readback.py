@@ -1,4 +1,15 @@
-"""dd: one file written and then read back. It writes half as much as a run for each direction does."""
+"""The speed of writing one file and then reading it back, with direct I/O.
+
+- `block_mib` is the size of a block, in MiB.
+- `blocks` is the number of blocks in the file.
+
+The throughput has the factor `direction`, which is "write" or "read". This benchmark writes half as
+much as one `dd` run for each direction does. The file is synced between the two transfers, and that
+is not timed. All instances begin to write together, and each one reads as soon as its own file is
+ready.
+
+For the different versions of dd, see `sbcvirt benchmarks dd`.
+"""
 
 import re
 from dataclasses import replace
@@ -16,7 +27,7 @@ def parse(text: str) -> list[Measurement]:
     found = dd.parse(text)
     announced = [_DIRECTIONS[word] for word in re.findall(r"(Writing|Reading) the file\.", text)]
     if not announced:
-        raise ParseError("This is not dd_readback's output. Read dd's own output as the benchmark dd.")
+        raise ParseError("This is not dd_readback's output. For plain dd output, use the benchmark dd.")
     if announced != ["write", "read"] * (len(found) // 2) or len(found) % 2:
         raise cut_off("dd", text)
     return [each._replace(variant=f"direction={way}") for each, way in zip(found, announced, strict=True)]

@@ -1,4 +1,7 @@
-"""System calls: dd copies one byte at a time, so that its reads and writes are all of its work."""
+"""System calls per second, while dd copies one byte at a time.
+
+- `calls` is the number of system calls in a run. Half of them are reads, and half are writes.
+"""
 
 import re
 
@@ -15,7 +18,9 @@ def parse(text: str) -> list[Measurement]:
     results = _RESULT.findall(text)
     require_results("dd", text, len(results), "records in")
     return [
-        Measurement("calls", 2 * int(copies) / positive("dd", float(seconds), "Raise calls."))
+        Measurement(
+            "calls", 2 * int(copies) / positive("dd", float(seconds), "Increase the setting `calls`.")
+        )
         for copies, seconds in results
     ]
 

@@ -1,4 +1,27 @@
-"""fio: each job's throughput, operations per second and latency, from its report or its JSON."""
+"""Disk throughput, operations per second and latency, with fio.
+
+fio makes one pass over a file, with direct I/O through libaio. The whole file is written before
+each run.
+
+- `pattern` is "read", "write" or "rw" for access in order. It is "randread", "randwrite" or
+  "randrw" for random access.
+- `block_kib` is the size of one read or write, in KiB.
+- `iodepth` is the number of operations that may be in progress at the same time.
+- `file_mib` is the size of the file, in MiB.
+- `seconds` is the time limit. A run ends sooner if its pass is complete.
+
+Each result has the factor `operation`, such as "read" or "write". `latency_p99` is the completion
+latency.
+
+Saved logs: sbcvirt reads the report, JSON and JSON+ of fio 2 and 3. With `--status-interval`, it
+reads the last report. It does not read version 1, the terse format, or several results of one
+operation without the headings of their jobs.
+
+The copies of a job (`numjobs`) give one result: all their work, divided by the time of the slowest
+copy. They have a `latency_p99` only with `group_reporting`. An imported log gets the factors `job`,
+`operation`, `rw`, `block_bytes`, `depth`, `engine` and `copies`. JSON also gives `direct`, the
+share of reads (`rwmixread`) and the sync options.
+"""
 
 import json
 import re
@@ -31,13 +54,13 @@ _DOCUMENT = re.compile(r'\{\s*?(?P<prefix>[^\n"{]*)"fio version"')
 _FAILURE = r"\bfio: pid=\d+, (?:err=|got signal)|\(groupid=.*\): err= ?[1-9]"
 _JSON = r'"fio version" ?: ?"'
 _TERSE = r"\b[345];fio-\d"
-_ADVICE = "Check the free space, and that the file system takes direct I/O in blocks of this size."
+_ADVICE = "Check the free space, and that the file system supports direct I/O with this block size."
 _UNKNOWN = "?"
 _SYNCS = ("fsync", "fdatasync", "sync")  # only the JSON shows them, and 0 turns each off
 
 
 class _Result(NamedTuple):
-    """Of one operation in one copy of a job, or in all copies with group_reporting."""
+    """The result of one operation in one copy of a job, or in all copies with group_reporting."""
 
     operation: str
     rate: float  # bytes per second
@@ -49,7 +72,7 @@ class _Result(NamedTuple):
 
 @dataclass
 class _Job:
-    # Several where group_reporting joins unlike jobs. `bs` is as written: one size for each operation.
+    # Several if group_reporting joins different jobs. `bs` is as written: one size for each operation.
     definitions: list[dict[str, str]] = field(default_factory=list)
     copies: int = 0
     results: list[_Result] = field(default_factory=list)
@@ -62,14 +85,16 @@ def parse(text: str) -> list[Measurement]:
     refuse("fio", text, _FAILURE, _ADVICE)
     documents = [_from_json(document) for document in _documents(text)]
     if re.search(_VERSION_1, text):
-        raise NotRead("The report of fio 1 is not read. Use version 2 or 3, or import its rates as a table.")
+        raise NotRead(
+            "sbcvirt cannot read the report of fio 1. Use fio 2 or 3, or import the rates as a table."
+        )
     # --output-format=normal,json prints a run in both forms.
     reports = [one for one in _reports(text) if not any(_same(one, other) for other in documents)]
     if not reports + documents:
         refuse("fio", text, r"\bfio: ", "Check its options.")
         if re.search(f"{_TERSE}|{_JSON}", text):
             raise NotRead(
-                "fio's terse form and JSON that was rewritten are not read. Keep its report or JSON."
+                "sbcvirt cannot read fio's terse format or rewritten JSON. Use fio's original report or JSON."
             )
         require_results("fio", text, 0)
     return [found for report in reports + documents for found in _measurements(report)]
@@ -82,8 +107,8 @@ def _measurements(report: _Report) -> Iterator[Measurement]:
             if parts := [result for result in job.results if result.operation == operation]:
                 if len(parts) > 1 and not name:
                     raise NotRead(
-                        "These fio results have no headings, so they may be of other jobs, of copies of one "
-                        "job or of repeated runs. Keep all of its output, or one run in each file."
+                        "These fio results have no headings, so they may come from different jobs, copies of "
+                        "one job or repeated runs. Keep all of fio's output, or put each run in its own file."
                     )
                 variant = variant_of(job=name, **_factors(job, operation), operation=operation)
                 yield from (Measurement(m, value, variant) for m, value in _total(parts).items() if value)
@@ -101,7 +126,7 @@ def _factors(job: _Job, operation: str) -> dict[str, str]:
 
 
 def _total(parts: list[_Result]) -> dict[str, float]:
-    """As fio adds up copies: all their work, over the time of the slowest."""
+    """Add up the copies as fio does: all their work, divided by the time of the slowest."""
     longest, counts = max(part.ms for part in parts), [part.iops * part.ms for part in parts]
     weights = counts if all(counts) else [part.rate * part.ms for part in parts]
     return {
@@ -120,7 +145,7 @@ def _same(report: _Report, document: _Report) -> bool:
 
 
 def _number(written: str, base: int) -> float:
-    """Such as 27.5k, 108MiB or 12Mbit. `base` is that of a prefix with no `i`. Bits become bytes."""
+    """Read a number such as 27.5k, 108MiB or 12Mbit. `base` applies without an `i`. Bits become bytes."""
     digits, prefix, binary, unit = re.findall(r"([\d.]+) ?([kmgt]?)(i?)(\w*)", written.lower())[0]
     size = (1024 if binary else base) ** ("", "k", "m", "g", "t").index(prefix)
     return float(float(digits) * size / (8 if unit == "bit" else 1))
@@ -161,7 +186,7 @@ def _reports(text: str) -> list[_Report]:
             job = reports[-1].setdefault((name, int(heading[1])), _Job())
             job.copies += copies
             own = [(its_name, levels) for its_name, group, levels in defined if group == int(heading[1])]
-            # A logger's prefix may stand before the name, and so may a word of a longer name.
+            # A logger's prefix may come before the name, and so may a word of a longer name.
             named = min((each for each, _ in own if each.endswith(name)), key=len, default="")
             job.definitions = [
                 levels
@@ -216,9 +241,9 @@ def _documents(text: str) -> list[Any]:
         except (ValueError, RecursionError) as error:
             if body.count("{") > body.count("}"):
                 raise cut_off("fio", text[:end]) from None
-            raise ParseError(f"fio's JSON is damaged ({error}). Keep its output as printed.") from None
+            raise ParseError(f"fio's JSON is damaged ({error}). Keep the output as it was printed.") from None
         document["jobs"] = document.get("jobs") or document.get("client_stats") or []
-        if is_interim := bool(documents) and _goes_on(documents[-1], document, is_interim):
+        if is_interim := bool(documents) and _is_same_run(documents[-1], document, is_interim):
             documents.pop()
         documents.append(document)
     return documents
@@ -232,7 +257,7 @@ def _with_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _goes_on(earlier: Any, later: Any, is_interim: bool) -> bool:
+def _is_same_run(earlier: Any, later: Any, is_interim: bool) -> bool:
     """Whether --status-interval reports the same run again: one that was not done, and had begun by then."""
     try:
         gap, old, new = later["timestamp_ms"] - earlier["timestamp_ms"], earlier["jobs"][0], later["jobs"][0]
@@ -253,7 +278,7 @@ def _from_json(document: Any) -> _Report:
             job = report.setdefault((entry["jobname"], entry["groupid"]), _Job())
             job.results += _json_results(entry)
             if own.get("name", entry["jobname"]) != entry["jobname"]:
-                continue  # group_reporting joined unlike jobs, and shows the options of the last
+                continue  # group_reporting joined different jobs, and shows the options of the last
             if options:  # early versions leave them out
                 job.definitions.append(_definition(options, document["fio version"]))
                 copies = options.get("numjobs", "1")
@@ -261,12 +286,14 @@ def _from_json(document: Any) -> _Report:
             else:
                 job.copies += 1
     except (LookupError, TypeError, AttributeError) as error:
-        raise ParseError(f"fio's JSON lacks a part ({error}). Keep its output as printed.") from None
+        raise ParseError(
+            f"A part of fio's JSON is missing ({error}). Keep the output as it was printed."
+        ) from None
     return report
 
 
 def _definition(options: Mapping[str, str], version: str) -> dict[str, str]:
-    """With fio's defaults on Linux. In an option, unlike in the report, 4KiB is 4000 bytes and 4k is 4096."""
+    """Fill in fio's Linux defaults. In an option (not in the report), 4KiB is 4000 bytes and 4k is 4096."""
     size = options.get("bssplit") or options.get("bsrange", "").replace(":", "-") or options.get("bs", "4k")
     decimal = r"(?i)(\d+[kmg])b?\b" if options.get("kb_base") == "1000" else r"(?i)(\d+[kmg])ib?"
     size = re.sub(decimal, lambda found: f"{_number(found[1], 1000):.0f}", size)

@@ -1,4 +1,10 @@
-"""Small files: fs_mark creates files of 4 KiB. It waits for no disk, so the file system's own work shows."""
+"""Small files created per second, with fs_mark.
+
+Each file has 4 KiB. fs_mark does not wait for the disk, so the result shows the work of the file
+system.
+
+- `batches` is the number of batches. Each batch has 1,000 files.
+"""
 
 import re
 

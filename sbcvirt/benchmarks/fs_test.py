@@ -1,4 +1,23 @@
-"""fs_test, the MPI-IO test of Los Alamos. No system packages it, so the user supplies the program."""
+"""The speed of MPI-IO on one shared file, with fs_test from Los Alamos.
+
+- `files_kib` is the size of each rank's part of the file, in KiB. With several sizes, separated by
+  spaces, one file is tested after another.
+- `sync` is True to flush the written data to the disk, or False.
+
+`write` and `read` are what fs_test calls the effective elapsed bandwidth. The metrics that end in
+`_min` and `_max` use the time of the slowest and of the fastest rank. Each result has the factor
+`file_kib`.
+
+Debian 12 has no package with `fs_test.x`. Build it with `make MPI_LD=-lm`, and on Arm add
+`MPI_INC=-fsigned-char`. Put it on the board's PATH, or in the inventory's `tools` folder together
+with its libraries. The benchmark `mpi_io` is a substitute that comes with sbcvirt.
+
+The real fs_test has been run through sbcvirt, but the automatic tests use a script that imitates
+it. The parser was written from the source code of fs_test.
+
+Saved logs: sbcvirt reads the report. An imported log gets the factors `file_kib`, `ranks`, `access`
+and `sync`.
+"""
 
 import re
 from dataclasses import replace

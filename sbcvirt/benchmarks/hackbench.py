@@ -1,4 +1,16 @@
-"""hackbench: the scheduler under many tasks that pass messages through sockets."""
+"""The time that many tasks take to pass messages, which tests the scheduler.
+
+- `groups` is the number of groups, with 40 tasks in each. You can give several numbers, such as "1
+  2 4".
+- `messages` is the number of messages from each sender to each receiver in its group.
+- `message_bytes` is the size of a message.
+
+Each result has the factor `tasks`.
+
+Saved logs: sbcvirt reads runs with processes or with threads. `parse` shows `tasks` if the log has
+several task counts. An imported log gets the factors `tasks`, `messages`, `message_bytes` and
+`mode`.
+"""
 
 import re
 
@@ -16,7 +28,9 @@ _ADVICE = "Check the limits on open files, processes and memory, or run fewer gr
 
 def parse(text: str) -> list[Measurement]:
     refuse("hackbench", text, _COMPLAINT, _ADVICE)
-    times = [positive("hackbench", float(time), "Raise messages.") for time in _TIME.findall(text)]
+    times = [
+        positive("hackbench", float(time), "Increase the setting `messages`.") for time in _TIME.findall(text)
+    ]
     starts = (_BANNER, "Groups to run:", "Each sender will")
     require_results("hackbench", text, len(times), *starts)
     tasks, ours = re.findall(r"\(==\s+(\d+)\)?\s+tasks", text), planned(text, "Groups")

@@ -1,4 +1,23 @@
-"""HPC Challenge: HPL and six more tests, in one rank (single), in all apart (star) and together (mpi)."""
+"""Computing, memory and network speed over MPI, with the HPC Challenge suite.
+
+The suite has HPL and six more tests. Its settings are those of `sbcvirt benchmarks hpl`:
+
+- `memory_percent` is the share of each rank's memory that the matrix takes.
+- `matrix_mib` is the size of each rank's part of the matrix, in MiB. With 0, `memory_percent`
+  decides.
+- `order` is HPL's N. With 0, the two settings above decide.
+- `block` is HPL's NB. With 0, sbcvirt chooses it.
+
+`dgemm`, `fft`, `random_access` and the `stream_` metrics have the factor `mode`. With "single", one
+rank works. With "star", all ranks work separately, and the result is their mean. With "mpi", all
+ranks work on one job; only `fft` and `random_access` have this mode.
+
+`latency` and `bandwidth` have the factor `pattern`, which is "ping_pong", "natural_ring" or
+"random_ring". A job with one rank does not give these two metrics.
+
+Saved logs: sbcvirt reads hpccoutf.txt, or the lines of its summary. An imported log gets the
+factors `order` and `ranks`.
+"""
 
 import re
 from dataclasses import replace
@@ -15,7 +34,7 @@ _PATTERNS = {
     "NaturallyOrderedRing": "natural_ring",
     "RandomlyOrderedRing": "random_ring",
 }
-# By the summary's key: metric, variant, and the factor to our unit.
+# By the summary's key: metric, variant, and the factor to sbcvirt's unit.
 _KEYS = {
     "HPL_Tflops": ("hpl", "", 1e6),
     "PTRANS_GBs": ("ptrans", "", 1e3),
@@ -37,17 +56,22 @@ _PAIR = re.compile(r"^[ \t]*(\w+)=(-?\d+(?:\.\d+)?(?:e[+-]\d\d+)?)[ \t]*$", re.M
 
 
 def parse(text: str) -> list[Measurement]:
-    # What stands before or after its report is another program's.
+    # Text before or after the report is from another program.
     own = "".join(re.findall(r"(?s)HPC Challenge Benchmark.*?(?:End of Summary|\Z)", text))
     if "End of Summary" not in text:
         own = text
-    refuse("hpcc", own, r"Failed to allocate|allocation failed", "Lower memory_percent or matrix_mib.")
+    refuse(
+        "hpcc",
+        own,
+        r"Failed to allocate|allocation failed",
+        "Lower the setting `memory_percent` or `matrix_mib`.",
+    )
     refuse("hpcc", own, r"\bFAILED|Failed Validation|\(failed\)", hpl.WRONG_ANSWER)
     refuse("hpcc", text, r"^\s*Success=0", hpl.WRONG_ANSWER)
     begun = max(text.count("HPC Challenge Benchmark"), text.count("Begin of Summary"))
     if text.count("End of Summary") < begun:
         raise cut_off("hpcc", text)
-    # -1 stands for a test that did not run, as a ring cannot with one rank.
+    # -1 means that a test did not run. For example, the ring tests need more than one rank.
     results = [(*_KEYS[key], float(value)) for key, value in _PAIR.findall(text) if key in _KEYS]
     found = [Measurement(name, value * scale, how) for name, how, scale, value in results if value > 0]
     require_results("hpcc", text, len(found))

@@ -1,4 +1,26 @@
-"""HPL: a dense linear solve over MPI, from a stand-alone build or else from hpcc."""
+"""The speed of solving a dense linear system over MPI, with HPL.
+
+- `memory_percent` is the share of each rank's memory that the matrix takes. The first 48 MiB of a
+  rank are not counted.
+- `matrix_mib` is the size of each rank's part of the matrix, in MiB. With 0, `memory_percent`
+  decides.
+- `order` is HPL's N. With 0, the two settings above decide, and N is rounded down to whole blocks.
+- `block` is HPL's NB. With 0, it starts at 128 and is halved until each column of ranks has four
+  blocks, but it is never below 16.
+
+The grid P x Q is as square as possible, and P is at most Q. The first line of the output shows N,
+NB, P and Q. A run fails if HPL's residual check fails. Debian's default BLAS is several times
+slower than the one in the package libopenblas0-serial.
+
+sbcvirt uses a stand-alone `xhpl` if the board has one. Debian 12 has no package with it. Put your
+build on the board's PATH, or in the inventory's `tools` folder together with its libraries, such as
+BLAS. Without `xhpl`, sbcvirt uses the HPL in hpcc, and gives the other tests of hpcc a tiny
+problem. Only the ring test cannot be made smaller: with two or more ranks, it first sends a few GB.
+That is not timed.
+
+Saved logs: sbcvirt reads the result rows, also inside the output of hpcc. An imported log gets the
+factors `matrix`, `nb`, `grid` and `algorithm`. `parse` shows those that vary within the log.
+"""
 
 import re
 from dataclasses import replace
@@ -23,14 +45,19 @@ def parse(text: str) -> list[Measurement]:
     rows = _ROW.findall(text)
     # Scripts print such arrows too.
     complaint = ">>> .* <<<|" if "HPL ERROR" in text or not rows else ""
-    refuse("hpl", text, rf"{complaint}\b[1-9]\d* tests skipped", "Check N against the memory, and P x Q.")
+    refuse(
+        "hpl",
+        text,
+        rf"{complaint}\b[1-9]\d* tests skipped",
+        "Check that N fits the memory, and P x Q the ranks.",
+    )
     require_results("hpl", text, len(rows), r"^[ \t]*W[RC]\d", r"T/V\s+N\s", "HPL to run:")
     banners = text.count("HPLinpack ") - text.count("HPC Challenge Benchmark")  # hpcc prints it twice
     unchecked = any("PASSED" not in line for line in re.findall(_RESIDUAL, text))
     if unchecked or text.count("End of Tests") < max(banners, text.count("HPL to run:")):
         raise cut_off("hpl", text)
     if set(asked := re.findall(r"HPL to run: N=(\d+)", text)) - {row[1] for row in rows}:
-        raise ParseError(f"hpcc did not take N={asked[0]}. Put a stand-alone xhpl on the board's PATH.")
+        raise ParseError(f"hpcc did not accept N={asked[0]}. Put a stand-alone xhpl on the board's PATH.")
     cases = [{"matrix": n, "nb": nb, "grid": f"{p}x{q}", "algorithm": how} for how, n, nb, p, q, _ in rows]
     varying = [name for name in cases[0] if len({case[name] for case in cases}) > 1]
     return [
@@ -54,7 +81,7 @@ def matrix_bytes(settings: Settings) -> float:
 def seconds(settings: Settings) -> float:
     ranks = int(settings.get("ranks", 1))
     order = (ranks * matrix_bytes(settings) / 8) ** 0.5
-    ring = 20 if (settings.get("nodes") or 1) > 1 else 1  # hpcc's, on Gigabit Ethernet
+    ring = 20 if (settings.get("nodes") or 1) > 1 else 1  # hpcc's ring test, on Gigabit Ethernet
     return float(ring + 2 / 3 * order**3 / (ranks * 0.6e9))
 
 

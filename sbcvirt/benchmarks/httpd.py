@@ -1,4 +1,17 @@
-"""The timed build of Apache httpd with APR and APR-util, or of a part of APR."""
+"""The time to compile Apache httpd, APR and APR-util.
+
+- `part` is "all", or some C files of APR, such as "tables/*.c".
+- `jobs` is the number of parallel jobs of `make`. With 0, there is one job for each core.
+
+`configure` runs once, on the board. It leaves out the modules that need optional libraries, such as
+mod_ssl and mod_deflate, so that every system builds the same code. Each run times `make` in a fresh
+copy.
+
+A part of APR needs only APR's archive, and no `configure`. Its files are compiled but not linked.
+This works for the portable files: those in tables/ and random/unix/, and some in strings/.
+
+Saved logs: sbcvirt reads the same formats as for the benchmark `time`.
+"""
 
 from sbcvirt.benchmarks import time
 from sbcvirt.benchmarks.base import Benchmark, Metric, Settings, Tool

@@ -1,6 +1,16 @@
-"""Process creation: hyperfine starts a program that does nothing, and waits for it, again and again.
+"""Processes created per second, while hyperfine starts /bin/true again and again.
 
-The JSON that it exports for any other commands is read too.
+hyperfine waits for each process to end. It must be version 1.13 or later.
+
+- `processes` is the number of processes in a run.
+
+Saved logs: sbcvirt reads the file of `--export-json`, for any commands. It does not read the screen
+output or the CSV file. Each timing becomes one run of the metric `time`, in seconds. If the
+command's exit status was not 0, the run has `failed` with the value 1 instead. The JSON of version
+2 was never tried with the real tool.
+
+An imported file gets the factor `command` if it has several commands. `parse` writes a `;` in a
+command as `%3B`.
 """
 
 import json
@@ -40,7 +50,9 @@ def parse(text: str) -> list[Measurement]:
 def _processes(text: str) -> list[Measurement]:
     means = re.findall(rf"{_HEADER}.*\n{_OURS}(\d+\.\d+),", text)
     if re.search(_SCREEN, text) or (_HEADER in text and re.search(rf"(?m)^(?!{_OURS}){_ROW}", text)):
-        raise NotRead("hyperfine's summary and its CSV lack the single runs. Save them with --export-json.")
+        raise NotRead(
+            "hyperfine's summary and CSV do not show the individual runs. Save them with --export-json."
+        )
     if not means:
         refuse("hyperfine", text, r"^\s*[Ee]rror:", "It needs version 1.13 or later.")
     require_results("hyperfine", text, len(means), _HEADER)
@@ -54,7 +66,9 @@ def _timed(text: str) -> list[tuple[str, Measurement]]:
     try:
         return [run for found in re.finditer(_RESULTS, text) for run in _runs(_results(text, found.start()))]
     except (KeyError, TypeError, AttributeError):
-        raise NotRead("This JSON lacks hyperfine's `times`. Keep what --export-json writes.") from None
+        raise NotRead(
+            "This JSON does not have hyperfine's `times`. Use the unchanged file from --export-json."
+        ) from None
 
 
 def _results(text: str, start: int) -> Any:
@@ -64,7 +78,9 @@ def _results(text: str, start: int) -> Any:
     except json.JSONDecodeError as error:
         if "\n" not in text[error.pos :].strip():
             raise cut_off("hyperfine", text) from None
-        raise ParseError(f"hyperfine's JSON is damaged ({error}). Keep what --export-json writes.") from None
+        raise ParseError(
+            f"hyperfine's JSON is damaged ({error}). Use the unchanged file from --export-json."
+        ) from None
 
 
 def _runs(results: Any) -> Iterator[tuple[str, Measurement]]:
@@ -77,13 +93,15 @@ def _runs(results: Any) -> Iterator[tuple[str, Measurement]]:
             command += f" ({told or commands[: place + 1].count(command)})"
         for time, status in _times(result):
             if time < 0:
-                raise ParseError(f"hyperfine has a negative time for {command!r}. Keep its JSON as written.")
+                raise ParseError(
+                    f"hyperfine has a negative time for {command!r}. Use the unchanged JSON file."
+                )
             # With --ignore-failure it times failed runs too, which may have done none of the work.
             yield command, Measurement("time", float(time)) if status == 0 else Measurement("failed", 1)
 
 
 def _times(result: Any) -> Iterator[tuple[float, int | None]]:
-    """Each run's seconds and exit status. Version 2 has `measurements`, and early versions no status."""
+    """Each run's seconds and exit status. Version 2 has `measurements`, and early versions have no status."""
     if "measurements" not in result:
         yield from zip(result["times"], chain(result.get("exit_codes", ()), repeat(0)), strict=False)
     for run in result.get("measurements", ()):

@@ -1,4 +1,17 @@
-"""IOR: parallel writes and reads. The user supplies the program."""
+"""The speed of MPI-IO on one shared file, with IOR.
+
+- `files_kib` is the size of each rank's part of the file, in KiB. With several sizes, separated by
+  spaces, one file is tested after another, and each result has the factor `file_kib`.
+- `sync` is True to flush the written data to the disk, or False.
+
+Debian 12 has no package with `ior`. Put your build on the board's PATH, or in the inventory's
+`tools` folder together with its libraries. The real IOR 4.0.0 has been run through sbcvirt, but the
+automatic tests use a script that imitates it.
+
+Saved logs: sbcvirt reads the row of each iteration. If there are none, it reads the mean in the
+summary, or else the `Max` lines. An imported log gets the factors `file_kib`, `ranks`, `access`,
+`transfer_kib`, `segments` and `api`.
+"""
 
 import math
 import re
@@ -14,7 +27,7 @@ from sbcvirt.benchmarks.signs import Reader, Signs, integers
 _BANNER = r"IOR-\d.*: MPI Coordinated Test"
 _START = r"^[ \t]*(write|read)[ \t]+"
 _RATE = r"(\d+(?:\.\d+)?)"
-# One result stands in up to three places. The first that a report has is read.
+# A report shows a result in up to three places. The first one that it has is read.
 _FORMS = (
     rf"{_START}{_RATE}(?:[ \t]+\S+){{6,8}}[ \t]+\d+[ \t]*$",  # a row for each iteration
     rf"{_START}\S+[ \t]+\S+[ \t]+{_RATE}(?:(?:[ \t]+\S+){{14,}}|[ \t].* EXCEL)[ \t]*$",  # their mean

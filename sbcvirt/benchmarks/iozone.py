@@ -1,4 +1,21 @@
-"""IOzone: thirteen ways to read and write a file, for each file size and record length."""
+"""The speed of 13 ways to read and write a file, with IOzone.
+
+- `files_kib` is the size of the file, in KiB, from 4 up. You can give several sizes, such as "4
+  1024".
+- `records_kib` has the record lengths, in the same way. If it is empty, the length doubles from 4
+  KiB to 16 MiB. A file is tested only with the records that fit in it.
+- `direct` is True for direct I/O (IOzone's `-I`), or False. The tests `fwrite`, `refwrite`, `fread`
+  and `refread` ignore it, because they use C's stdio.
+
+Each result has the factors `file_kib` and `record_kib`. Writes are timed without fsync. A test of a
+4 KiB file takes only a few microseconds, and the clock counts whole microseconds, so such results
+are coarse.
+
+Saved logs: sbcvirt reads the table in KiB/s, also if it has blank columns. It does not read the
+output of `-O` or `-N`. With `-t`, it reads the sum of the child processes, and also the metrics
+`mixed`, `pwrite` and `pread`. An imported log gets the factors `file_kib`, `direct`, `mode` and
+`processes`. `parse` shows `file_kib` if the log has several file sizes.
+"""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +44,7 @@ _COLUMNS = {
     "fread": (7, 110),
     "refread": (7, 119),
 }
-# With -t, by iozone's word for those who do the test.
+# With -t, the metric for each of IOzone's names for its workers.
 _WORKERS = {
     "initial writers": "write",
     "rewriters": "rewrite",
@@ -60,17 +77,19 @@ _TOGETHER = re.compile(
 _HEADING = re.compile(r"(?i)\bkB\s+reclen\b(.*)")
 _ROW = re.compile(r"\s*(\d+)\s+(\d+)((?:\s+\d+)*)\s*")
 _COMPLAINT = r"(?i)^\s*(error|can ?not |unable |interrupted|(open|read|write|fsync|fread|fwrite): )"
-_ADVICE = "Check the disk's free space and health, and that its file system takes direct I/O if that is on."
+_ADVICE = (
+    "Check the disk's free space and health, and that its file system supports direct I/O if you use it."
+)
 
 
 def parse(text: str) -> list[Measurement]:
     if re.search(r"OPS Mode|Microseconds/op Mode|Children see .* ops/sec", text):
-        raise NotRead("Only IOzone's rates in kB/s are read. Run it without -O and -N.")
+        raise NotRead("sbcvirt reads only IOzone's rates in kB/s. Run IOzone without -O and -N.")
     runs = re.split(f"(?={_BANNER})", text)
     if runs[1:] and not _HEADING.search(runs[0]):
         del runs[0]
     for run in runs:
-        # IOzone stops at an error, so in a run that ended such words are another program's.
+        # IOzone stops at an error, so in a run that ended such words are from another program.
         if _END not in run:
             refuse("iozone", run, _COMPLAINT, _ADVICE)
             if _BANNER in run:
@@ -89,7 +108,7 @@ def parse(text: str) -> list[Measurement]:
 
 
 def _together(run: str) -> Iterator[tuple[int, str, str, float]]:
-    """As `_cells`, for the processes of -t. Their sum is read."""
+    """Like `_cells`, but for the processes of -t. Their sum is read."""
     file, record = 0, ""
     for size, length, processes, workers, kib in _TOGETHER.findall(run):
         if size:
@@ -120,12 +139,12 @@ def _cells(run: str) -> Iterator[tuple[int, str, str, float]]:
                 )
             before = names
             for name, value in zip(names, values, strict=False):
-                if int(value[0]):  # 0 stands for a test that was left out
+                if int(value[0]):  # 0 means that the test was skipped
                     yield int(row[1]), f"record_kib={int(row[2])}", name, int(value[0])
 
 
 def _names(found: list[int], ends: list[int], tests: set[int]) -> list[str]:
-    """The columns of values that end at `found`. A test that did not run leaves a blank in mid-row."""
+    """The columns of values that end at `found`. A test that did not run leaves a blank column."""
     names = list(_COLUMNS)
     if len(found) >= min(len(ends), len(names)):
         return names[: len(found)]
@@ -153,7 +172,7 @@ BENCHMARK = Logged(
     disk=True,
     memory=lambda s: 40e6 + 2 * min(largest_file(s), 2**24),
     writes=largest_file,
-    # Six of the tests write, and each waits for a card that takes about 20 MB/s.
+    # Six of the tests write, and each waits for a card that writes about 20 MB/s.
     seconds=lambda s: 0.5 + _kib_per_test(s) / (1000 if s["direct"] is True else 3000),
 )
 

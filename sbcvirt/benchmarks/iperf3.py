@@ -1,4 +1,22 @@
-"""iperf3: the throughput that was received, from its JSON or its table."""
+"""The throughput of one TCP stream, with iperf3.
+
+- `seconds` is the length of a run.
+- `direction` is "receive" or "transmit", as the server sees it.
+
+The throughput is the one that the receiver measured.
+
+Saved logs: sbcvirt reads the table and the JSON. The JSON documents may be in a list, on separate
+lines, or from `--json-stream`. It does not read iperf 2.
+
+Parallel streams give their sum, and `--bidir` gives a result for each direction. UDP gives the
+received rate and the metric `loss`, in percent. If an older version prints only the sender's UDP
+rate, the lost share is subtracted from it. A log that has only the sender's rate, such as a
+server's log of `-R`, gives the metric `sent`.
+
+An imported log gets the factors `direction` (as the server sees it), `protocol`, `streams`,
+`target_mbit` and `bidirectional`. The plain table does not show the rate of `-b`, so keep runs with
+different rates apart yourself.
+"""
 
 import json
 import re
@@ -30,7 +48,7 @@ _TOOL = Tool("iperf3", packages={"apt": "iperf3", "opkg": "iperf3", "apk": "iper
 
 
 class _Flow(NamedTuple):
-    """What went one way. What the output does not tell is empty or 0."""
+    """The traffic in one direction. A field is empty or 0 if the output does not show it."""
 
     rate: float  # in bit/s
     received: bool  # or else it is the sender's rate
@@ -47,9 +65,9 @@ class _Test(NamedTuple):
 
 def parse(text: str) -> list[Measurement]:
     if re.search(_IPERF2, text):
-        raise NotRead("The output of iperf 2 is not read. Use iperf3, or import its rates as a table.")
+        raise NotRead("sbcvirt cannot read iperf 2's output. Use iperf3, or import the rates as a table.")
     text = re.sub(_IDLE, "", text)
-    refuse("iperf3", text, r"iperf3: interrupt - |iperf3: the client has", "Run it again to its end.")
+    refuse("iperf3", text, r"iperf3: interrupt - |iperf3: the client has", "Run it again and let it finish.")
     refuse("iperf3", text, _COMPLAINT, REACH_SERVER)
     tests, found = list(_tests(text)), []
     # A server's log has the sender's rate for one direction, and the receiver's for the other.
@@ -58,7 +76,7 @@ def parse(text: str) -> list[Measurement]:
     for test in tests:
         for flow in test.flows:
             if flow.loss is not None and not flow.received and not mixed:
-                raise NotRead(f"iperf3 tells only what was sent over UDP, not what came. {_KEEP_CLIENT}")
+                raise NotRead(f"iperf3 shows only what was sent over UDP, not what arrived. {_KEEP_CLIENT}")
             variant = f"direction={flow.direction}" if named and flow.direction else ""
             rate = positive("iperf3", flow.rate, _KEEP_CLIENT) / 1e6
             found.append(Measurement("throughput" if flow.received else "sent", rate, variant))
@@ -69,7 +87,7 @@ def parse(text: str) -> list[Measurement]:
 
 
 def _tests(text: str) -> Iterator[_Test]:
-    """JSON documents may follow each other, stand in a list, or come as the events of --json-stream."""
+    """JSON documents may follow each other, be in a list, or come as the events of --json-stream."""
     at, start = 0, None
     while match := _DOCUMENT.search(text, at):
         yield from _tables(text[at : match.start()])
@@ -83,7 +101,7 @@ def _tests(text: str) -> Iterator[_Test]:
             # With -J it exits 0 even when it fails. A server that is stopped prints an empty test.
             if error := document.get("error"):
                 if "server has terminated" not in error or document["start"].get("connected"):
-                    advice = "Run it again to its end." if "interrupt" in error else REACH_SERVER
+                    advice = "Run it again and let it finish." if "interrupt" in error else REACH_SERVER
                     raise ParseError(f'iperf3 failed: "{error[:200]}". {advice}')
             elif start is None:
                 yield _from_json(document.get("start", {}), document["end"])
@@ -119,7 +137,7 @@ def _from_json(start: dict[str, Any], end: dict[str, Any]) -> _Test:
         rate, loss = float(total["bits_per_second"]), None
         if "lost_packets" in total:
             loss = _share(total["lost_packets"], total["packets"])
-            if key not in end:  # older versions give only the sender's rate, which a server lacks
+            if key not in end:  # older versions give only the sender's rate, which a server does not know
                 rate, received = rate * (1 - loss), not on_server
         flows.append(_Flow(rate, received, loss, direction, int(asked.get("num_streams", 0)), target / 1e6))
     return _Test(flows, len(ways) > 1)
@@ -156,13 +174,13 @@ def _tables(text: str) -> Iterator[_Test]:
         if whole and sum(flow.streams or begun for flow in flows) < max(begun, 1):
             raise cut_off("iperf3", run)
         both = any(row["role"] for row in rows)
-        # In rows that were picked out of several runs, the two directions pair off in their order.
+        # In rows that were picked out of several runs, the two directions are paired in order.
         count = sum(flow.direction == flows[0].direction for flow in flows)
         yield from (_Test(flows[n::count], both) for n in range(count))
 
 
 def _totals(rows: list[re.Match[str]]) -> Iterator[tuple[re.Match[str], int]]:
-    """Each test's row, and its number of streams. A sum stands for the rising stream numbers before it."""
+    """Each test's row, and its number of streams. A sum covers the rising stream numbers before it."""
     waiting: list[re.Match[str]] = []
     for row in rows:
         if row["stream"] == "SUM":
@@ -184,7 +202,7 @@ def _rate(row: re.Match[str]) -> float:
 
 
 def _share(lost: int, packets: int) -> float:
-    # Packets that come twice make the count negative.
+    # Packets that arrive twice make the count negative.
     return max(lost, 0) / max(packets, 1)
 
 
@@ -204,7 +222,7 @@ BENCHMARK = Logged(
 )
 
 
-@lru_cache(maxsize=1)  # each setting's reader asks
+@lru_cache(maxsize=1)  # the reader of each setting calls this
 def _all_tests(text: str) -> list[_Test]:
     return list(_tests(text))
 
@@ -216,7 +234,7 @@ def _each_test(level: Callable[[_Test], Level]) -> Reader:
 SIGNS = Signs(
     rf'{_BANNER}|{_IPERF2}|{_COMPLAINT}|"sum_received":|"version":\s*"iperf'
     r"|\d +[KMGT]?(?:bits|Bytes)/sec.* (?:sender|receiver)|\] Sent \d+ datagrams\n(?:.*\n){1,3}?.*iperf Done",
-    # With -V, the version stands a few lines above. A server's output may stand inside the client's.
+    # With -V, the version is a few lines above. A server's output may be inside the client's.
     rf"\biperf 3[\d.+]+[ \t]*\n(?:.*\n){{1,5}}?.*?{_CLIENT}|{_CLIENT}|Client connecting to "
     r'|^[ \t]*\[?\{\s*"(?:start|event":\s*"start",\s*"data)":\s*\{\s*"connected":\s*\[\s*\{',
     {

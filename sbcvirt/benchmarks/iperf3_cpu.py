@@ -1,4 +1,10 @@
-"""The CPU time that the whole board spends on each Gbit of iperf3's. It shows a cost even on a full link."""
+"""The CPU time that the whole board uses for each Gbit of one TCP stream.
+
+This shows the cost of a platform even when every system reaches the full speed of the link.
+
+- `seconds` is the length of a run.
+- `direction` is "receive" or "transmit", as the server sees it.
+"""
 
 import re
 from dataclasses import replace
@@ -15,7 +21,7 @@ def parse(text: str) -> list[Measurement]:
     iperf3.parse(text)
     runs = list(zip(_RECEIVED.findall(text), re.findall(rf"{BOARD_CPU} (-?\d+\.\d+)\s", text), strict=False))
     require_results("iperf3_cpu", text, len(runs), '"sum_received"')
-    advice = "Raise seconds."
+    advice = "Increase the setting `seconds`."
     return [
         Measurement("cpu_per_gbit", positive("The board", float(busy), advice) / (8e-9 * int(received)))
         for received, busy in runs

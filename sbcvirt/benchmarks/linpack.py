@@ -1,4 +1,20 @@
-"""The classic one-process Linpack: our own program, and the output of netlib's and Roy Longbottom's."""
+"""The floating-point speed of one process that solves a dense linear system.
+
+The program uses LU factorisation. It is one C file that comes with sbcvirt, and is built with
+`cc -O2 linpack.c -lm`.
+
+- `order` is the number of rows and columns of the matrix.
+- `solves` is how often the system is solved. Raise it to get a precise time for a small matrix.
+
+The metric `linpack` uses CPU time, and `linpack_wall` uses wall-clock time. When instances share a
+core, `linpack_wall` falls, and `linpack` hardly changes. A run fails unless its scaled residual is
+below 16.
+
+Saved logs: sbcvirt reads the output of its own program, and netlib's Fortran and C tables. In the C
+table, the result is the row that took 10 s or more. It also reads the last line of netlib's older C
+version and of Roy Longbottom's version. It does not read Intel's Linpack. An imported log gets the
+factors `order` and `precision`.
+"""
 
 import re
 from pathlib import Path
@@ -21,7 +37,7 @@ _STARTS = (r"sbcvirt-linpack n=", "cpu_mflops=", r"Reps\s+Time", _RESIDUAL)
 
 def parse(text: str) -> list[Measurement]:
     refuse("linpack", text, "sbcvirt-linpack: scaled residual", _WRONG_ANSWER)
-    refuse("linpack", text, "sbcvirt-linpack: ", "Check the settings order and solves.")
+    refuse("linpack", text, "sbcvirt-linpack: ", "Check the settings `order` and `solves`.")
     for residual in re.findall(rf"{_RESIDUAL}.*\n\s*(\S+)\s", text):
         # This norm is looser than HPL's: good runs reach about 15.
         if not (re.fullmatch(rf"{_E}|\d+\.\d", residual) and float(residual) < 100):

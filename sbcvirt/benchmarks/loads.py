@@ -1,9 +1,9 @@
-"""What neighbours do. They measure nothing, so they are no built-in benchmarks."""
+"""The loads that neighbours run. They measure nothing, so they are not listed as built-in benchmarks."""
 
 from sbcvirt.benchmarks import iperf3
 from sbcvirt.benchmarks.base import Benchmark
 
-_BLOCK = 32 * 2**20  # larger than a board's last cache
+_BLOCK = 32 * 2**20  # larger than a board's last-level cache
 
 LOADS = {
     load.name: load

@@ -1,4 +1,22 @@
-"""Our own MPI-IO program: all ranks write one file, and each reads and checks another's part."""
+"""The speed of MPI-IO on one shared file; a substitute for fs_test.
+
+All ranks write one file. Then each rank reads the part that its neighbour wrote, and checks every
+byte. Each rank is timed from open to close, without the check. The program is one C file that comes
+with sbcvirt, and is linked with the board's Open MPI.
+
+- `files_kib` is the size of each rank's part of the file, in KiB. With several sizes, separated by
+  spaces, one file is tested after another.
+- `sync` is True to flush the written data to the disk, or False.
+
+The metrics that end in `_min` and `_max` use the time of the slowest and of the fastest rank. Each
+result has the factor `file_kib`.
+
+If the file fits in memory, reading measures the page cache. Without `sync`, writing does too.
+Independent copies of the job start together, but their timed parts may not overlap. So the sum of
+their results is an upper bound.
+
+Saved logs: sbcvirt reads the program's report.
+"""
 
 import re
 from pathlib import Path

@@ -1,4 +1,19 @@
-"""netperf: request and response rates, and throughput."""
+"""The rate of requests and responses, or TCP throughput, with netperf.
+
+- `test` is "TCP_RR" or "UDP_RR" for requests and responses. These give `transactions`, and
+  `round_trip`, which is 1 / `transactions`. "TCP_STREAM" gives the `throughput` of one stream, as
+  the receiver measured it.
+- `seconds` is the length of a run.
+- `request_bytes` and `response_bytes` are the message sizes for "TCP_RR" and "UDP_RR".
+
+"UDP_RR" does not send a lost packet again. So one lost packet stalls the rest of the run, and
+lowers its rate. The data uses the port after the server's port, so a firewall must allow both.
+
+Saved logs: sbcvirt reads the default tables. Stream tests may be in any unit of `-f`. UDP_STREAM
+gives the received rate and the metric `loss`, in percent. sbcvirt does not read the output of `-o`,
+`-O`, `-k`, `-v 0` or the omni tests. An imported log gets the factors `test`, `message_bytes`,
+`request_bytes`, `response_bytes` and `burst`.
+"""
 
 import re
 
@@ -43,7 +58,9 @@ def parse(text: str) -> list[Measurement]:
         refuse("netperf", text, _FAILURE, REACH_SERVER)
         other_form += rf"|{_BANNER}.*\n(?!\s*(?:Recv |Local /|Socket |Interim|!!!|.*{_BANNER})).+\n"
     if re.search(other_form, text):
-        raise NotRead("Only netperf's default tables are read. Run it without -o, -O, -k, -v 0 and omni.")
+        raise NotRead(
+            "sbcvirt reads only netperf's default tables. Run netperf without -o, -O, -k, -v 0 and omni."
+        )
     require_results("netperf", text, len(rows), _BANNER, _HEADING, f"{_SIZES}|{_UDP_SIZES}")
     found, start, unit = [], 0, "10^6bits"
     for row in rows:
@@ -70,7 +87,7 @@ BENCHMARK = Logged(
     needs=[Tool("netperf", packages=_PACKAGES, note=_NOTE)],
     parser=parse,
     version="netperf -V 2>/dev/null || netserver -V",
-    # -N: no log file, which a read-only root could not take.
+    # -N: write no log file, because the root file system may be read-only.
     server='exec netserver -4 -D -N -p "$port"',
     server_needs=[Tool("netserver", packages=_PACKAGES, note=_NOTE)],
     memory=lambda _: 3e6,

@@ -1,4 +1,13 @@
-"""netperf's TCP throughput, for each of several message sizes."""
+"""The throughput of one TCP stream for several message sizes, with netperf.
+
+- `message_sizes` has the sizes in bytes, separated by spaces.
+- `seconds` is the length of the test for each size.
+
+Each result has the factor `message_bytes`. The data uses the port after the server's port, so a
+firewall must allow both.
+
+Saved logs: sbcvirt reads the default table of TCP_STREAM.
+"""
 
 import re
 from dataclasses import replace
@@ -16,7 +25,7 @@ _MESSAGE = re.compile(r"^[ \t]*\d+[ \t]+\d+[ \t]+(\d+)[ \t]+\d+\.\d\d[ \t]", re.
 def parse(text: str) -> list[Measurement]:
     found, sizes = netperf.parse(text), _MESSAGE.findall(text)
     if len(found) != len(sizes):
-        raise ParseError("netperf_sizes reads only TCP_STREAM. Read other tests as netperf.")
+        raise ParseError("netperf_sizes reads only TCP_STREAM. For other tests, use the benchmark netperf.")
     if len(found) < len(planned(text, "Sizes")):
         raise cut_off("netperf", text)
     return [row._replace(variant=f"message_bytes={size}") for row, size in zip(found, sizes, strict=True)]

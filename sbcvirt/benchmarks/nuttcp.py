@@ -1,4 +1,16 @@
-"""nuttcp: the goodput of one TCP stream, and of UDP in saved logs."""
+"""The throughput of one TCP stream, with nuttcp.
+
+- `seconds` is the length of a run.
+- `direction` is "receive" or "transmit", as the server sees it.
+
+The throughput is the one that the receiver measured. The data uses the port after the server's
+port, so a firewall must allow both. nuttcp needs ports from 5000 up. The server of version 6.1.2
+crashes if /proc is not mounted.
+
+Saved logs: sbcvirt reads the brief output and that of `-v` and `-fparse`, with or without
+intervals. UDP also gives the metric `loss`, in percent. An imported log gets the factors
+`protocol`, `streams` and `target_mbit`.
+"""
 
 import re
 
@@ -34,7 +46,7 @@ def parse(text: str) -> list[Measurement]:
 
 
 def _dropped(total: re.Match[str]) -> re.Match[str] | None:
-    """UDP's lost packets stand on the total's line, or with -v on the next."""
+    """UDP's lost packets are on the total's line, or with -v on the next."""
     after = re.compile(r".*(?:\n\s*nuttcp-r\b.*)?" if total[1] else ".*").match(total.string, total.end())
     return _DROPPED.search(after[0] if after else "")
 

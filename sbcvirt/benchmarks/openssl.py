@@ -1,4 +1,25 @@
-"""`openssl speed`: the throughput of ciphers and hashes, and public-key operations per second."""
+"""The speed of ciphers, hashes and public-key operations, with `openssl speed`.
+
+It runs on one core and uses wall-clock time. OpenSSL must be version 1.1.1 or later.
+
+- `algorithms` has OpenSSL's names for the algorithms, separated by spaces, such as "rsa2048
+  ecdhp256".
+- `bytes` is the size of a block. With 0, OpenSSL tests its six usual sizes.
+- `seconds` is the length of each test.
+
+Each result has the factor `algorithm`, in lower case. Ciphers and hashes give `throughput`, which
+also has the factor `block_bytes`. Public-key algorithms give `sign`, `verify` or `derive`. The
+other metrics need version 3.2 or later.
+
+Saved logs: sbcvirt reads the tables from version 0.9.8 on. Of the output of `-mr`, it reads
+throughputs and RSA. It reads the rows in a log of sbc-bench, but not their copies in that log's
+summary. An imported log gets the factors `algorithm`, `block_bytes`, `clock` and `kind`. It also
+gets `processes` for `-multi`, and `cluster` if sbc-bench ran on several clusters of cores.
+
+Without `-elapsed` or `-multi`, openssl divides by its own CPU time, which hides the time that a
+guest waits. Results get `clock=elapsed` if the log shows one of these options; `-elapsed` shows
+only on stderr. Before version 3, `aes-128 cbc` is different code from the `aes-128-cbc` of `-evp`.
+"""
 
 import re
 from collections import Counter
@@ -37,12 +58,12 @@ def parse(text: str) -> list[Measurement]:
     calls = [list(_of_one_call(call)) for call in _calls(text)]
     count = sum(map(len, calls))
     if not count and re.search(r"\dk\s*\Z", text) and not re.search(f"{_HEADER}|{_BEGINS}", text):
-        raise NotRead("These rows of openssl's do not tell their block sizes. Keep the line `type` too.")
-    # Each line of progress stands for one value. They are on stderr, so they may come first or last.
+        raise NotRead("These openssl rows do not show their block sizes. Keep the line `type` too.")
+    # There is one progress line for each value. They are on stderr, so they may come first or last.
     if not count or len(re.findall(_DOING, text)) > count:
         raise cut_off("openssl", text)
     by_cluster = bool(re.search(_BY_CLUSTER, text))
-    if not (found := [result for call in calls for result in _in_turns(call, by_cluster)]):
+    if not (found := [result for call in calls for result in _ordered_by_run(call, by_cluster)]):
         raise ParseError("openssl reported 0, so it measured nothing. Check that it has these algorithms.")
     return found
 
@@ -61,8 +82,8 @@ def _calls(text: str) -> list[str]:
     return ["\n".join(call) for call in calls]
 
 
-def _in_turns(results: list[Measurement], by_cluster: bool) -> list[Measurement]:
-    """Where rows are repeated, the first of each make one run. An algorithm that the build lacks has 0."""
+def _ordered_by_run(results: list[Measurement], by_cluster: bool) -> list[Measurement]:
+    """Sort repeated rows into runs. Drop the values of 0, which mean that an algorithm is not built in."""
     seen: Counter[tuple[str, str]] = Counter()
     turns = []
     for metric, value, variant, _ in results:
@@ -77,7 +98,7 @@ def _of_one_call(text: str) -> Iterator[Measurement]:
     processes = 1 + max(map(int, re.findall(r"(?:Forked child|Got: \+.* from) (\d+)", text)), default=-1)
     how = f";processes={processes}" if processes > 1 else ""
     how += ";clock=elapsed" if processes or _ELAPSED in text else ""
-    # With -multi, versions before 3 call any algorithm of -evp just that.
+    # With -multi, versions before 3 print "evp" in place of the algorithm's name.
     evp = ["evp", *re.findall(r"Got: \+F:\d+:([^:;]+)", text)][-1]
     sizes: list[str] = []
     kind, in_table = "", False
@@ -139,7 +160,9 @@ def _terse_rsa(line: str) -> list[Measurement]:
     if not (row := re.search(r"\+F2:\d+:(\d+)((?::\d+\.\d{6}:\d+\.\d{6}){1,2})\s*$", line)):
         if "+F2:" in line:
             raise cut_off("openssl", line)
-        raise NotRead("Of openssl's public-key lines with -mr, only RSA's are read. Run it without -mr.")
+        raise NotRead(
+            "With -mr, sbcvirt reads only RSA among the public-key results. Run openssl without -mr."
+        )
     rates = [float(cell) for cell in row[2].split(":")[1:]]
     # Versions before 1.1 print seconds. RSA always verifies faster than it signs.
     rates = [1 / time for time in rates] if rates[0] > rates[1] else rates
@@ -172,5 +195,7 @@ SIGNS = Signs(
     version=r"(?<!Library: )(?:OpenSSL |version:? |(?=LibreSSL))((?:LibreSSL )?\d+\.\d+\.\d+[a-z]*)"
     r"(?=(?:.*\n)?.*built on|.*\ntype +\d+ bytes)",
     options=("processes", "clock"),
-    doubt=if_spread(1.5, "If they ran on different cores or with different options, give each its own file."),
+    doubt=if_spread(
+        1.5, "If they ran on different cores or with different options, put each kind in its own file."
+    ),
 )

@@ -1,4 +1,23 @@
-"""PassMark PerformanceTest for Linux. It is proprietary: the user supplies it, or `setup` downloads it."""
+"""CPU and memory scores, with PassMark PerformanceTest for Linux.
+
+The program is proprietary. You supply its archive (pt_linux*.zip or PerformanceTest_Linux*.zip), or
+`sbcvirt setup` downloads PassMark's current build for the board. sbcvirt has never run the real
+program. The command was tested with a script that imitates it, and the parser with published
+results.
+
+- `tests` is "cpu", "memory" or "all".
+- `duration` is the length of the tests, from 1 (short) to 3.
+
+PassMark starts one process for each core that the system may use. The scores are in PassMark's own
+units. A test that did not run gives no result.
+
+PassMark needs ncurses 5, which Debian 13 does not have. There, sbcvirt puts ncurses 6 under that
+name in PassMark's own folder. If PassMark cannot load it, `sbcvirt setup` tells you. Then install
+Debian 12's packages libncurses5 and libtinfo5.
+
+Saved logs: sbcvirt reads the screen output and the files results_*.yml. An imported log gets the
+factor `processes`.
+"""
 
 import re
 
@@ -44,7 +63,7 @@ _UNITS = {
     **dict.fromkeys(("encryption", "read_cached", "read_uncached", "write", "threaded"), "MB/s"),
     "compression": "KB/s",
 }
-_AGAIN = "Run it again to its end."
+_AGAIN = "Run it again and let it finish."
 _URL = "https://www.passmark.com/downloads/PerformanceTest_Linux_{}.zip"
 _BUILDS = {"aarch64": "ARM64", "armv7l": "ARM32", "armv8l": "ARM32", "x86_64": "x86-64"}
 _LIBRARIES = ["/lib/*-linux-*", "/usr/lib/*-linux-*", "/usr/lib", "/usr/lib64"]
@@ -54,7 +73,7 @@ def parse(text: str) -> list[Measurement]:
     refuse("PassMark", text, "Results Complete: false", _AGAIN)
     scores = [(name, _score(name, float(value), unit)) for name, value, unit in _SCORE.findall(text)]
     if not scores:
-        refuse("PassMark", text, "(?i)error (while loading|opening terminal)", "Install what it names.")
+        refuse("PassMark", text, "(?i)error (while loading|opening terminal)", "Install what is missing.")
     names = [name for name, _ in scores]
     for first, last in (
         ("Results Complete", "SUMM_ME"),
@@ -74,7 +93,9 @@ def parse(text: str) -> list[Measurement]:
 def _score(name: str, value: float, unit: str) -> float:
     usual = _UNITS.get(_METRIC[name], unit)
     if unit and unit != usual:
-        raise NotRead(f"PassMark gives {name} in {unit}, and only {usual} is read. Import results_*.yml.")
+        raise NotRead(
+            f"PassMark gives {name} in {unit}, but sbcvirt reads only {usual}. Import results_*.yml."
+        )
     return value
 
 

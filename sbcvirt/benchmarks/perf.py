@@ -1,4 +1,18 @@
-"""perf stat: the whole board's counters, while another benchmark runs."""
+"""The whole board's performance counters, while another benchmark runs.
+
+Give an experiment `beside=["perf"]` to use it.
+
+- `events` has names from `perf list`, separated by commas.
+
+Each event gives one metric, such as `branch_misses`. A counter that is not supported, or was not
+counted, gives no result. `cpu_clock` includes idle time, so it does not show how busy the CPU was.
+The event `armv8_cortex_a53/cycles/` becomes the metric `cycles` with the factor
+`pmu=armv8_cortex_a53`. The event `cycles:u` becomes `cycles` with `modifier=u`.
+
+Saved logs: sbcvirt reads the table of `perf stat` and the output of `-x`, in any locale. With `-r`,
+it reads the mean. It does not read the output of `-A`, `-G`, `-I`, `-j` or `--per-core`. If a log
+has several commands, the factor `program` or `command` tells them apart.
+"""
 
 import re
 
@@ -36,7 +50,7 @@ def parse(text: str) -> list[Measurement]:
     advice = "Run it as root, with events that `perf list` shows."
     refuse("perf", text, _COMPLAINT, advice)
     if re.search(_OTHER_FORMS, text, re.MULTILINE):
-        raise NotRead("This form of perf's output is not read. Run it without -A, -I, -j and --per-core.")
+        raise NotRead("sbcvirt cannot read this format of perf. Run perf without -A, -I, -j and --per-core.")
     commands = re.findall(rf"{_BANNER} for '(.*)'", text)
     found, command = [], ""
     # Outside perf's own table, lines belong to the program that it ran.
@@ -60,7 +74,7 @@ def parse(text: str) -> list[Measurement]:
                 raise cut_off("perf", line)
             if _BANNER in text:
                 raise NotRead(
-                    f'The perf row "{" ".join(line.split())}" is not read. Count plain events with -e.'
+                    f'sbcvirt cannot read the perf row "{" ".join(line.split())}". Give -e plain events.'
                 )
     if not found:
         refuse("perf", text, r"<not (supported|counted)>|^\s*Error:.+|Workload failed", advice)
@@ -84,7 +98,9 @@ def _counter(event: str, value: str, unit: str | None, pmu: str | None, command:
         # Some versions print no unit: milliseconds then have a fraction, and nanoseconds none.
         number /= 1e3 if unit == "msec" or (fraction and not unit) else 1e9
     elif unit:
-        raise ParseError(f"perf gave {event} in {unit}, and only counts and times are read. Leave it out.")
+        raise ParseError(
+            f"perf gave {event} in {unit}, but sbcvirt reads only counts and times. Leave that event out."
+        )
     return Measurement(name, number, variant_of(program=command, pmu=pmu, modifier=modifier))
 
 

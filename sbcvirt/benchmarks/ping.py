@@ -1,4 +1,19 @@
-"""ping: the round trip of an ICMP echo, and the share of packets that were lost."""
+"""The round-trip time and the loss of ICMP packets, with ping.
+
+- `packets` is the number of packets in a run.
+- `interval_ms` is the time between two packets, in milliseconds.
+- `message_bytes` is the size of a packet's payload, from 16 up.
+
+The guest pings the peer. If the experiment has `board_is="server"`, the peer pings the guest. A
+guest behind forwarded ports then gives a gap, because the board would answer in its place. To prove
+that the address belongs to the pinged system, an idle iperf3 server listens there. A run fails if
+no reply arrives. The ping of BusyBox works too.
+
+Saved logs: sbcvirt reads the summary of iputils (also in other languages), BusyBox and BSD. A log
+gives only `loss` if it has just the packet counts, or if the payload is below 16 bytes. An imported
+log gets the factors `payload_bytes` and `target`. The target is "loopback" for the host itself.
+Several other targets become "remote-1", "remote-2" and so on, in the order of the log.
+"""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +26,7 @@ from sbcvirt.benchmarks.signs import Signs
 from sbcvirt.support.errors import ParseError
 from sbcvirt.support.shell import library
 
-# Translations change the words, but not the order of the numbers or the signs between them.
+# Translations change the words, but not the order of the numbers or the punctuation between them.
 _BANNER = r"\bPING (?P<target>[^\s(]+) ?\(.*?\s(?P<size>\d+)(?:\(\d+\)| [^\W\d])"
 _BANNER_MACOS = r"\bPING6\(\d+=40\+8\+(?P<size>\d+) bytes\) \S+ --> (?P<target>\S+)"
 _TITLE = r"--- (.*\b[Pp]ing6?\b.*) ---"
@@ -44,7 +59,9 @@ class _Run:
 def parse(text: str) -> list[Measurement]:
     refuse("ping", text, _NO_START, _ADVICE)
     if not (runs := _runs(text)) and re.search(_WINDOWS, text):
-        raise NotRead("Windows' ping is not read, since it counts whole milliseconds. Use Linux's.")
+        raise NotRead(
+            "sbcvirt does not read Windows' ping, which counts whole milliseconds. Use ping on Linux."
+        )
     for run in runs:
         if run.counts and not run.counts[1]:
             raise ParseError(f"ping measured nothing: all {run.counts[0]} packets were lost. {_ADVICE}")

@@ -1,4 +1,8 @@
-"""qperf: the time that a small TCP message takes to the server and back."""
+"""The round-trip time of a small TCP message, with qperf.
+
+- `seconds` is the length of a run.
+- `message_bytes` is the size of the message.
+"""
 
 import re
 
@@ -15,7 +19,7 @@ def parse(text: str) -> list[Measurement]:
     refuse("qperf", text, "failed|timed out|unable to|not responding", REACH_SERVER)
     results = _LATENCY.findall(text)
     require_results("qperf", text, len(results), "tcp_lat:")
-    # qperf's latency is that of one way.
+    # qperf's latency is for one direction.
     seconds = (2 * float(number.replace(",", "")) * conversion(unit, "s") for number, unit in results)
     return [Measurement("round_trip", positive("qperf", each, REACH_SERVER)) for each in seconds]
 

@@ -1,4 +1,17 @@
-"""7-Zip's own benchmark: LZMA compression and decompression."""
+"""The speed of LZMA compression and decompression, with 7-Zip's `7zr b`.
+
+- `threads` is the number of threads.
+- `dictionary_bits` is the size of the largest dictionary, as a power of two. A rating is the
+  average over all dictionaries up to this size.
+- `work_bits` is the amount of work in each step, as a power of two. With 0, 7-Zip chooses.
+
+The ratings change between versions of 7-Zip, so compare only results of the same version.
+
+Saved logs: sbcvirt reads the row `Avr:`, from version 9 on. It does not read the output of `-mm=*`.
+An imported log gets the factors `threads`, `dictionary_bits` and `busy_cores`. The last is "one",
+"some" or "all", depending on the CPU usage that 7-Zip reports. A log of sbc-bench also gets `cpu`,
+such as "cpu4" or "big".
+"""
 
 import re
 
@@ -23,7 +36,7 @@ def parse(text: str) -> list[Measurement]:
     parts = re.split(f"(?={_BANNER})", text)
     own = [part for part in parts if re.search(f"{_TABLE}|Avr:", part) or not re.search(_OTHER_WORK, part)]
     rows = re.findall(_AVERAGE, "".join(own))
-    # 7-Zip stops at an error, so a complaint beside a whole table is another program's.
+    # 7-Zip stops at an error, so an error next to a complete table is from another program.
     for part in own:
         if (re.match(_BANNER, part) or not rows) and not re.search(_AVERAGE, part):
             joined = re.sub(r"(?i)(error:)\s*\n\s*", r"\1 ", part)  # the cause is on the next line
@@ -31,7 +44,7 @@ def parse(text: str) -> list[Measurement]:
                 "7-Zip", joined, _COMPLAINT, "Check the settings, and that its dictionary fits the memory."
             )
     if re.search(_BANNER, text) and not re.search(_BEGUN, "".join(own)):
-        raise NotRead("This 7-Zip output has no LZMA benchmark. Only the table of a plain `7z b` is read.")
+        raise NotRead("This 7-Zip output has no LZMA benchmark. Run a plain `7z b`, and keep its table.")
     require_results(
         "7-Zip", "".join(own), len(rows), "RAM size.*threads", _TABLE, "Avr:", "CPU Freq:|1T CPU F"
     )
@@ -43,7 +56,7 @@ def parse(text: str) -> list[Measurement]:
 
 
 def _busy_cores(text: str) -> list[Level]:
-    """A pinned run still reports all its threads. The classes are wide, since like runs differ in usage."""
+    """A pinned run still reports all its threads. The classes are wide, because the usage varies by run."""
     threads = max(map(int, re.findall(_THREADS, text)), default=0)
     usages = [max(int(row[0]), int(row[2])) for row in re.findall(_AVERAGE, text)]
     return [
@@ -87,6 +100,6 @@ SIGNS = Signs(
     heading=_SBC_BENCH,
     doubt=if_spread(
         1.2,
-        "If they ran on different kinds of core, give each kind its own file, in a folder such as cpu=big.",
+        "If they ran on different kinds of core, put each kind in its own file, in a folder such as cpu=big.",
     ),
 )

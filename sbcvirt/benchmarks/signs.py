@@ -1,4 +1,4 @@
-"""How a tool is known by its saved output, and what that output tells about the run."""
+"""How `sbcvirt import` recognises a tool in a log, and reads the settings of each run from it."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -9,30 +9,34 @@ from typing import Any, NamedTuple
 from sbcvirt.benchmarks.checks import Mixed
 
 Level = str | int | float | bool
-# Why a log's runs with these factors and metrics may be unlike, or nothing. The number is highest / lowest.
+# Gets the factors and metrics of a log's runs, and their highest value divided by their lowest. Returns a
+# warning if the runs may have had different settings, or else an empty string.
 Doubt = Callable[[Mapping[str, Any], float], str]
-# A setting's level: once, once for each run, or not at all. None is for a run that does not tell it.
+# Reads a setting from a log. It returns one value, one for each run, or none. None marks a run that does not
+# show the setting.
 Reader = Callable[[str], Sequence[Level | None]]
-# What our own commands print ahead of a tool.
+# What sbcvirt's commands print before they start a tool.
 ANNOUNCED = r"^[ \t]*(?:\w+ to run:|Reading, then writing)"
 
 
 @dataclass(frozen=True)
 class Signs:
-    seen: str  # in any output of the tool, also a failed one
-    start: str = ""  # on a run's first line
+    """The regular expressions and functions that identify one tool's runs in a log."""
+
+    seen: str  # matches any output of the tool, also that of a failed run
+    start: str = ""  # matches a run's first line
     settings: Mapping[str, Reader] = field(default_factory=dict)
-    unless: str = ""  # a tool whose output has the same signs, and others
+    unless: str = ""  # the name of another tool whose output contains this tool's output
     version: str = ""  # its one group is the tool's version
-    # On a typed command or a script's heading that tells a setting. The readers get the last such line too.
+    # Matches a typed command or a heading that shows a setting. The readers also get the last such line.
     heading: str = ""
     options: Sequence[str] = ()  # the factors that a log shows only where they differ from the default
     doubt: Doubt | None = None
-    # How many values each run gave. Without it, a run ends only where one of its metrics comes again.
+    # Returns how many values each run gave. Without it, a new run starts where a metric is repeated.
     counts: Callable[[str], list[int]] | None = None
-    numbers_variants: bool = False  # by their order, which must then be that of the whole log
-    unit_line: str = ""  # tells the parser a unit that only the user knows, which stands for {}
-    # Of a tool that times other commands: each value's command. Each value is then a run.
+    numbers_variants: bool = False  # variants are numbered in their order in the whole log
+    unit_line: str = ""  # a line that gives the parser a unit that only the user knows, in place of {}
+    # For a tool that times other commands: returns the command of each value. Each value is then one run.
     commands: Callable[[str], list[str]] | None = None
 
     def began_in(self, text: str) -> bool:
@@ -41,12 +45,12 @@ class Signs:
 
 class Result(NamedTuple):
     fields: dict[str, str]
-    text: str  # from the end of the result before
+    text: str  # the text since the end of the previous result
 
 
 @lru_cache(maxsize=1)  # each setting's reader asks
 def results(pattern: str, text: str) -> list[Result]:
-    """Each run's fields, whichever of its lines were kept. `pattern` has the lines in their printed order."""
+    """Return each run's fields, even if lines are missing. `pattern` lists the lines in printed order."""
     runs: list[dict[str, str]] = []
     ends, place = [0], 0
     for line in re.finditer(pattern, text, re.MULTILINE):
@@ -59,7 +63,7 @@ def results(pattern: str, text: str) -> list[Result]:
 
 
 def each_run(pattern: str, readers: Mapping[str, Reader]) -> dict[str, Reader]:
-    """Readers that give each of the `results` the last level above it."""
+    """Wrap the readers, so that each of the `results` gets the last value that is printed above it."""
 
     def reader(name: str) -> Reader:
         def read(text: str) -> list[Level | None]:
@@ -67,7 +71,7 @@ def each_run(pattern: str, readers: Mapping[str, Reader]) -> dict[str, Reader]:
             told: Sequence[Level | None] = [None]
             for result in results(pattern, text):
                 own = readers[name](result.text)
-                if not own and len(set(told)) > 1:  # they began together
+                if not own and len(set(told)) > 1:  # runs with different values started together
                     raise Mixed(name)
                 told = own or told
                 levels.append(told[-1])
@@ -79,7 +83,7 @@ def each_run(pattern: str, readers: Mapping[str, Reader]) -> dict[str, Reader]:
 
 
 def if_spread(least: float, advice: str, unless: str = "") -> Doubt:
-    """Doubt runs that are far apart, `unless` their log shows that factor."""
+    """Warn if runs differ by the ratio `least` or more, but not if their log shows the factor `unless`."""
 
     def doubt(factors: Mapping[str, Any], spread: float) -> str:
         if spread < least or unless in factors:
@@ -96,5 +100,5 @@ def integers(pattern: str) -> Reader:
 
 
 def one_of(levels: Mapping[str, Level]) -> Reader:
-    """The level of the first pattern that is found."""
+    """Make a reader that returns the value of the first pattern that matches."""
     return lambda text: [level for pattern, level in levels.items() if re.search(pattern, text)][:1]

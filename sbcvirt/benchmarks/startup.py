@@ -1,8 +1,12 @@
-"""What a fresh guest costs before it does any work. sbcvirt measures this at each start of guests."""
+"""The start time, idle memory and image size of a fresh guest.
+
+These are the costs of a guest before it does any work. sbcvirt measures them each time it starts
+guests.
+"""
 
 from sbcvirt.benchmarks.base import Benchmark, Metric
 
-COST_BENCHMARKS = ("startup", "daemons")  # they have no baseline
+COST_BENCHMARKS = ("startup", "daemons")  # these are not compared with a baseline
 
 BENCHMARK = Benchmark(
     "startup",
@@ -18,6 +22,6 @@ BENCHMARK = Benchmark(
 
 
 def costs_read_by(benchmark: Benchmark) -> list[str]:
-    """Which of the guests' start-up costs its command uses."""
+    """The variables with the guests' start-up costs that the benchmark's command uses."""
     costs = ("guest_seconds", "guest_memory", "guest_image", "daemon_memory", "free_memory")
     return [name for name in costs if f"${name}" in benchmark.command]

@@ -1,4 +1,20 @@
-"""Memory bandwidth: lmbench's STREAM and STREAM2, and the output of McCalpin's original."""
+"""Memory bandwidth, with lmbench's STREAM and STREAM2.
+
+- `array_mib` is the size of each of the three arrays, in MiB, from 1 to 682. Make it at least four
+  times the size of the last-level cache.
+
+Each result has the factor `suite`. The suite "stream" gives `copy`, `scale`, `add` and `triad`. The
+suite "stream2" gives `fill`, `copy`, `daxpy` and `sum`.
+
+sbcvirt skips lmbench's calibration, and times intervals of at least 50 ms instead. Each result is
+the best of five timings. The program prints no version, so sbcvirt records its checksum. Some
+versions of lmbench time the `sum` loop under the name `add`, so do not trust an `add` that is far
+above `triad`.
+
+Saved logs: sbcvirt reads lmbench's output, and that of McCalpin's original STREAM in C or Fortran.
+The unit comes from the table's header. Rows without a header are read as MB/s, and are refused if
+they are below 100. An imported log gets the factors `threads`, `array_elements` and `precision`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -34,7 +50,9 @@ _THREADS = (
 
 def parse(text: str) -> list[Measurement]:
     refuse("stream", text, "Failed Validation", "Check the board's memory, power and clock.")
-    refuse("stream", text, rf"{_KERNEL}(?:[Ii]nf|\*\*\*)", "Its rate did not fit. Use larger arrays.")
+    refuse(
+        "stream", text, rf"{_KERNEL}(?:[Ii]nf|\*\*\*)", "The rate was too high to print. Use larger arrays."
+    )
     found, unit = [], ""
     for two, kernel, rate, original_kernel, original_rate, header in _ROW.findall(text):
         if header:
@@ -54,7 +72,7 @@ def parse(text: str) -> list[Measurement]:
         if missing := [k for k in kernels if seen.count(k) < runs and (k in seen or not is_grepped)]:
             raise ParseError(
                 f"{suite.upper()} gave no result for {', '.join(missing)}: the output is cut off, or memory "
-                "ran out. Keep all of the output, or lower array_mib."
+                "ran out. Keep all of the output, or lower the setting `array_mib`."
             )
     return found
 
@@ -63,7 +81,7 @@ def _in_mb_per_s(rate: float, unit: str) -> float:
     sizes = [size for ours, size in readings(unit) if ours == "MB/s"]
     if not sizes and (unit or rate < _LEAST_MB_PER_S):
         raise NotRead(
-            f"STREAM's rate {rate:g} has no unit that is known. Put its header above it, such as "
+            f"STREAM's rate {rate:g} has no unit that sbcvirt knows. Put its header above it, such as "
             '"Function Rate (GB/s)".'
         )
     return rate * (sizes[0] if sizes else 1)
@@ -110,5 +128,5 @@ SIGNS = Signs(
     version=rf"{_BANNER} \$ ?Revision: (\d+(?:\.\d+)*)",
     heading=rf"OMP_NUM_THREADS|{_THREADS[-1]}",
     options=("precision",),
-    doubt=if_spread(1.5, "If their threads, cores or builds differ, give each kind its own file."),
+    doubt=if_spread(1.5, "If their threads, cores or builds differ, put each kind in its own file."),
 )

@@ -1,4 +1,20 @@
-"""stress-ng: each stressor's bogo operations per second of real time."""
+"""The speed of stress-ng's stressors, in bogo operations per second.
+
+- `stressors` has names from `stress-ng --stressors`, such as "cpu switch". They run one after
+  another.
+- `parallel` is the number of workers.
+- `seconds` is how long each stressor runs.
+
+Each result has the factor `stressor`, and `bogo_ops` uses wall-clock time. The amount of work in a
+bogo operation changes between versions, so compare only results of the same version.
+
+A stressor that failed, skipped a worker or did no work has `failed` with the value 1, and no rate.
+If that happens to all stressors, the run fails.
+
+Saved logs: sbcvirt reads the table of `--metrics` or `--metrics-brief`, and the YAML. An imported
+log gets the factors `stressor`, `workers` (not from YAML) and `mix`, which names the stressors that
+ran at the same time. If a log shows no version, sbcvirt estimates one from its format.
+"""
 
 import re
 from collections import defaultdict
@@ -61,7 +77,7 @@ def parse(text: str) -> list[Measurement]:
         require_results("stress-ng", text, len(runs))
         cause = "ran without --metrics-brief" + ("" if runs[-1].ending else ", or its output is cut off")
         kind = NoResult if runs[-1].ending else NotRead
-        raise kind(f"stress-ng printed no results: it {cause}. Run it to its end with that option.")
+        raise kind(f"stress-ng printed no results: it {cause}. Run it with that option, and let it finish.")
     measured = [run for run in runs if run.has_table or not re.search(r"\bsuccessful", run.ending)]
     return [found for run in measured for found in _measurements(run, text)]
 
@@ -146,12 +162,12 @@ BENCHMARK = Benchmark(
     settings={"stressors": "cpu", "parallel": 1, "seconds": 10},
     needs=[Tool("stress-ng", packages=dict.fromkeys(("apt", "opkg", "apk"), "stress-ng"))],
     parser=parse,
-    version="stress-ng --version | cut -d ' ' -f 1-3",  # the rest names the kernel, which a VM has its own of
+    version="stress-ng --version | cut -d ' ' -f 1-3",  # the rest names the kernel, which differs in a VM
     memory=_memory,
     seconds=lambda s: len(str(s["stressors"]).split()) * (float(s["seconds"]) + 0.2),
 )
 
-# A bogo operation changes its size between versions. Few logs name theirs, but the form tells the age.
+# A bogo operation changes its size between versions. Few logs name the version, so use their format.
 _BY_FORM = one_of(
     {
         r"stress-ng: .*\] passed: \d": "about 0.16 or later",

@@ -1,4 +1,16 @@
-"""sysbench's CPU test, with a fixed amount of work."""
+"""CPU speed, as the time for a fixed number of searches for prime numbers.
+
+- `events` is the number of searches in a run.
+- `max_prime` is the number at which each search ends.
+- `threads` is the number of threads that share the searches.
+
+Saved logs: sbcvirt reads the cpu test, from version 0.4 on. The line `events per second` or
+`total time` is enough. An imported log gets the factors `threads` and `max_prime`.
+
+A run that was stopped by a time limit gives no `time`, because that would only repeat the limit.
+From version 0.5 on, the output does not say what stopped a run. So if a log from elsewhere ends
+just after a whole second, sbcvirt assumes a time limit.
+"""
 
 import re
 from collections.abc import Mapping
@@ -24,7 +36,7 @@ TESTS = {
     r"|\b(?:reads|writes)/s: +\d+\.\d\d\s|\b(?:read|written), Mi?B/s:"
     r"|\b(?:read: |write:) IOPS=\d+\.\d\d \d|Written \S+ +Total transferred",
 }
-_CHORE = (
+_NO_TEST = (
     r"Creating (?:files for|table)|Removing test files|Dropping table|Compiled-in tests|\w options:\n +--"
 )
 _SCRIPT = "SQL statistics|OLTP test statistics"
@@ -33,7 +45,7 @@ _RESULT = (
     r"events per second: *(?P<rate>\d+\.\d\d)\b|(?:total time|time elapsed): *(?P<time>\d+\.\d+)s"
     r"|total number of events: *(?P<events>\d+)\s"
 )
-_MORE_WORK = "Raise events or max_prime."
+_MORE_WORK = "Increase the setting `events` or `max_prime`."
 
 
 def parse(text: str) -> list[Measurement]:
@@ -42,7 +54,9 @@ def parse(text: str) -> list[Measurement]:
     if own.count("events per second") > rated:
         raise cut_off("sysbench", text)
     if 0 < rated < len(runs) and _BEGUN not in own:
-        raise ParseError("These lines are of different sysbench tests or versions. Give each its own file.")
+        raise ParseError(
+            "These lines are from different sysbench tests or versions. Put each in its own file."
+        )
     # With no count of events, only equal whole seconds show that the clock set the times.
     seconds = {run.fields.get("time", "").partition(".")[0] for run in runs}
     found = []
@@ -57,28 +71,28 @@ def parse(text: str) -> list[Measurement]:
             found.append(Measurement("events", positive("sysbench", rate, _MORE_WORK)))
     if runs and not found:
         raise NotRead(
-            "These sysbench lines give only the time limit, or only a count, which is not a form that is "
-            'read. Keep "events per second", or both "total time" and "total number of events".'
+            "These sysbench lines give only the time limit, or only a count, so sbcvirt cannot compute a "
+            'result. Keep "events per second", or both "total time" and "total number of events".'
         )
     require_results("sysbench", text, len(runs))
     return found
 
 
 def checked(text: str, test: str, advice: str) -> str:
-    """What one of sysbench's tests printed, once no run has failed or is cut off."""
+    """Return the output of one of sysbench's tests. Raise an error if a run failed or is cut off."""
     refuse("sysbench", text, r"(?<!: )\bFATAL: |^\s*(Unknown|invalid) (option|command)", advice)
     own = _only(text, test)
     if text.strip() and not own.strip():
-        if re.search(_CHORE, text) and _BEGUN not in text:
+        if re.search(_NO_TEST, text) and _BEGUN not in text:
             raise NoResult("This is sysbench's prepare, cleanup or help, which measures nothing.")
         if any(re.search(sign, text) for name, sign in TESTS.items() if name != test):
             raise NoResult(
-                f"Only the {test} test is read here, and this output has no run of it. Read the cpu test as "
-                "sysbench, and others as sysbench_memory or sysbench_fileio."
+                f"This output has no run of sysbench's {test} test. Use the benchmark sysbench for the cpu "
+                "test, and sysbench_memory or sysbench_fileio for those tests."
             )
         raise NotRead(
-            "This is sysbench's threads or mutex test, or a script such as oltp, which is not read. Put its "
-            "results in a table to import them."
+            "This is sysbench's threads or mutex test, or a script such as oltp, which sbcvirt cannot read. "
+            "Put its results in a table to import them."
         )
     ended = len(re.findall(_ENDED, text))
     if text.count(_BEGUN) > ended or text.count("total number of events") > ended:
@@ -88,9 +102,9 @@ def checked(text: str, test: str, advice: str) -> str:
     return own
 
 
-@lru_cache(maxsize=len(TESTS))  # each setting's reader asks
+@lru_cache(maxsize=len(TESTS))  # the reader of each setting calls this
 def _only(text: str, test: str) -> str:
-    """Without what is plainly another test's, or the output of prepare or cleanup."""
+    """Remove the output that is clearly from another test, or from prepare or cleanup."""
     start = SIGNS.start if re.search(_BANNER, text) else _BEGUN
     cuts = [0, *(found.start() for found in re.finditer(start, text)), len(text)]
     parts = [text[begin:end] for begin, end in pairwise(cuts)]
@@ -104,7 +118,7 @@ def _only(text: str, test: str) -> str:
         if test in named:
             # Every test prints these lines, so among several they cannot be told apart.
             kept.append(re.sub(r"total time:|time elapsed:|total number of", "", part) if named[1:] else part)
-        elif not (named or is_nameless or re.search(_CHORE, part)):
+        elif not (named or is_nameless or re.search(_NO_TEST, part)):
             kept.append(part)
     own = "".join(kept)
     return own if len(kept) == len(parts) or re.search(f"{SIGNS.seen}|{TESTS[test]}|{_BEGUN}", own) else ""
@@ -113,7 +127,7 @@ def _only(text: str, test: str) -> str:
 def _stopped_by_clock(text: str, run: Result, time: float, events: float) -> bool:
     if "Time limit exceeded" in run.text:
         return True
-    would_say = "Fixed work:" in text or "Test execution summary" in run.text  # our command, or version 0.4
+    would_say = "Fixed work:" in text or "Test execution summary" in run.text  # sbcvirt, or version 0.4
     if would_say and "Time limit exceeded" not in text:
         return False
     # Later versions do not say. The clock stops a run just after a whole second, once each thread has
@@ -124,7 +138,7 @@ def _stopped_by_clock(text: str, run: Result, time: float, events: float) -> boo
 
 
 def signs(test: str, result: str, readers: Mapping[str, Reader], seen: str = "", **more: Any) -> Signs:
-    """Of one of sysbench's tests. `result` is the pattern of its `results`."""
+    """Make the `Signs` of one of sysbench's tests. `result` is the pattern of its `results`."""
 
     def in_own_runs(read: Reader) -> Reader:
         return lambda text: read(_only(text, test))
@@ -157,5 +171,5 @@ SIGNS = signs(
     _RESULT,
     {"max_prime": integers(r"(?:Prime numbers limit|prime number checked in CPU test): *(\d+)")},
     seen=rf"{_BANNER}|(?:events per second|total number of events): +\d|\btotal time: +\d+\.\d{{4}}s",
-    doubt=if_spread(1.5, "If their threads, primes, events or cores differ, give each kind its own file."),
+    doubt=if_spread(1.5, "If their threads, primes, events or cores differ, put each kind in its own file."),
 )

@@ -1,4 +1,8 @@
-"""sysbench's CPU test on every core that the system has: an open stand-in for a whole-CPU score."""
+"""CPU speed on all cores, with sysbench; a substitute for PassMark's CPU tests.
+
+- `events_per_thread` is the number of searches for prime numbers, for each thread.
+- `threads` is the number of threads. With 0, there is one for each core that the system may use.
+"""
 
 from dataclasses import replace
 

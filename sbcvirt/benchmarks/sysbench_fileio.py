@@ -1,4 +1,24 @@
-"""sysbench's fileio test: a fixed number of reads and writes, in order or at random places."""
+"""The speed of reads and writes in one file, with sysbench.
+
+sysbench must be version 1.0 or later.
+
+- `mode` is "rndrd", "rndwr" or "rndrw" for random reads, writes or both. It is "seqrd", "seqwr" or
+  "seqrewr" to read, write or rewrite in order.
+- `block_kib` is the size of one read or write, in KiB.
+- `file_mib` is the size of the file, in MiB.
+- `operations` is the number of reads and writes in a run.
+- `threads` is the number of threads.
+- `direct` is True for direct I/O, or False to use the page cache.
+- `fsync_every` is the number of operations between two calls of fsync. With 0, there is only one,
+  at the end.
+
+A run gives the metrics for reading only if it read, and those for writing only if it wrote.
+
+Saved logs: sbcvirt reads the fileio test of versions 0.4, 0.5, 1.0 and 1.1. Only version 1.0 was
+tried with the real tool. The output of `prepare` gives no result. An imported log gets the factors
+`threads`, `mode`, `block_kib`, `file_mib`, `files`, `direct`, `fsync_every`, `open_sync`, `io_mode`
+and `read_ratio`.
+"""
 
 import re
 
@@ -8,7 +28,7 @@ from sbcvirt.benchmarks.checks import positive, require_results
 from sbcvirt.benchmarks.signs import Level, Reader, if_spread, integers, one_of, results
 from sbcvirt.support.shell import library
 
-_SIZE = r"[\d.]+[KMGT]?(?:i?B|b)"  # in powers of 1024, and `b` stands for bytes too
+_SIZE = r"[\d.]+[KMGT]?(?:i?B|b)"  # in powers of 1024, and `b` also means bytes
 _RATE = r"\d+\.\d\d"
 _RESULT = "|".join(
     [
@@ -36,7 +56,7 @@ _MODES = {
     "random r/w": "rndrw",
 }
 _SHELL = library("benchmarks/numbers", "benchmarks/sysbench_fileio")
-_MORE_WORK = "Give it more operations."
+_MORE_WORK = "Increase the setting `operations`."
 
 
 def parse(text: str) -> list[Measurement]:
@@ -134,6 +154,6 @@ SIGNS = sysbench.signs(
         ],
     },
     options=("open_sync", "io_mode"),
-    doubt=if_spread(1.5, "If their modes or sizes differ, give each kind its own file.", unless="mode"),
+    doubt=if_spread(1.5, "If their modes or sizes differ, put each kind in its own file.", unless="mode"),
     counts=lambda text: [len(run) for run in _runs(text)],
 )

@@ -1,4 +1,14 @@
-"""sysbench's memory test: one thread reads a block in order, then writes it."""
+"""Memory bandwidth, with sysbench; a substitute for PassMark's memory tests.
+
+One thread reads a block in order, and then writes it.
+
+- `block_mib` is the size of the block, in MiB. It must be a power of two.
+- `passes` is how often the block is read, and how often it is written.
+
+Saved logs: sbcvirt reads the memory test, from version 0.4 on. If the line `operation` is missing,
+as in version 0.5, the metric is named `throughput`. An imported log gets the factors `threads`,
+`block_kib`, `scope` and `access`.
+"""
 
 import math
 import re
@@ -11,11 +21,11 @@ from sbcvirt.benchmarks.signs import Level, if_spread, one_of
 from sbcvirt.support.shell import library
 
 _OPERATION = r"\boperation(?:s type)?: (read|write)"
-_RATE = r"transferred \((\d+\.\d+) Mi?B/sec"  # before version 1.0, MB stands for 2^20 bytes too
+_RATE = r"transferred \((\d+\.\d+) Mi?B/sec"  # before version 1.0, MB also means 2^20 bytes
 
 
 def parse(text: str) -> list[Measurement]:
-    own = sysbench.checked(text, "memory", "Make block_mib a power of two that fits.")
+    own = sysbench.checked(text, "memory", "Set `block_mib` to a power of two that fits in memory.")
     rates = re.findall(_RATE, own)
     if not rates and re.search(r"\boperation(?:s type)?: none", own):
         raise NotRead("This sysbench memory test neither read nor wrote. Run it with another --memory-oper.")
@@ -31,7 +41,11 @@ def parse(text: str) -> list[Measurement]:
         if len(set(running)) > 1:
             raise Mixed("operation")
         metric = running.pop() if running else found[-1].metric if found else "throughput"
-        found.append(Measurement(metric, positive("sysbench", float(rate), "Raise passes.") * 2**20 / 1e6))
+        found.append(
+            Measurement(
+                metric, positive("sysbench", float(rate), "Increase the setting `passes`.") * 2**20 / 1e6
+            )
+        )
     return found
 
 
@@ -39,7 +53,7 @@ BENCHMARK = Logged(
     "sysbench_memory",
     library("benchmarks/sysbench_memory"),
     {"read": Metric("MB/s"), "write": Metric("MB/s")},
-    log_metrics={"throughput": Metric("MB/s")},  # of lines that do not say which of the two they are
+    log_metrics={"throughput": Metric("MB/s")},  # for lines that show neither read nor write
     settings={"block_mib": 64, "passes": 100},
     needs=sysbench.BENCHMARK.needs,
     parser=parse,
@@ -59,7 +73,7 @@ def _block_kib(text: str) -> list[Level]:
 
 _MAY_BE_MIXED = if_spread(
     1.1,
-    "The lines do not say whether memory was read or written. If both were, give each its own file, with "
+    "The lines do not say whether memory was read or written. If both were, put each in its own file, with "
     "read or write in its name.",
     unless="direction",
 )
@@ -69,7 +83,7 @@ SIGNS = sysbench.signs(
     {
         "block_kib": _block_kib,
         "scope": one_of({r"scope(?: type)?: local": "local"}),
-        # Only the command tells it.
+        # Only the command shows it.
         "access": one_of({r"(?m)^(?!.*sysbench .*sysbench ).*access-mode[= ]rnd": "random"}),
     },
     heading=r"sysbench .*\bmemory\b",

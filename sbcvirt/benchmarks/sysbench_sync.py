@@ -1,4 +1,9 @@
-"""Synchronous writes, as a database makes them: sysbench writes 4 KiB, and waits until the disk has it."""
+"""Synchronous writes per second, like those of a database, with sysbench.
+
+Each write puts 4 KiB into a file of 4 MiB, and then calls fdatasync to wait for the disk.
+
+- `writes` is the number of writes in a run.
+"""
 
 import re
 
@@ -16,7 +21,10 @@ def parse(text: str) -> list[Measurement]:
     refuse("sysbench", text, r"FATAL|^\s*(Unknown|invalid) ", "Check its settings and the free space.")
     rates = _RATE.findall(text)
     require_results("sysbench", text, len(rates), "Running the test with")
-    return [Measurement("writes", positive("sysbench", float(rate), "Raise writes.")) for rate in rates]
+    return [
+        Measurement("writes", positive("sysbench", float(rate), "Increase the setting `writes`."))
+        for rate in rates
+    ]
 
 
 BENCHMARK = Benchmark(

@@ -1,4 +1,10 @@
-"""Context switches: in sysbench's threads test, each thread gives its core to the next one."""
+"""Context switches per second, with sysbench's threads test.
+
+Each thread gives up its core to the next thread.
+
+- `switches` is the number of switches in a run.
+- `threads` is the number of threads. It must be higher than the number of the system's cores.
+"""
 
 import re
 
@@ -15,11 +21,14 @@ _RESULT = re.compile(r"(?:total time|time elapsed):\s*(\d+\.\d+)s\s+total number
 def parse(text: str) -> list[Measurement]:
     refuse("sysbench", text, r"FATAL|^\s*(Unknown|invalid) ", "Check its settings and free memory.")
     if any(re.search(sign, text) for sign in sysbench.TESTS.values()):
-        raise ParseError("This output holds other sysbench tests. Give the threads test its own file.")
+        raise ParseError("This output has other sysbench tests. Put the threads test in its own file.")
     results = _RESULT.findall(text)
     require_results("sysbench", text, len(results), "Running the test with")
     return [
-        Measurement("switches", _YIELDS * int(events) / positive("sysbench", float(time), "Raise switches."))
+        Measurement(
+            "switches",
+            _YIELDS * int(events) / positive("sysbench", float(time), "Increase the setting `switches`."),
+        )
         for time, events in results
     ]
 

@@ -1,4 +1,13 @@
-"""time: the wall-clock time of a shell script, in the forms of the shells, BusyBox, GNU and BSD."""
+"""The wall-clock time of your own shell script.
+
+- `script` is the text of the script. You must set it, because the default only prints an error.
+
+On OpenWrt and Alpine, the `time` of BusyBox is used.
+
+Saved logs: sbcvirt reads the output of `time` in bash, zsh, tcsh, Android, BSD and BusyBox. It also
+reads GNU time in its default format, and with `-p` or `-v`. An imported file gets the factor
+`command` if it has several commands.
+"""
 
 import re
 
@@ -21,7 +30,7 @@ _FAILED = rf"{_ENDED}|\btime: (cannot run|can't execute)|make(\[\d+\])?: \*\*\*"
 
 
 def parse(text: str) -> list[Measurement]:
-    refuse("The timed command", text, _FAILED, "Its time is no result: fix it, and check the free memory.")
+    refuse("The timed command", text, _FAILED, "Fix the command, and check the free memory.")
     times = [_seconds("".join(forms)) for forms in _ELAPSED.findall(text)]
     require_results("time", text, len(times), *_STARTS)
     return [Measurement("time", positive("time", seconds, "Time a longer command.")) for seconds in times]

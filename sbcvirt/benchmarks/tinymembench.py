@@ -1,4 +1,16 @@
-"""tinymembench: memory bandwidth by test, and latency by block size. The user supplies the program."""
+"""Memory bandwidth and latency, with tinymembench.
+
+Debian has no package for it, so put your build on the board's PATH. sbcvirt has never run the real
+program. The parser was written from its source code and from published logs.
+
+`bandwidth` has the factor `test`. The latencies have the factor `block_bytes`, and also `madvise`
+if the program tries huge pages. A latency is the extra time compared with the first-level cache, so
+it is 0 for small blocks.
+
+Saved logs: sbcvirt reads the report or its rows, also from the fork that sbc-bench uses. If two
+tests have the same name, " (2)" is added to the second. An imported log gets the factors `test`,
+`block_bytes`, `madvise` and `cpu`.
+"""
 
 import re
 from collections import Counter
@@ -20,7 +32,7 @@ _CORE = r"Executing (?:benchmark|tinymembench) on (?:a )?(cpu\d+|big|little)\b.*
 def parse(text: str) -> list[Measurement]:
     found = [result for run in re.split(r"(?=tinymembench v\d)", text) for result in _of_one_run(run)]
     if not found and re.search(_ROW, text):
-        raise NotRead("These rows of tinymembench's lack their heading. Keep the line `block size` too.")
+        raise NotRead("These tinymembench rows have no heading. Keep the line `block size` too.")
     if not found:
         raise cut_off("tinymembench", text)
     return found
@@ -32,10 +44,10 @@ def _of_one_run(text: str) -> list[Measurement]:
     found: list[Measurement] = []
     seen: Counter[str] = Counter()
     for name, rate, unit in re.findall(_TEST, tests if is_whole else text):
-        # Among lines that a grep chose, another tool's may look the same.
+        # In a log that was filtered with grep, another tool's lines may look the same.
         if is_whole or re.search(r"(?i)\b(copy|fill|read|scan|load|memcpy|memset)\b", name):
             seen[name] += 1
-            again = f" ({seen[name]})" if is_whole and seen[name] > 1 else ""  # a fork names two tests alike
+            again = f" ({seen[name]})" if is_whole and seen[name] > 1 else ""  # a fork repeats a name
             value = positive("tinymembench", float(rate), "Run it again.") * units.conversion(unit, "MB/s")
             found.append(Measurement("bandwidth", value, f"test={name}{again}"))
     lengths = []

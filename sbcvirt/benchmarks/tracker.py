@@ -1,4 +1,63 @@
-"""Our own tracker of red objects, on OpenCV. It times every frame."""
+"""The time for each video frame, in an OpenCV program that tracks red objects.
+
+One thread converts a frame to HSV, keeps the red pixels, removes specks and labels the regions. It
+draws a box around each region that covers at least 1/2000 of the frame. The program is one C++ file
+that comes with sbcvirt. The board builds it with its own OpenCV 4.
+
+- `resolutions` has one or more frame sizes, such as "160x120 320x240".
+- `frames` and `seconds` are the minimum number of frames and the minimum time, for each resolution.
+- `source` is "generated", "video", or a camera such as "/dev/video0".
+- `fps` is the number of generated or video frames that arrive each second. With 0, the tracker
+  never waits.
+- `display` is "" to show no frames, "virtual", or an X display such as ":0".
+
+Metrics for each resolution:
+
+- `frame_time` has a value for each frame. It starts before the frame is grabbed, and ends when the
+  frame has its boxes and is shown. So it includes any wait for the source.
+- `work_time` is the same, but starts when the frame has arrived. It is left out if the tracker
+  never waits.
+- `objects` is the mean number of objects in a frame.
+
+The factor `resolution` is the size that the source delivered. If a camera was asked for another
+size, the factor `asked` shows that size.
+
+Sources:
+
+- "generated" is a loop of eight frames, with three moving red squares among other colours. A run
+  fails unless every box is exactly where its square was drawn.
+- "video" is a loop of the first frames of the file tracker-video.* in the inventory's `tools`
+  folder. They are scaled to the resolution, and as many are used as fit in 128 MiB. The file's
+  checksum is part of `tool_version`.
+- A camera must be a V4L2 device. One that needs libcamera, such as the Raspberry Pi's own camera,
+  does not work with OpenCV here. LXC, Docker and Podman get the device node. KVM gets the whole USB
+  device, so a VM can use only a USB camera. In your own notebook, also give the camera to the
+  system as its option `device`.
+
+Generated and video frames work in any guest, and are all made before the clock starts. They then
+arrive like the frames of a camera, one every 1/`fps` seconds. A tracker that has fallen behind
+takes the newest frame at once.
+
+The display "virtual" is an Xvfb server inside the measured system. It gives every platform the same
+work, and needs no monitor. A real X display must allow the user to connect, and the guests that
+sbcvirt creates cannot reach it.
+
+Generated frames need only g++ and OpenCV's imgproc. A camera or video needs OpenCV's videoio, and a
+display also needs highgui. Their packages add over a gigabyte to the guests' system, so
+`sbcvirt setup` leaves them out. Install them on the board with
+`apt-get install --no-install-recommends libopencv-videoio-dev libopencv-highgui-dev xvfb`.
+
+Heavier frames: a recent board may reach 30 frames per second at every resolution. For more work,
+give the study guthrie2016 the option `-p denoise N`. Each frame then first passes N times through a
+5x5 bilateral filter, which removes noise and keeps edges. The boxes of generated frames are still
+checked. Try a value with `--profile smoke -p resolutions 1280x720 -p frame_count 40`, and raise it
+until the largest frames miss the deadline. In your own notebook, use the benchmark
+`sbcvirt.benchmarks.tracker.DENOISING`, which has the extra setting `denoise`.
+
+For example, a 1280x720 frame took 4 ms on lab-debian without a guest, and each pass added 7 to 18
+ms. This was measured with the options above and 1, 4 and 10 passes, on an x86 stand-in that had
+other load.
+"""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +73,7 @@ from sbcvirt.support.shell import library
 _RESOLUTION = re.compile(
     r"asked=(\S+) delivered=(\S+) frames=([1-9]\d*) objects=(\d+) microseconds: frame( work)?([\d\s]*)"
 )
-_REEL_BYTES = 128 << 20  # as in tracker.cpp
+_LOOP_BYTES = 128 << 20  # as in tracker.cpp
 _SECONDS_PER_PIXEL = 40e-9
 _SECONDS_PER_FILTERED_PIXEL = 100e-9  # for each pass
 # OpenCV's packages depend on Mesa's drivers, which would add a gigabyte to the guests' system.
@@ -34,7 +93,7 @@ def parse(text: str) -> list[Measurement]:
 def _frames(
     text: str, asked: str, delivered: str, frames: str, objects: str, waits: str, numbers: str
 ) -> Iterator[Measurement]:
-    variant = f"resolution={delivered}" + f";asked={asked}" * (asked != delivered)
+    variant = f"resolution={delivered}" + (f";asked={asked}" if asked != delivered else "")
     metrics, microseconds = ["frame_time", "work_time"] if waits else ["frame_time"], numbers.split()
     if len(microseconds) != int(frames) * len(metrics):
         raise cut_off("tracker", text)
@@ -45,15 +104,15 @@ def _frames(
 
 
 def _pixels(settings: Settings) -> list[int]:
-    """Of each resolution. Anything else is left for the program to refuse."""
+    """The pixels of each resolution. Other words are ignored here, because the program reports them."""
     return [int(w) * int(h) for w, h in re.findall(r"(\d+)x(\d+)", str(settings["resolutions"]))]
 
 
 def _memory(settings: Settings) -> float:
     frame = 3 * max(_pixels(settings), default=0)
-    reel = max(2 * frame, _REEL_BYTES if settings["source"] == "video" else min(8 * frame, _REEL_BYTES))
+    loop = max(2 * frame, _LOOP_BYTES if settings["source"] == "video" else min(8 * frame, _LOOP_BYTES))
     return (
-        (20e6 if _build_for(settings) == "" else 120e6) + reel + (9 if settings.get("denoise") else 6) * frame
+        (20e6 if _build_for(settings) == "" else 120e6) + loop + (9 if settings.get("denoise") else 6) * frame
     )
 
 
@@ -68,12 +127,12 @@ def _seconds(settings: Settings) -> float:
 
 
 def _build_for(settings: Settings) -> str:
-    """As tracker.sh chooses. OpenCV's video and window modules bring hundreds of megabytes with them."""
+    """The build that tracker.sh chooses. OpenCV's video and window modules add hundreds of megabytes."""
     return "-window" if settings["display"] else "" if settings["source"] == "generated" else "-capture"
 
 
 def _build(suffix: str, modules: list[str], flags: str = "") -> list[Tool]:
-    """One build of the program. The plain one carries its libraries; the others' load plug-ins, so cannot."""
+    """One build of the program. Only the plain one includes its libraries, as the others need plug-ins."""
     program = f"sbcvirt-tracker{suffix}"
     links = " ".join(f"-lopencv_{name}" for name in [*modules, "core"])
 
@@ -117,7 +176,7 @@ BENCHMARK = Benchmark(
         *_build("-capture", ["videoio", "imgproc"], "-DCAPTURE"),
         *_build("-window", ["highgui", "videoio", "imgproc"], "-DCAPTURE -DWINDOW"),
         Tool("Xvfb", packages={"apt": "xvfb", "apk": "xvfb"}, when=lambda s: s["display"] == "virtual"),
-        # As a tool, the user's film reaches every kind of guest.
+        # As a tool, the user's video reaches every kind of guest.
         Tool(
             "tracker-video",
             archives={"tracker-video.*": {}},
@@ -126,7 +185,7 @@ BENCHMARK = Benchmark(
         ),
     ],
     parser=parse,
-    # Another film is another workload, so its checksum is part of the version.
+    # Another video is another workload, so its checksum is part of the version.
     version=f"""
         for build in '' -capture -window; do "sbcvirt-tracker$build" --version 2>/dev/null; done | tr -d '\\n'
         if film=$(command -v tracker-video); then echo ", video $({CHECKSUM} <"$film")"; fi
@@ -141,7 +200,7 @@ DENOISING = replace(
     BENCHMARK,
     command='export TRACKER_DENOISE="$denoise"\n' + BENCHMARK.command,
     settings={**BENCHMARK.settings, "denoise": 1},
-    # A build from the inventory's `tools` folder may lack the filter. A complaint is for the parser to quote.
+    # A build from the inventory's `tools` folder may have no filter. The parser reports error messages.
     valid=r"^denoise=\d+$|sbcvirt-tracker: ",
 )
 

@@ -1,4 +1,12 @@
-"""Our own loops over the CPU, processes, pipes and system calls: a stand-in for UnixBench."""
+"""The speed of the CPU, processes, pipes and system calls; a UnixBench substitute.
+
+The program is one C file that comes with sbcvirt. Its code is not that of UnixBench, so do not
+compare the results of the two.
+
+- `seconds` is the length of each of the nine loops.
+
+`context_switch` counts round trips, and `shell8` counts batches of eight scripts.
+"""
 
 import re
 from pathlib import Path
@@ -15,13 +23,18 @@ _RESULT = re.compile(r"sbcvirt-unix-loops\s+(\w+):\s+(\d+)\s+rounds\s+in\s+(\d+\
 
 def parse(text: str) -> list[Measurement]:
     refuse(
-        "unix_loops", text, "sbcvirt-unix-loops: ", "Check the setting seconds, and free memory and space."
+        "unix_loops",
+        text,
+        "sbcvirt-unix-loops: ",
+        "Check the setting `seconds`, the free memory and the free space.",
     )
     results = _RESULT.findall(text)
     if not results or len(results) % len(_TESTS) or text.count("sbcvirt-unix-loops ") > len(results):
         raise cut_off("unix_loops", text)
     return [
-        Measurement(test, float(rounds) / positive("unix_loops", float(elapsed), "Raise seconds."))
+        Measurement(
+            test, float(rounds) / positive("unix_loops", float(elapsed), "Increase the setting `seconds`.")
+        )
         for test, rounds, elapsed in results
     ]
 

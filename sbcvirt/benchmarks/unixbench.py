@@ -1,4 +1,22 @@
-"""UnixBench, built on the board from its authors' archive."""
+"""The speed of the CPU, processes, pipes and system calls, with UnixBench 5.1.3.
+
+- `tests` has UnixBench's names for the tests, separated by spaces. The default has the tests of its
+  index, without the file copies.
+- `parallel` is the number of copies of each test that run at the same time. Each result has it as
+  the factor `copies`.
+- `iterations` is how often each 10 s test runs. The tests that take 30 or 60 s run a third as
+  often.
+
+Loops per minute are converted to 1/s. `whetstone` is in millions of Whetstone instructions per
+second. `partial_index` covers only the tests that ran.
+
+The board builds UnixBench from its authors' archive. The real program has been run through sbcvirt,
+but the automatic tests use published reports and a script that imitates it. The benchmark
+`unix_loops` is a substitute that comes with sbcvirt.
+
+Saved logs: sbcvirt reads the report or its result lines, from version 5 on. An imported log gets
+the factor `index_of`, which names the tests in a partial index.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -55,11 +73,13 @@ chmod +x UnixBench
 
 def parse(text: str) -> list[Measurement]:
     complaint = r"^\s*Run: (.*aborting|unknown |can't )"
-    refuse("unixbench", text, complaint, "Check the setting tests, and the board's free memory and space.")
+    refuse("unixbench", text, complaint, "Check the setting `tests`, and the board's free memory and space.")
     if "BASELINE" not in text:
-        refuse("unixbench", text, r"Can't locate .* in @INC", "Install the whole of Perl: the package perl.")
+        refuse("unixbench", text, r"Can't locate .* in @INC", "Install the full package perl.")
     if re.search(rf"{_BANNER} \(Version [34]", text):
-        raise NotRead("UnixBench's report is not read before version 5. Import its results as a table.")
+        raise NotRead(
+            "sbcvirt reads UnixBench's report only from version 5 on. Import the results as a table."
+        )
     head, *reports = re.split(_COPIES, text)
     found = list(_results(head, ""))
     for copies, report in zip(reports[::2], reports[1::2], strict=True):
@@ -80,7 +100,7 @@ def _indexed(metric: str) -> bool:
 
 
 def _tests_in_index(text: str) -> list[Level]:
-    """Partial indexes of different tests are different things."""
+    """Partial indexes of different tests cannot be compared."""
     parts = [part.rpartition("BASELINE")[2] for part in text.split("(Partial Only)")[:-1]]
     titles = _TESTS | _FILE_TESTS
     return list({"+".join(name for title, name in titles.items() if title in part) for part in parts} - {""})
@@ -124,7 +144,7 @@ BENCHMARK = Benchmark(
             build=_BUILD,
             build_needs=[Tool("gcc", packages=C_PACKAGES), "make"],
         ),
-        # Debian's `perl` program belongs to perl-base, which lacks modules that Run needs.
+        # Debian's `perl` program belongs to perl-base, which is missing modules that Run needs.
         Tool("prove", packages={"apt": "perl", "apk": "perl-utils"}),
     ],
     may_lack=["3dinfo", "runlevel", "locale", "hostname", "uptime", "who"],  # for its report's heading

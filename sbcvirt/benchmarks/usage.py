@@ -1,4 +1,18 @@
-"""The CPU and memory that the measured guests use while they work. It runs `beside` another benchmark."""
+"""The CPU and memory that the guests use, while another benchmark runs.
+
+Give an experiment `beside=["usage"]` to use it. It needs root. Each metric is the sum over the
+measured guests.
+
+- `cpu` is their CPU time during the run, in percent of one core. It comes from a container's
+  cgroup, or from QEMU's process.
+- `memory_mean` and `memory_peak` are the memory of their processes. This includes only their part
+  of shared pages, and not the page cache. It is read twice a second, so a short peak can be missed.
+
+The daemons of the container engine are not counted. Some of the kernel's work on a guest's network
+packets is not counted either. A server's CPU time includes any load that the client's `prepare`
+causes. For KVM, the memory is what the VM has taken from the board so far. Xen, VirtualBox and your
+own guests give no result.
+"""
 
 import re
 
@@ -8,7 +22,7 @@ from sbcvirt.support.errors import ParseError
 from sbcvirt.support.shell import library
 
 NAME = "usage"
-SPAN = "run_seconds"  # the controller adds this line, since the run may be timed on the peer
+SPAN = "run_seconds"  # sbcvirt adds this line on your computer, since the run may be timed on the peer
 
 
 def parse(text: str) -> list[Measurement]:
@@ -19,7 +33,7 @@ def parse(text: str) -> list[Measurement]:
     )
     if len(cpu) != 2 or not kib or not any(span):
         raise ParseError(
-            "The guests' use of CPU and memory could not be read. Let a run take a second or more."
+            "The guests' use of CPU and memory could not be read. Make each run last at least one second."
         )
     return [
         Measurement("cpu", 100 * (cpu[1] - cpu[0]) / span[0]),

@@ -19,7 +19,7 @@ NGINX_COMMAND = 'exec nginx -p "$PWD/" -c nginx.conf'
 
 
 def split_runs(text: str, marks: Sequence[str]) -> list[str]:
-    """A run prints its `marks` in order. So one out of order begins a run, whichever lines a grep kept."""
+    """Split a log into runs, even after grep. A run prints `marks` in order, so a step back starts a run."""
     starts, last = [], len(marks)
     for found in re.finditer("|".join(f"(?P<m{place}>{mark})" for place, mark in enumerate(marks)), text):
         place = int(str(found.lastgroup)[1:])

@@ -1,4 +1,30 @@
-"""wrk: HTTP requests per second, their latency and their failures, by default against nginx."""
+"""HTTP requests per second, latency and failures, with wrk.
+
+By default, nginx runs in the guest and wrk runs on the peer. nginx is one process that answers with
+a file of 512 bytes.
+
+- `seconds` is the length of a run.
+- `connections` is the number of open connections.
+- `threads` is the number of wrk's threads.
+- `path` is the path of the URL.
+
+On each connection, wrk sends the next request as soon as the last one is answered. So the latencies
+are those of a fully loaded server. `failed_requests` counts socket errors, and answers with a
+status of 400 or higher. `successful_requests` is the rate without those answers. A run fails if it
+gets no other answers.
+
+To test your own server in place of nginx, use `sbcvirt.adapt`:
+
+    mine = adapt("wrk", "mine", server="exec image-command", port=8080)
+
+The server must listen on `$port`. Give `port` only if the server's port cannot be changed.
+`server_prepare` is a command that runs before the server, in the same guest and folder. If the
+server ends with an error during a run, the run fails.
+
+Saved logs: sbcvirt reads the output of wrk, and that of wrk2 with its corrected latencies. wrk2
+does not print the rate of its `-R`, so keep runs with different rates apart yourself. An imported
+log gets the factors `path`, `protocol`, `threads`, `connections` and `pacing`.
+"""
 
 import re
 
@@ -31,7 +57,7 @@ def _of_one_run(text: str) -> dict[str, float]:
     found = {"requests": rate}
     errors = [int(count) for count in re.findall(_REFUSED, text)]
     broken = [int(count) for line in re.findall(_BROKEN, text) for count in line]
-    # Where a grep chose the lines, one that is missing does not show that nothing failed.
+    # In a log that was filtered with grep, a missing line does not prove that nothing failed.
     is_whole = "Thread Stats" in text
     if (answers := re.search(_ANSWERS, text)) and (is_whole or errors):
         found["successful_requests"] = web.successful_rate("wrk", rate, int(answers[1]), sum(errors))
@@ -42,7 +68,7 @@ def _of_one_run(text: str) -> dict[str, float]:
     if spread := re.search(_SPREAD, text):
         times = {"mean": spread.groups()[:2], "max": spread.groups()[2:]}
     for percentile in web.PERCENTILES:
-        # wrk2 has decimals, and may add a second table that leaves out the wait for a request's turn.
+        # wrk2 has decimals, and may add a second table that leaves out the wait before sending.
         if line := re.search(rf"\s{percentile}(?:\.000)?% +{_TIME}", text.partition("Uncorrected")[0]):
             times[f"p{percentile}"] = line.groups()
     # It prints 0 if every answer came after its timeout.

@@ -1,4 +1,4 @@
-"""`sbcvirt parse`: a benchmark's saved output as a table."""
+"""`sbcvirt parse`: turn a benchmark's saved output into a table."""
 
 import pandas as pd
 

@@ -213,12 +213,6 @@ def test_a_pilot_may_scale_a_test_down_to_one_but_not_to_zero(run, tool, size):
 
 
 @pytest.mark.parametrize("benchmark", BENCHMARKS.values(), ids=BENCHMARKS)
-def test_every_setting_and_metric_is_documented(benchmark):
-    page = (Path(__file__).parents[2] / "docs" / "benchmarks.md").read_text(encoding="utf-8")
-    rows = "".join(line for line in page.splitlines() if line.startswith(f"| `{benchmark.name}`"))
-    assert [name for name in [*benchmark.settings, *benchmark.metrics] if f"`{name}" not in rows] in (
-        [],
-        ["*"],
-    )
+def test_every_benchmark_estimates_its_memory_and_time(benchmark):
     assert benchmark.memory(benchmark.settings) > 0
     assert benchmark.seconds(benchmark.settings) >= 0

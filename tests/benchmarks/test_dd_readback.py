@@ -32,7 +32,7 @@ def test_each_transfer_gets_its_direction():
         (f"{WRITTEN}Reading the file.\n", "cut off"),
         (WRITTEN * 2, "cut off"),
         (RECORDED + READ, "cut off"),
-        (READ * 2, "as the benchmark dd"),
+        (READ * 2, "use the benchmark dd"),
         (f"{WRITTEN}dd: fsync failed for 'file': Input/output error\n", "fsync failed"),
     ],
 )

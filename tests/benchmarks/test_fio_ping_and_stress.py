@@ -290,7 +290,7 @@ def test_ping_keeps_targets_apart_that_were_typed_at_separate_prompts():
 
 @pytest.mark.parametrize(
     ("name", "said"),
-    [("ping-loss", "lost packets"), ("wrk-sockets", "failed requests"), ("ab-dynamic", "another length")],
+    [("ping-loss", "lost packets"), ("wrk-sockets", "failed requests"), ("ab-dynamic", "differ in length")],
 )
 def test_parse_says_that_a_run_had_failures(tmp_path, name, said):
     (tmp_path / "log").write_text(recorded(name), encoding="utf-8")
@@ -381,7 +381,7 @@ def test_a_bad_run_is_refused_with_its_cause(tool, text, cause):
         ("read: IOPS=250, BW=1000KiB/s (1024kB/s)(10.0MiB/10240msec)\n" * 2, "no headings"),
         (stress("dispatching hogs: 1 cpu", "successful run completed in 1.00s"), "without --metrics-brief"),
         ("Packets: Sent = 4, Received = 4, Lost = 0 (0% loss),\n", "Windows"),
-        ("# Max Latencies: 00050\n", "all of its lines"),
+        ("# Max Latencies: 00050\n", "all three of its lines"),
     ],
 )
 def test_a_whole_form_that_is_not_read_is_not_called_cut_off(text, cause):

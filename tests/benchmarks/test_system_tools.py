@@ -133,7 +133,7 @@ def test_unixbench_converts_its_units():
     [
         ("hackbench", "fork() (error: Resource temporarily unavailable)\nTime: 0.100\n", "temporarily"),
         ("hackbench", "Signal 15 caught, longjmp'ing out!\nTime: 0.100\n", "Signal 15"),
-        ("hackbench", "Time: 0.000\n", "Raise messages"),
+        ("hackbench", "Time: 0.000\n", "Increase the setting `messages`"),
         ("iozone", HEADING + "64 4 1000 2000 3000 4000\n", "cannot be told apart"),
         ("iozone", HEADING + BLANKS + BLANKS[:30], "cut off"),
         ("iozone", HEADING + "  64       4\nCan not open temp file: iozone.tmp\n", "Can not open"),
@@ -142,7 +142,7 @@ def test_unixbench_converts_its_units():
         ("netperf_sizes", recorded("netperf-tcp-rr"), "only TCP_STREAM"),
         ("netperf_sizes", recorded("netperf-fail-refused"), "netserver listening"),
         ("unixbench", 'Run: "Process Creation": Fork failed; aborting\n', "Fork failed"),
-        ("unixbench", "Can't locate Time/HiRes.pm in @INC\n", "the package perl"),
+        ("unixbench", "Can't locate Time/HiRes.pm in @INC\n", "the full package perl"),
         ("unixbench", "BYTE UNIX Benchmarks\nPipe Throughput 5.0 lps (10.0 s, 7 samples)\n", "cut off"),
         ("unixbench", "Pipe Throughput 0.0 lps (10.0 s, 7 samples)\n", "measured nothing"),
         ("unix_loops", "sbcvirt-unix-loops: fork failed: Cannot allocate memory\n", "allocate memory"),

@@ -49,7 +49,7 @@ def test_an_output_that_lacks_its_end_or_a_frame_is_refused():
 
 def test_a_build_that_ignores_the_noise_filter_gives_no_result():
     assert DENOISING.parse(PACED.replace("begins\n", "begins\ndenoise=4\n")) == TRACKER.parse(PACED)
-    with pytest.raises(ParseError, match=r"lacks .*denoise"):
+    with pytest.raises(ParseError, match=r"does not match .*denoise"):
         DENOISING.parse(PACED)
 
 

@@ -199,7 +199,7 @@ def test_a_cut_run_is_refused_even_after_a_good_one(name, cut_after):
         ("hyperfine", recorded("hyperfine-screen"), "--export-json"),
         ("hyperfine", recorded("hyperfine-ours").replace("/bin/true", "docker run x /bin/true"), "-json"),
         ("hyperfine", recorded("hyperfine-ours").replace("\n \n", "\nls,0.5,0.1,0.5,0,0,0.4,0.6\n"), "-json"),
-        ("hyperfine", '{"results": [{"command": "ls", "mean": 1}]}', "lacks hyperfine's `times`"),
+        ("hyperfine", '{"results": [{"command": "ls", "mean": 1}]}', "does not have hyperfine's `times`"),
         ("openssl", "+F5:22:253:45131.632653:0.000022\n", "without -mr"),
         ("openssl", "sha256    5000.00k\n", "Keep the line `type`"),
         ("tinymembench", "  1024 :    0.0 ns          /     0.0 ns \n", "Keep the line `block size`"),
