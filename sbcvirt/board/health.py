@@ -1,4 +1,4 @@
-"""Judge whether a run was disturbed, from the snapshots that health.sh takes before and after it."""
+"""Decide whether a run is tainted, from the snapshots that health.sh takes before and after it."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ COOL_CELSIUS = 70.0
 COOL_MARGIN = 10.0
 IDLE_CELSIUS = 65.0  # an Allwinner H616 with no fan stays near 60
 
-# A Raspberry Pi's live flags. Each has a twin, 16 bits up, that stays set until the next boot.
+# A Raspberry Pi's live flags. Each has a second flag, 16 bits higher, that stays set until the next boot.
 UNDER_VOLTAGE, CAPPED, THROTTLED, SOFT_LIMIT = 1, 2, 4, 8
 STICKY_SHIFT = 16
 
@@ -27,7 +27,7 @@ STICKY_SHIFT = 16
 @dataclass(frozen=True)
 class Health:
     checks: dict[str, str]  # by the code of their cause
-    otherwise: str  # the verdict where nothing taints the run: ok, or unknown if readings are missing
+    otherwise: str  # if nothing taints the run: ok, or unknown if readings are missing
     celsius: float | None  # the hottest reading
     host_cpu: float | None  # percent of the board's CPU time that was busy
 
@@ -39,7 +39,7 @@ class Health:
 class _Zone(NamedTuple):
     celsius: float
     trip: float | None  # the lowest passive trip point that is bound to a device which it slows
-    may_throttle: bool  # already, below that trip point
+    may_throttle: bool  # the governor may already lower the clock, below that trip point
 
 
 class _Snapshot:
@@ -66,16 +66,19 @@ class _Snapshot:
             # Drivers put 0 or an impossible value in sensors and trip points that are not in use.
             passive = {n: trip for n, trip in self.numbers(rf"{zone}\.passive\.(\d+)").items() if trip > 0}
             trips = [trip / 1000 for n, trip in passive.items() if f"{zone}.slows.{n}" in self.text]
-            # This governor starts to ration power at a lower trip point, which is bound to nothing.
-            rations = bool(trips) and self.text.get(f"{zone}.policy") == "power_allocator"
+            # This governor starts to limit power at a lower trip point, which is not bound to any device.
+            limits_power = bool(trips) and self.text.get(f"{zone}.policy") == "power_allocator"
             if reading and -60_000 < reading < 150_000:
-                may_throttle = rations and reading >= min(passive.values())
+                may_throttle = limits_power and reading >= min(passive.values())
                 zones.append(_Zone(reading / 1000, min(trips, default=None), may_throttle))
         return zones
 
 
 def conclude(causes: list[str], elsewhere: list[tuple[str, str]], otherwise: str) -> tuple[str, str]:
-    """A run's verdict in words, and its code. `elsewhere` are causes on other nodes, with their names."""
+    """A run's health in words, and its code.
+
+    `elsewhere` has the causes on other nodes, with the nodes' names.
+    """
     words = [CAUSES[cause] for cause in causes] + [f"{CAUSES[cause]} on {node}" for cause, node in elsewhere]
     codes = dict.fromkeys([*causes, *(cause for cause, _ in elsewhere)])
     return (f"{TAINTED}: {', '.join(words)}", " ".join(codes)) if codes else (otherwise, otherwise)
@@ -84,7 +87,7 @@ def conclude(causes: list[str], elsewhere: list[tuple[str, str]], otherwise: str
 def assess(before: str, after: str, cores: int, own_steal: bool = False) -> Health:
     """Judge the run between two snapshots, on a board with `cores` CPUs.
 
-    With `own_steal`, time that a hypervisor took from the board's system went to our own guests.
+    With `own_steal`, time that a hypervisor took from the board's system went to sbcvirt's own guests.
     """
     first, last = _Snapshot(before), _Snapshot(after)
     throttling = _throttling(first, last)
@@ -100,7 +103,7 @@ def assess(before: str, after: str, cores: int, own_steal: bool = False) -> Heal
     }
     needed = [checks["swapping"], checks["other_load"]]
     if first.flags is not None or last.flags is not None:
-        # A Pi's firmware throttles unseen by the kernel, so nothing stands in for its flags.
+        # A Pi's kernel does not see its firmware throttle, so no other check can replace the flags.
         needed += [throttling, checks["under_voltage"]]
     elif OK not in (throttling, checks["temperature"], checks["clock"]):
         needed.append(UNKNOWN)
@@ -128,6 +131,7 @@ def too_hot(snapshot: str, limit: float | None = None) -> bool:
 
 
 def _cool_below(trip: float | None) -> float:
+    """10 degrees below the trip point. If that is under 65 C, the margin shrinks, but not below 5."""
     # A board with a low trip point may idle within the margin, and would wait before every run.
     return max(trip - COOL_MARGIN, min(trip - COOL_MARGIN / 2, IDLE_CELSIUS)) if trip else COOL_CELSIUS
 
@@ -168,7 +172,7 @@ def _throttling(first: _Snapshot, last: _Snapshot) -> str:
 
 
 def _under_voltage(first: _Snapshot, last: _Snapshot) -> str:
-    # The alarm covers only the last moments, so its silence proves nothing.
+    # The alarm covers only the last moments, so an alarm that is off proves nothing.
     if first.number("volt_alarm") or last.number("volt_alarm"):
         return TAINTED
     return _firmware(first, last, UNDER_VOLTAGE)
@@ -177,7 +181,7 @@ def _under_voltage(first: _Snapshot, last: _Snapshot) -> str:
 def _temperature(first: _Snapshot, last: _Snapshot, throttling: str) -> str:
     zones = first.zones() + last.zones()
     for celsius, trip, _ in zones:
-        # The guessed limit gives way to hardware that says it did not throttle.
+        # Without a trip point the limit is a guess, which is ignored if the hardware reports no throttling.
         if celsius >= (trip or HOT_CELSIUS) and (trip or throttling != OK):
             return TAINTED
     return OK if first.zones() and last.zones() and not any(zone.may_throttle for zone in zones) else UNKNOWN
@@ -230,12 +234,12 @@ def _other_load(first: _Snapshot, last: _Snapshot, cores: int, own_steal: bool) 
     allowed = max(OTHER_LOAD_SHARE * seconds * TICKS_PER_SECOND * cores, FLOOR_TICKS)
     foreign = end - start + (0 if own_steal else _cpu_ticks(first, last).get("steal", 0))
     if foreign > allowed:
-        # When one of ours ends as an orphan, its whole life's time passes to init, which is not ours.
+        # When an orphaned process of sbcvirt ends, all its CPU time passes to init and looks like other load.
         ended = set(first.text.get("ours", "").split()) - set(last.text.get("ours", "").split())
         return (
             UNKNOWN if ended and foreign - (_rise(first, last, "orphan_ticks") or 0) <= allowed else TAINTED
         )
-    # A process that nobody waited for takes its time out of the sum, and may hide another's.
+    # If a process ends and its parent does not wait for it, its time leaves the sum and may hide other load.
     return UNKNOWN if start - end > allowed else OK
 
 

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # The board's sensors and counters, read before and after every run. health.py judges them.
 
-# health_snapshot [PID...]: the PIDs and their descendants are ours, and so are not "other load".
+# health_snapshot [PID...]: the PIDs and their descendants are sbcvirt's, and so are not "other load".
 health_snapshot() (
     set +ef
     export LC_ALL=C

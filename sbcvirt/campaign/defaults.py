@@ -1,4 +1,4 @@
-"""Where some runs of an experiment were given an option, the value that it had in the others."""
+"""If only some runs of an experiment set an option, fill in the default value for the other runs."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,8 +24,8 @@ def factors_of(runs: Iterable[RunRecord]) -> Factors:
     return names
 
 
-def left_unsaid(runs: Sequence[RunRecord], factors: Factors, facts: Mapping[Any, Json]) -> Json:
-    """For the runs of one configuration, the experiment's other factors that their platform has."""
+def default_factors(runs: Sequence[RunRecord], factors: Factors, facts: Mapping[Any, Json]) -> Json:
+    """The values that one configuration ran with, for the experiment's factors that it did not set."""
     last = runs[-1]
     lacking = [name for name in factors.get((last.study, last.experiment), ()) if name not in last.factors]
     if not lacking or last.kind is Kind.IMPORTED:
@@ -50,7 +50,10 @@ def left_unsaid(runs: Sequence[RunRecord], factors: Factors, facts: Mapping[Any,
 
 
 def with_default_options(rows: pd.DataFrame) -> pd.DataFrame:
-    """A baseline fits any level of a factor that it lacks, so a log without an option must say so."""
+    """Mark the options that an imported log does not show.
+
+    If they stayed empty, the log would serve as a baseline for every value of the option.
+    """
     for tool in SIGNS.keys() & set(rows["benchmark"][rows["origin"].isin(["imported"])].unique()):
         own = rows["benchmark"].eq(tool) & rows["origin"].isin(["imported"])
         for name in rows.columns.intersection(list(SIGNS[tool].options)):

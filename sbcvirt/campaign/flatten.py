@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from sbcvirt.board.facts import stand_in
-from sbcvirt.campaign.defaults import Factors, factors_of, left_unsaid, with_default_options
+from sbcvirt.campaign.defaults import Factors, default_factors, factors_of, with_default_options
 from sbcvirt.campaign.index import configuration_key, standing
 from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.records import Kind, RunRecord
@@ -28,9 +28,10 @@ _COUNTS = ("repetition", "instance", "sample")
 def from_campaign(
     campaign: Campaign, runs: list[RunRecord] | None = None, varied: Factors | None = None
 ) -> pd.DataFrame:
-    """The rows of `runs`, or of all, gaps included.
+    """The rows of `runs`, or of all runs, including gaps.
 
-    Each run states the options that are factors of its experiment, among these runs or else in `varied`.
+    Each row has a value for every option that is a factor of its experiment. The factors are those in
+    `varied`, or else those of these runs.
     """
     runs = campaign.runs if runs is None else runs
     power = campaign.power() if any(run.power for run in runs) else {}
@@ -42,14 +43,14 @@ def from_campaign(
     own = factors(rows.columns)
     rows = rows.reindex(columns=[*CORE, *own, *RESERVED[len(CORE) :]])
     for column in [*own, *_COUNTS, "cores", *WORD_AND_PAGE]:
-        # A factor that some rows lack would turn 4 into 4.0.
+        # If a factor is empty in some rows, pandas would turn 4 into 4.0.
         if rows[column].dtype.kind == "f" and (rows[column].dropna() % 1 == 0).all():
             rows[column] = rows[column].astype("Int64")
     return with_default_options(rows).astype({"value": float})
 
 
 def _in_order(runs: list[RunRecord]) -> Iterator[list[RunRecord]]:
-    """Those that count, by repetition, for one configuration after another."""
+    """The runs that count, one list for each configuration, ordered by repetition."""
     by_configuration: dict[tuple[str, ...], list[RunRecord]] = defaultdict(list)
     for run in runs:
         key = configuration_key(run.platform, run.factors)
@@ -73,13 +74,13 @@ class _Table:
         self._rows: list[tuple[Any, ...]] = []  # a pattern's number, _OF_A_RUN and _OF_A_VALUE
 
     def add(self, runs: list[RunRecord]) -> None:
-        """They are of one configuration."""
-        first, self._defaults = runs[0], left_unsaid(runs, self._varied, self._campaign.facts)
+        """Add the runs of one configuration."""
+        first, self._defaults = runs[0], default_factors(runs, self._varied, self._campaign.facts)
         options = repr((first.factors, self._defaults))
         kinds = self._kinds[first.study, first.experiment, first.board, first.platform, options]
         for run in runs:
             own, said = _of_a_run(run), ""
-            if run.columns:  # what a run that was imported or merged says for itself
+            if run.columns:  # an imported or merged run has its own values for these columns
                 own = tuple(map(run.columns.get, _OF_A_RUN, own))
                 said = repr({name: cell for name, cell in run.columns.items() if name not in _OF_A_RUN})
             self._add(run, own, kinds[said, run.protocol, run.board_facts, run.setup])
@@ -121,7 +122,7 @@ class _Table:
             "sizes": _sizes(protocol, particular.get("unit")),
         }
         if "cpu_governor" in run.factors:
-            shared["governor"] = None  # varied on purpose, so it must not void comparisons
+            shared["governor"] = None  # varied on purpose, so it must not block comparisons
         self._patterns.append(shared | (run.columns or {}) | particular)
         return len(self._patterns) - 1
 

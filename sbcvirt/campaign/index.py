@@ -26,11 +26,14 @@ def revised(runs: Iterable[RunRecord]) -> list[RunRecord]:
 
 
 def standing(runs: Iterable[RunRecord]) -> list[RunRecord]:
-    """Of one configuration's records, those that count: for each repetition its last good run, or
-    else its last failure; a gap for each run that is set aside; and a skip, if nothing came after it."""
+    """The records of one configuration that count.
+
+    For each repetition, that is its last good run, or else its last failure. A run that is set aside becomes
+    a gap. A skip counts if no record came after it.
+    """
     by_repetition: dict[int, RunRecord] = {}
     runs, aside, run = revised(runs), [], None
-    # Runs from before an edit are not missing. One is a gap only while nothing has taken their place.
+    # Runs from before an edit are not gaps. Only while there is no new run, one of them is shown as a gap.
     for run in [run for run in runs if run.gap_code != Gap.EDITED] or runs[:1]:
         if run.aside and run.status == "ok":
             by_repetition.pop(run.repetition or 0, None)
@@ -42,7 +45,7 @@ def standing(runs: Iterable[RunRecord]) -> list[RunRecord]:
 
 
 class Index:
-    """Measured runs, found without going through all of them."""
+    """An index of the measured runs, so that a lookup need not go through all of them."""
 
     def __init__(self) -> None:
         self._log: list[RunRecord] = []
@@ -74,7 +77,7 @@ class Index:
         return self._runs.get((study, experiment, board, key), [])
 
     def hardware(self, board: str) -> set[str]:
-        """The ids of its facts in all runs that ended well. Those that were left out since may return."""
+        """The ids of the board's facts in all successful runs, even those left out, which may count again."""
         return set(self._hardware.get(board, ()))
 
     def kinds(self) -> list[RunRecord]:

@@ -31,7 +31,7 @@ class Damage(NamedTuple):
 
 
 class NotJson(ValueError):
-    """What a write leaves if it is cut short."""
+    """A line that is not a JSON object, as an interrupted write leaves it."""
 
 
 class TooLong(SbcvirtError):
@@ -39,7 +39,7 @@ class TooLong(SbcvirtError):
 
 
 def files(folder: Path, name: str) -> list[Path]:
-    """A log may have been packed to save space. Later records then follow it in a plain one."""
+    """A log's files in order. It may have been compressed, and later records are then in a plain file."""
     return [path for path in (folder / f"{name}.jsonl.gz", folder / f"{name}.jsonl") if path.is_file()]
 
 
@@ -55,8 +55,11 @@ def read(path: Path, report: Callable[[Damage], None]) -> Iterator[tuple[int, Js
                     yield number, decoded(line)
                 except ValueError as error:
                     if isinstance(error, NotJson) and not line.endswith(b"\n"):
-                        tell(f"The last record of {path} was cut short; that run is done again on resume.")
-                        return  # if it is being written, its rest must not pass for a line
+                        tell(
+                            f"The last record of {path} was cut short, so it is ignored. That run is "
+                            "measured again when you resume."
+                        )
+                        return  # if it is still being written, the rest must not be read as another line
                     if not (isinstance(error, NotJson) and line.isspace()):
                         report(Damage(path, number, str(error)))
                     while line and not line.endswith(b"\n"):
@@ -87,15 +90,15 @@ def decoded(line: bytes) -> Json:
 
 
 def _decoded_slowly(line: bytes) -> Any:
-    """This takes the lone surrogates that stand for raw bytes."""
+    """Unlike the fast parser, this accepts the lone surrogates that encode raw bytes."""
     too_deep = ValueError(f"is nested deeper than the limit of {MOST_LEVELS} levels")
     try:
         entry = json.loads(line)
     except RecursionError:
         raise too_deep from None
     except ValueError:
-        if b"}\r{" in line:  # or the whole log would pass for one torn line
-            raise ValueError("holds several records, with CR in place of LF between them") from None
+        if b"}\r{" in line:  # otherwise the whole log would look like one incomplete line
+            raise ValueError("has several records, with CR in place of LF between them") from None
         raise NotJson("is not valid JSON") from None
     level = [entry]
     for _ in range(MOST_LEVELS + 1):
@@ -144,7 +147,7 @@ def set_aside_torn_end(path: Path) -> None:
         os.truncate(path, start)
         return
     except ValueError:
-        pass  # no tear, so it stays where a reader names it
+        pass  # the line is complete but damaged, so leave it for a reader to report
     append(path, b"\n")
 
 

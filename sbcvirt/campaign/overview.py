@@ -47,7 +47,7 @@ def hardware_table(campaign: Campaign, study: str, live: Mapping[str, Facts] | N
 
 
 def runs_table(campaign: Campaign, study: str) -> pd.DataFrame:
-    """How the runs that count have ended. A skipped configuration is one."""
+    """Count the runs by how they ended. A skipped configuration counts as one."""
     by_configuration: dict[tuple[str, ...], list[RunRecord]] = defaultdict(list)
     for run in campaign.runs:
         if run.study == study:

@@ -1,4 +1,4 @@
-"""The record of one run, as a line of runs.jsonl holds it. docs/data.md explains each key."""
+"""The record of one run, which is a line of runs.jsonl. docs/reference/data.md explains each key."""
 
 import secrets
 from dataclasses import dataclass, field, fields, replace
@@ -77,12 +77,12 @@ class RunRecord:
     source: StrictStr | None = None
     power: StrictStr | None = None
 
-    other: dict[str, Any] = field(default_factory=dict)  # keys that we do not know, which a copy keeps
+    other: dict[str, Any] = field(default_factory=dict)  # unknown keys, which are kept in a copy
     aside: str = ""  # why the user has set it aside. It is not written: the store takes it from the notes
 
     @classmethod
     def from_json(cls, line: dict[str, Any]) -> "RunRecord":
-        """Raises ValidationError, or KeyError with a key that the line lacks."""
+        """Raises ValidationError, or KeyError with a key that is missing from the line."""
         kind = Kind.RUN if "exit" in line else Kind.NOT_RUN
         if "source" in line or "imported" in line:
             kind = Kind.IMPORTED
@@ -102,12 +102,12 @@ class RunRecord:
 
     @property
     def first_id(self) -> str:
-        """That of the run's first record, which has its raw output."""
+        """The id of the run's first record, under which its raw output is stored."""
         return self.revises or self.run_id
 
     @property
     def shown_id(self) -> str:
-        """In its rows."""
+        """The id that the run has in its rows."""
         return str((self.columns or {}).get("run_id") or self.run_id)
 
     def withdrawn(self, reason: str, code: Gap) -> "RunRecord":

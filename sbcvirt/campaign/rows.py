@@ -18,12 +18,14 @@ TAINTED = ("auto", "keep", "drop")
 def load(
     source: str | Path, *, gaps: bool = False, tainted: str = "auto", factors: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """One row per measurement of a campaign folder or a table file.
+    """Load a campaign folder or a table file as a DataFrame with one row per measurement.
 
-    With `gaps`, each missing result is a row too, with no value and its reason in `gap`. Runs that an
-    outside cause spoiled count as missing. `tainted="keep"` gives them too, and "drop" no tainted run at all.
-    Runs that you have set aside are missing too, and are listed with your reasons.
-    `factors` names columns of a table that tell results apart, although they look like dates or readings.
+    gaps: also give a row for each missing result, with no value and with the reason in `gap`.
+    tainted: "auto" leaves out runs tainted by an outside cause, such as heat. "keep" gives all runs.
+        "drop" leaves out every tainted run, also those that only swapped or ran out of memory.
+    factors: columns of a table to treat as factors, although they look like dates or readings.
+
+    Runs that you have set aside are left out, and are listed with your reasons.
     """
     return select(read_source(source, factors=factors), gaps, tainted, subject=str(source))
 
@@ -31,16 +33,17 @@ def load(
 def read_source(source: str | Path, value: str = "value", factors: Sequence[str] = ()) -> pd.DataFrame:
     path = Path(source).expanduser()
     if not path.exists():
-        raise SbcvirtError(f"{path} does not exist. Name a campaign folder or a table file.")
+        raise SbcvirtError(f"{path} does not exist. Give the path of an output folder or of a table file.")
     if not path.is_dir():
         return read_table(path, value, factors)
-    # Not at the top: a table's reader should not wait for them.
+    # Imported here, because they are slow to load and a table does not need them.
     from sbcvirt.campaign.flatten import from_campaign
     from sbcvirt.campaign.store import MANIFEST, Campaign, is_campaign
 
     if not is_campaign(path):
         raise SbcvirtError(
-            f"{path} is no campaign: it has no {MANIFEST}. Name a run's --out, or a table file."
+            f"{path} is not a campaign, because it has no {MANIFEST}. Give the output folder of `sbcvirt "
+            "run` or `sbcvirt import`, or a table file."
         )
     return from_campaign(Campaign(path))
 
@@ -48,7 +51,7 @@ def read_source(source: str | Path, value: str = "value", factors: Sequence[str]
 def select(
     rows: pd.DataFrame, gaps: bool, tainted: str, value: str = "value", subject: str = ""
 ) -> pd.DataFrame:
-    """Leave out the runs that do not count, and tell the user of `subject`'s."""
+    """Leave out the runs that do not count, and tell the user. `subject` names the data in that message."""
     if tainted not in TAINTED:
         raise unknown_name("choice for tainted runs", tainted, TAINTED)
     if (value := column_named(rows, value)) not in rows:

@@ -1,4 +1,4 @@
-"""What each line of a campaign must hold, so that no other code has to doubt it. Further keys are free."""
+"""What each line of a campaign must have, so that other code can rely on it. Extra keys are allowed."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ from sbcvirt.campaign.lines import Json
 from sbcvirt.campaign.records import Kind, RunRecord
 from sbcvirt.columns import DIRECTIONS
 
-KINDS_OF_FACTS = ("board_facts", "protocol", "setup", "source")  # the keys of a run that name one
+KINDS_OF_FACTS = ("board_facts", "protocol", "setup", "source")  # the keys of a run that refer to facts
 
 _TEXT, _NUMBER, _TRUTH = cs.str_schema(strict=True), cs.float_schema(strict=True), cs.bool_schema(strict=True)
 _WHOLE = cs.int_schema(strict=True, gt=-(2**63), lt=2**63)
@@ -91,7 +91,7 @@ _SCHEMAS = {
 }
 _VALIDATORS = {kind: SchemaValidator(schema) for kind, schema in _SCHEMAS.items()}
 
-# What the facts of a run on a board have besides.
+# The extra keys that the facts must have if the run was measured on a board.
 _OF_A_RUN = {
     "protocol": {"command"},
     "board_facts": {"model", "architecture", "cores", "kinds_of_core", "memory_mib", "xen", "emulated"},
@@ -115,7 +115,7 @@ def read_run(line: Json) -> RunRecord:
 
 
 def checked(kind: str, content: Json) -> Json:
-    """Of the manifest, a line of another log than the runs', or one kind of facts."""
+    """Check the manifest, one kind of facts, or a line of any log but runs.jsonl."""
     try:
         _VALIDATORS[kind].validate_python(content)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""A campaign on disk: a manifest and append-only logs. docs/data.md gives the format."""
+"""A campaign on disk: a manifest and append-only logs. docs/reference/data.md gives the format."""
 
 import errno
 import gc
@@ -33,7 +33,7 @@ _READ_AT_OPENING = (MANIFEST, "runs.jsonl", "runs.jsonl.gz", "facts.jsonl", "fac
 
 
 class Entry(NamedTuple):
-    """A run apart from any campaign."""
+    """A run with its facts and raw output, independent of any campaign."""
 
     record: RunRecord
     facts: dict[str, Any]  # by their key in the record
@@ -45,12 +45,12 @@ def now() -> str:
 
 
 def refuse_other_logs(out: Path) -> None:
-    """A new campaign would append to them."""
+    """Refuse a folder that has logs but no manifest, since a new campaign would append to those logs."""
     logs = [out / f"{name}.jsonl" for name in ("runs", "facts", "raw", "power")]
     if not is_campaign(out) and (found := [str(log) for log in logs if log.exists()]):
         raise SbcvirtError(
             f"Cannot add to {', '.join(found)}, since {out} has no {MANIFEST}. If this was a campaign, "
-            "restore that file. If not, use another --out (in a notebook, `out`)."
+            "restore that file. If not, use another output folder (--out, or `out` in a notebook)."
         )
 
 
@@ -68,7 +68,8 @@ def exclusive(folder: Path, name: str) -> Iterator[None]:
             lock.acquire(timeout=3)
         except Timeout:
             raise SbcvirtError(
-                f"Another process is writing {folder}. Wait for it, or use another --out."
+                f"Another process is writing to {folder}. Wait until it ends, or use another output folder "
+                "(--out, or `out` in a notebook)."
             ) from None
     try:
         yield
@@ -85,7 +86,7 @@ class Refused(SbcvirtError):
 
 
 class CannotWrite(SbcvirtError):
-    """This computer's disk refused. No board can go on."""
+    """Your computer's disk cannot be written, so measuring stops on all boards."""
 
 
 @contextmanager
@@ -100,16 +101,19 @@ def disk_errors(folder: Path) -> Iterator[None]:
             and Path(file := error.filename2 or error.filename or "").is_file()
         ):
             raise CannotWrite(
-                f"Cannot write {file}. If another program has it open, close it and run again."
+                f"Cannot write {file}. If another program has it open, close that program and run the same "
+                "command again."
             ) from None
         raise CannotWrite(
-            f"Cannot write in {folder}: {error.strerror or error}. Choose another --out."
+            f"Cannot write in {folder}: {error.strerror or error}. Use another output folder (--out, or "
+            "`out` in a notebook)."
         ) from None
 
 
 def _full(folder: Path) -> CannotWrite:
     return CannotWrite(
-        f"The disk that holds {folder} is full. Finished runs are safe: free some space and run again."
+        f"The disk that holds {folder} is full. The finished runs are safe. Free some space and run the "
+        "same command again."
     )
 
 
@@ -126,10 +130,10 @@ def in_bulk() -> Iterator[None]:
 
 
 class Campaign:
-    """What a folder holds; nothing, if it is no campaign yet. Several threads may add to it.
+    """The campaign in a folder, which is empty if the folder has none yet. Several threads may add to it.
 
-    All that it gives has been checked. A damaged record is an error or, with `on_damage`, is told to that
-    and left out, together with the runs that need it.
+    Every record is checked when it is read, and a damaged one raises an error. With `on_damage`, the damage
+    is passed to that function instead, and the record and the runs that need it are left out.
     """
 
     def __init__(self, folder: Path, on_damage: Callable[[Damage], None] | None = None) -> None:
@@ -148,7 +152,7 @@ class Campaign:
         self._index = Index()
 
     def current(self) -> "Campaign":
-        """This one, or the folder read anew if someone else has changed it."""
+        """Return this campaign, or read the folder again if another process has changed it."""
         return self if self._state() == self._seen else Campaign(self.folder)
 
     def index(self) -> Index:
@@ -159,7 +163,10 @@ class Campaign:
     @classmethod
     @contextmanager
     def writing(cls, folder: Path, known: "Campaign | None" = None) -> Iterator["Campaign"]:
-        """`known` is an earlier reading of the folder, which may spare another."""
+        """Lock the folder for writing.
+
+        `known` is an earlier reading of it, which is reused if still current.
+        """
         with exclusive(folder, "campaign"):
             refuse_other_logs(folder)
             campaign = known.current() if known else cls(folder)
@@ -202,7 +209,7 @@ class Campaign:
     def add_all(self, entries: Sequence[Entry]) -> None:
         """Log runs, with one flush for each log. Equal facts are stored once, and records name their ids."""
         new: dict[str, Json] = {}
-        # All ahead of the first write, since a run may be refused.
+        # Check all runs before the first write, since any of them may be refused.
         records = [self._admit(record, facts, new) for record, facts, _ in entries]
         raws = [{"run_id": record.run_id, **raw} for record, _, raw in entries if raw]
         raw_lines = b"".join(map(lines.encoded, raws))
@@ -219,7 +226,7 @@ class Campaign:
             raise _full(self.folder)
 
     def _take(self, records: list[RunRecord]) -> None:
-        """A run's last note holds for all of its records, also for revisions that come after it."""
+        """Add the records. A run's last note applies to all of its records, also to later revisions."""
         notes = [record for record in records if record.sets_aside is not None]
         self.notes += notes
         self.runs += [record for record in records if record.sets_aside is None]
@@ -230,7 +237,7 @@ class Campaign:
                 run.aside = (note.reason or "No reason was given.") if note.sets_aside else ""
 
     def _admit(self, record: RunRecord, facts: dict[str, Any], new: dict[str, Json]) -> RunRecord:
-        """The record as a reader will find it. Facts that the campaign lacks go into `new`."""
+        """Check the record, and return it as a reader will find it. New facts are put into `new`."""
         line = record.to_json()
         try:
             for kind, content in facts.items():
@@ -256,7 +263,7 @@ class Campaign:
     def _begin(self) -> None:
         for name in ("facts", "power", "raw", "runs"):
             lines.set_aside_torn_end(self.folder / f"{name}.jsonl")
-        # Given back when the disk fills, so that the run in hand can still be saved.
+        # This file is deleted when the disk is full, so that the current run can still be saved.
         self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
         if not self.manifest:
             self.manifest = {"format": FORMAT, "id": secrets.token_hex(6), "created": now()}
@@ -276,7 +283,7 @@ class Campaign:
             self._write(path, data)
 
     def _write(self, path: Path, data: bytes) -> None:
-        # It comes first, so that other logs without it prove that it was lost.
+        # runs.jsonl is created first. So if only the other logs exist, it must have been lost.
         if not lines.files(self.folder, "runs"):
             (self.folder / "runs.jsonl").touch()
         lines.append(path, data)
@@ -287,31 +294,35 @@ class Campaign:
             with lines.read_errors(path), path.open("rb") as file:
                 manifest = lines.decoded(file.read(lines.MOST_BYTES + 1))
             if isinstance(number := manifest.get("format"), int) and number > FORMAT:
-                raise SbcvirtError(f"{self.folder} has campaign format {number}. Upgrade sbcvirt to read it.")
+                raise SbcvirtError(
+                    f"{self.folder} has campaign format {number}, which is too new for this version. "
+                    "Upgrade sbcvirt to read it."
+                )
             return schema.checked("manifest", manifest)
         except ValueError as error:
             problem = str(error)
         fresh = {"format": FORMAT, "id": secrets.token_hex(6)}
         raise SbcvirtError(
-            f"{path} is damaged, or is not sbcvirt's: it {problem}. Restore it from a copy. It holds no "
-            f"results, so you can also write it anew: {json.dumps(fresh)}"
+            f"{path} is damaged, or is not sbcvirt's: it {problem}. Restore it from a copy. It has no "
+            f"results, so you can also replace its content with this: {json.dumps(fresh)}"
         )
 
     def _read_runs(self) -> Iterator[RunRecord]:
         others = [path for name in ("facts", "raw") for path in lines.files(self.folder, name)]
         if self.manifest and others and not lines.files(self.folder, "runs"):
             raise SbcvirtError(
-                f"{self.folder / 'runs.jsonl'} is missing, and it holds the campaign's results. Restore it "
-                "from a copy, or measure again with another --out."
+                f"{self.folder / 'runs.jsonl'} is missing. That file has the campaign's results. Restore it "
+                "from a copy, or measure again into another output folder (--out, or `out` in a notebook)."
             )
         # Runs first: another process may be appending, and it writes a run's facts before the run.
         runs = list(self._read("runs"))
         if runs and not lines.files(self.folder, "facts"):
             raise SbcvirtError(
-                f"{self.folder / 'facts.jsonl'} is missing, and it holds the units and settings of all runs. "
-                "Restore it from a copy, or measure again with another --out."
+                f"{self.folder / 'facts.jsonl'} is missing. That file has the units and settings of all "
+                "runs. Restore it from a copy, or measure again into another output folder (--out, or "
+                "`out` in a notebook)."
             )
-        # As after a crash in the first write.
+        # This can also happen after a crash during the first write.
         if self.manifest and others and not runs and not self._on_damage:
             tell(f"{self.folder / 'runs.jsonl'} is empty. If it had runs, restore it from a copy.")
         places = {}
@@ -342,10 +353,13 @@ class Campaign:
                 raise schema.Invalid(f"needs {source}, line {line}, whose `{kind}` {problem}") from None
 
     def _lacking(self, name: str, what: str) -> str:
-        return f"needs {what}, which {self.folder / name}.jsonl lacks"
+        return f"needs {what}, which is not in {self.folder / name}.jsonl"
 
     def _read(self, name: str) -> Iterator[tuple[Path, int, Any]]:
-        """The sound lines of a log, each with its place. Those of `runs` are RunRecords."""
+        """The undamaged lines of a log, each with its file and line number.
+
+        Lines of `runs` are RunRecords.
+        """
         for path in lines.files(self.folder, name):
             for number, line in lines.read(path, self._report):
                 try:
@@ -360,8 +374,8 @@ class Campaign:
     def _report(self, damage: Damage) -> None:
         if not self._on_damage:
             raise SbcvirtError(
-                f"{damage} Restore the campaign from a copy. Or list all damage, and put the other runs in a "
-                f"new campaign, with: sbcvirt import {shlex.quote(str(self.folder))} --out NEW"
+                f"{damage} Restore the campaign from a copy. Or list all damage and copy the other runs to "
+                f"a new campaign with: sbcvirt import {shlex.quote(str(self.folder))} --out rescued"
             ) from None
         self._on_damage(damage)
 

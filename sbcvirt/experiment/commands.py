@@ -1,4 +1,4 @@
-"""Run a benchmark's shell text so that no program can be missing unnoticed."""
+"""Run a benchmark's shell text in such a way that a missing program is always noticed."""
 
 import re
 from fnmatch import fnmatchcase
@@ -24,8 +24,8 @@ _IN_COMMAND_POSITION = re.compile(
     r"(?=[ \t]*(?:\w+=\S*[ \t]+)*(\w[\w.+-]*|/[\w./+-]+)(?:[\s;|&<>)`]|$))",
     re.MULTILINE | re.ASCII,
 )
-# Where the command sends its errors elsewhere, an alias for each missing program reports it all the same.
-# They act only while the shell reads the block, so `command -v` still tells the truth.
+# If the command redirects its errors, an alias for each missing program still reports it.
+# The aliases exist only while the shell reads the block, so `command -v` is not affected.
 _WATCHED = """\
 _report() {{ command -v "$1" >/dev/null || echo "sh: $1: not found" >&9; "$@"; }}
 for _name in {names}; do
@@ -57,5 +57,5 @@ def check_programs_were_found(benchmark: Benchmark, text: str) -> None:
                 raise ParseError(
                     f"{benchmark.name} needs {found[1]}, which was not found. A guest has only the programs "
                     "in the benchmark's `needs`, so add it there, or correct its name. If the command "
-                    "does not need it, name it in `may_lack`."
+                    "works without it, add it to `may_lack`."
                 )

@@ -39,16 +39,19 @@ class Experiment:
     timeout: float | None
     profile: str
     stands_in_for: "Experiment | None" = None
-    auto: Auto | None = None  # with it, `repetitions` is the most
+    auto: Auto | None = None  # if set, `repetitions` is the maximum
     in_rounds: bool = False  # a time budget decides the runs, and `repetitions` does not
     size: str | None = None
-    piloted: bool = False  # the value of `size` in `settings` is a pilot's
+    piloted: bool = False  # a pilot chose the value of `size` in `settings`
     needs_peer: bool = True
-    is_load: bool = False  # of a neighbour
+    is_load: bool = False  # it describes a neighbour's load
 
     def __post_init__(self) -> None:
         if not self.benchmark.metrics and not self.is_load:
-            raise SbcvirtError(f"Give {self.benchmark.name} metrics. Only a neighbour's load needs none.")
+            raise SbcvirtError(
+                f"{self.benchmark.name} has no metrics. Give it at least one in `metrics`. Only a "
+                "neighbour's load needs none."
+            )
         known = [*self.benchmark.settings, *OPTIONS]
         for name in [*self.settings, *self.vary]:
             if name not in known:
@@ -62,7 +65,10 @@ class Experiment:
             if isinstance(values, str) or not hasattr(values, "__len__") or not _count(values):
                 raise SbcvirtError(f"In {self.name}, vary[{name!r}] must be a list with at least one value.")
             if name in self.settings or any(name in system.options for system in self.systems):
-                raise SbcvirtError(f"In {self.name}, {name!r} is both fixed and varied. Give it once.")
+                raise SbcvirtError(
+                    f"In {self.name}, {name!r} is both fixed and varied. Give it either in `vary` or as a "
+                    "fixed value."
+                )
         if self.combine not in ("mean", "sum"):
             raise unknown_name("way to combine instances", self.combine, ("mean", "sum"))
         if self.board_is not in ("server", "client"):
@@ -83,10 +89,13 @@ class Experiment:
             raise unknown_name(f"setting of {self.benchmark.name}", size, self.benchmark.settings)
         value = self.settings.get(size, self.benchmark.settings[size])
         if size in self.vary or not (callable(value) or (type(plain(size, value)) is int and value > 0)):
-            raise SbcvirtError(f"In {self.name}, a pilot scales {size!r}. Give it one whole number above 0.")
+            raise SbcvirtError(
+                f"In {self.name}, size={size!r} lets a pilot scale that setting. Give the setting one whole "
+                "number above 0, and do not vary it."
+            )
 
     def _check_loads(self) -> None:
-        """A neighbour's load is known by its name."""
+        """Loads are identified by their names, so two different loads must not share one."""
         loads: dict[str, Benchmark] = {}
         for configuration in self._expand():
             for neighbour in getattr(configuration.factors.get("neighbours"), "each", ()):
@@ -111,23 +120,30 @@ class Experiment:
     def _check_layout(self, options: Mapping[str, Any]) -> None:
         given = {name for name, value in options.items() if value is not None}
         for name in given.intersection(split.DECIDED) if "layout" in given else ():
-            raise SbcvirtError(f"In {self.name}, layout decides {name}. Give only one of the two.")
+            raise SbcvirtError(
+                f"In {self.name}, `layout` already decides `{name}`. Give only one of the two."
+            )
         for name in ("layout", "cooperative", "nodes"):
             if callable(value := options.get(name)):
-                raise SbcvirtError(f"In {self.name}, {name} cannot depend on the board. Give its value.")
+                raise SbcvirtError(
+                    f"In {self.name}, {name} cannot depend on the board. Give a value, not a function."
+                )
             checked(name, value)
         several = (options.get("nodes") or 1) > 1
         if not self.benchmark.mpi and (several or options.get("cooperative")):
             raise SbcvirtError(
-                f"{self.benchmark.name} is no MPI benchmark, so its instances can neither cooperate nor span "
-                f"nodes. Leave those options out of {self.name}, or declare the benchmark with mpi=True."
+                f"{self.benchmark.name} is not an MPI benchmark, so it cannot use `cooperative` or `nodes`. "
+                f"Remove those options from {self.name}, or declare the benchmark with mpi=True."
             )
         if self.benchmark.mpi and self.options_among(options).get("neighbours"):
             raise SbcvirtError(
-                f"{self.benchmark.name} is an MPI job, which cannot have neighbours. Leave them out."
+                f"{self.benchmark.name} is an MPI job, which cannot have neighbours. Remove `neighbours`."
             )
         if several and options.get("cooperative") is False:
-            raise SbcvirtError(f"In {self.name}, independent copies stay on one board. Give them nodes=1.")
+            raise SbcvirtError(
+                f"In {self.name}, cooperative=False runs independent copies, which stay on one board. Set "
+                "nodes=1."
+            )
 
     def options_among(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in values.items() if name not in self.benchmark.settings}
@@ -211,5 +227,5 @@ class Configuration:
 def _count(values: Sequence[Any]) -> int:
     try:
         return len(values)
-    except OverflowError:  # a range can be longer than `len` can say
+    except OverflowError:  # a range can be too long for `len`
         return sys.maxsize

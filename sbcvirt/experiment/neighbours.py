@@ -1,4 +1,4 @@
-"""Guests that load the board beside the measured ones, and give no result."""
+"""Neighbours: guests that put load on the board beside the measured guests, and have no results."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -17,7 +17,7 @@ _CORES = {None: "", "same": ", same core", "other": ", other core"}
 class Neighbour:
     """A guest beside the measured one. Give it to `System`, or in `vary`, as `neighbours`.
 
-    load: "cpu", "memory", "disk", "network" or "idle". Any other benchmark runs again and again.
+    load: "cpu", "memory", "disk", "network" or "idle". Or any benchmark, which is then repeated in a loop.
     platform: by default, that of the measured guest.
     core: "same" for the measured guest's cores, or "other" for those that it does not have.
     options: as in `System`, such as `cpus=0.25`, `memory_mib=64` or `guests=3`.
@@ -48,14 +48,14 @@ class Neighbour:
         self.options = {name: value for name, value in given.items() if value is not None}
 
     def __repr__(self) -> str:
-        """It is the value of the factor `neighbours`."""
+        """This text is the value of the factor `neighbours`."""
         place = f" in {self.platform}" if self.platform else ""
         limits = ", ".join(f"{name}={value}" for name, value in self.options.items())
         return f"{self.load.name}{place}{f' ({limits})' if limits else ''}{_CORES[self.core]}"
 
 
 class Neighbours(str):
-    """The factor's text, which keeps what it describes."""
+    """The text of the factor `neighbours`, which also keeps the objects that it describes."""
 
     each: Sequence[Neighbour]
 
@@ -65,7 +65,9 @@ class Neighbours(str):
             return given
         each: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
         if not all(isinstance(one, Neighbour) for one in each):
-            raise SbcvirtError(f'neighbours must be one or a list such as Neighbour("cpu"), not {given!r}.')
+            raise SbcvirtError(
+                f'neighbours must be a Neighbour, such as Neighbour("cpu"), or a list of them, not {given!r}.'
+            )
         text = cls(" + ".join(map(repr, each)))
         text.each = each
         return text or None

@@ -16,7 +16,7 @@ RUN_OPTIONS = (
 )
 OF_PLATFORMS = tuple(dict.fromkeys(option for kind in PLATFORMS.values() for option in kind.choices))
 OPTIONS = {*RUN_OPTIONS, *OF_PLATFORMS}
-# A benchmark may have a setting of one of these names, which is then no option in its experiments.
+# A benchmark may have a setting with one of these names. In its experiments, the name is then not an option.
 FREE_NAMES = {
     "image",
     "runtime",
@@ -29,11 +29,11 @@ FREE_NAMES = {
 }
 _LEAST = {"instances": 1, "guests": 1, "memory_mib": 4, "huge_pages": 0, "split_mib": 4, "nodes": 1}
 _MOST_AT_ONCE = 1024  # instances or guests
-_LEAST_CPUS = 0.01  # the kernel takes no quota below 1 ms
+_LEAST_CPUS = 0.01  # the kernel accepts no quota below 1 ms
 
 
 def plain(name: str, value: Any) -> Any:
-    """A setting, as a run's factors hold it."""
+    """Check a setting's value, and return it in the form that is stored."""
     value = value.item() if hasattr(value, "item") else value  # NumPy's numbers
     if not isinstance(value, str | int | float | None) or "\0" in str(value):
         raise SbcvirtError(f"{name} must be text or a number, not {reprlib.repr(value)}.")
@@ -41,7 +41,7 @@ def plain(name: str, value: Any) -> Any:
 
 
 def checked(name: str, value: Any) -> Any:
-    """The same for an option."""
+    """Check an option's value, and return it in the form that is stored."""
     if value is None:
         return None
     if name in container_options.LISTS:

@@ -1,4 +1,4 @@
-"""From what a process printed to the values that a run's record holds."""
+"""Turn a process's output into the values of a run's record."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ def text_of(output: dict[str, Any]) -> str:
     """Standard output, then standard error from a new line, so that no number runs into another."""
     out, err = output["stdout"], output["stderr"]
     joined: str = f"{out}\n{err}" if out and err and not out.endswith("\n") else out + err
-    joined += f"\n{output['added']}" if "added" in output else ""  # by us, from outside the guest
+    joined += f"\n{output['added']}" if "added" in output else ""  # measured outside the guest
     return joined.encode(errors="surrogateescape").decode(errors="replace")
 
 
@@ -22,10 +22,15 @@ def values_of(benchmark: Benchmark, output: dict[str, Any]) -> list[Value]:
         found = benchmark.parse(text)
     except ParseError:
         raise
-    except Exception as error:  # a notebook's own parser: the output is kept, and the campaign goes on
-        raise ParseError(f"The parser of {benchmark.name} failed. Fix it: {error!r}") from None
+    except Exception as error:  # a user's parser: keep the output, and continue the campaign
+        raise ParseError(
+            f"The parser of {benchmark.name} failed with {error!r}. Fix it and run the same command again."
+        ) from None
     if not all(isinstance(each.metric, str) for each in found):
-        raise ParseError(f"The parser of {benchmark.name} must name its metrics with text. Fix it.")
+        raise ParseError(
+            f"The parser of {benchmark.name} must name its metrics with strings. Fix it and run the same "
+            "command again."
+        )
     instance = output["instance"]
     return [
         Value(

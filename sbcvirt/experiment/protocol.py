@@ -1,4 +1,7 @@
-"""What a run's record keeps of its experiment's declaration. docs/changes.md says what a change does."""
+"""The protocol: the part of an experiment's declaration that is stored with each run.
+
+docs/reference/measuring.md says what happens when it changes.
+"""
 
 import hashlib
 import inspect
@@ -24,7 +27,7 @@ METHOD = (
 
 
 def protocol(experiment: Experiment, facts: Facts | None) -> dict[str, Any]:
-    """All that decides what an experiment's numbers mean on one board."""
+    """Everything that affects the meaning of an experiment's numbers on one board."""
     benchmark = experiment.benchmark
     benchmarks = (benchmark, *experiment.beside)
     client, server = as_tools(benchmark.needs), as_tools(benchmark.server_needs)
@@ -50,7 +53,7 @@ def protocol(experiment: Experiment, facts: Facts | None) -> dict[str, Any]:
         "beside": {b.name: digest([b.command, sorted(b.settings.items())]) for b in experiment.beside},
         "metrics": {b.name: {name: [m.unit, m.better] for name, m in b.metrics.items()} for b in benchmarks},
         "reading": digest([_reading(b) for b in benchmarks]),
-        # A parser of the user's can change with anything that it uses, so no digest vouches for it.
+        # A user's parser may depend on other code, so no digest can show that it is unchanged.
         "reader": None if any(map(_users_parser, benchmarks)) else _own_reader(),
     }
 
@@ -74,7 +77,7 @@ def _users_parser(benchmark: Benchmark) -> Callable[..., Any] | None:
 
 @cache
 def _own_reader() -> str:
-    """Of our code that turns output into values."""
+    """A digest of the code in sbcvirt that turns output into values."""
     here = Path(__file__)
     files = [here.with_name("parsing.py"), here.with_name("commands.py")]
     files += sorted((here.parents[1] / "benchmarks").glob("*.py"))

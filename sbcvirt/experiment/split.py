@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from sbcvirt.board.facts import Facts
 from sbcvirt.support.errors import SbcvirtError
 
-DECIDED = ("guests", "cpus", "instances")  # the options that a layout stands for
-_STEP_MIB = 64  # a kernel's own memory differs a little from boot to boot, and the shares must not
+DECIDED = ("guests", "cpus", "instances")  # the options that a layout sets
+_STEP_MIB = 64  # rounded, so that small differences in memory between boots do not change the shares
 
 
 class Split(NamedTuple):
@@ -19,11 +19,15 @@ class Split(NamedTuple):
 def read(name: object) -> Split:
     if not (found := re.fullmatch(r"([1-9][0-9]{0,2})c([1-9][0-9]{0,2})p([1-9][0-9]{0,2})i", str(name))):
         raise SbcvirtError(
-            f"{name!r} is no layout. Write one like '2c2p4i': 2 guests, 2 processors each, 4 instances."
+            f"{name!r} is not a layout. Write one like '2c2p4i', which means 2 guests with 2 processors "
+            "each, and 4 instances in all."
         )
     split = Split(*map(int, found.groups()))
     if split.instances % split.guests:
-        raise SbcvirtError(f"The layout {name} is uneven. Give each of its guests as many instances.")
+        raise SbcvirtError(
+            f"The layout {name} is uneven. The number of instances must be a multiple of the number of "
+            "guests."
+        )
     return split
 
 
@@ -34,7 +38,7 @@ def usable_mib(facts: Facts) -> int:
 
 
 def options(values: dict[str, Any], whole: int, facts: Facts) -> dict[str, int]:
-    """What a layout stands for on this board, where `whole` processors have all that is split."""
+    """The options that a layout sets on this board. `whole` processors get all the cores and memory."""
     split = read(values["layout"])
     cores = min(len(next(iter(facts.kinds_of_core.values()))), whole)
     share = (values.get("split_mib") or usable_mib(facts)) * split.processors // whole

@@ -1,4 +1,7 @@
-"""`repetitions=auto`: a configuration runs until its intervals are narrow, never until it is significant."""
+"""`repetitions=auto`: repeat a configuration until its confidence intervals are narrow.
+
+The rule never looks at whether a difference is significant, since that would bias the verdicts.
+"""
 
 import math
 import re
@@ -30,7 +33,9 @@ class Auto:
         given: dict[str, float] = {}
         for option in filter(str.strip, options.split(",")):
             if not (found := re.fullmatch(r"\s*([a-z]+)\s*=\s*([0-9]*\.?[0-9]+)\s*(%?)\s*", option)):
-                raise SbcvirtError(f"repetitions cannot take {option!r}. Give names and numbers, {_EXAMPLE}.")
+                raise SbcvirtError(
+                    f"Cannot read {option!r} in repetitions. Give names and numbers, {_EXAMPLE}."
+                )
             name, number, percent = found.groups()
             if name not in ("within", "max", "minutes"):
                 raise unknown_name("option of auto", name, ("within", "max", "minutes"))
@@ -39,7 +44,10 @@ class Auto:
             given[name] = float(number)
         most = given.pop("max", cls.max)
         if most < FEWEST_RUNS or most % 1:
-            raise SbcvirtError(f"max must be a whole number from {FEWEST_RUNS} up. For fewer, give a count.")
+            raise SbcvirtError(
+                f"max must be a whole number from {FEWEST_RUNS} up. For fewer runs, give a plain number, as "
+                "in --repetitions 5."
+            )
         return cls(max=int(most), **given)
 
     def is_narrow(self, summary: pd.DataFrame) -> pd.Series:
@@ -50,13 +58,16 @@ class Auto:
 
 
 def half_width(summary: pd.DataFrame) -> pd.Series:
-    """Of each interval, in percent of its mean."""
+    """The half-width of each interval, in percent of its mean."""
     reach = summary["ci_high"] - summary["mean"]
     return (100 * reach / summary["mean"].abs()).mask(reach == 0, 0)
 
 
 def results_of(rows: pd.DataFrame, benchmark: str, trim: Trim) -> pd.DataFrame:
-    """The summary that decides. What ran beside, or has no better direction, holds nobody up."""
+    """The summary that decides when to stop.
+
+    It ignores benchmarks that ran `beside`, and metrics with no better direction.
+    """
     own = rows[(rows["benchmark"] == benchmark) & rows["value"].notna()]
     directed = own[own["better"] != "neither"]
     return summarize(directed if len(directed) else own, trim=trim)

@@ -1,4 +1,4 @@
-"""A platform with its options, and whether those go together."""
+"""A platform with its options, and checks that the options fit together."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -20,10 +20,10 @@ def checked(name: str, value: Any) -> Any:
 class System:
     """A platform and its options, such as `System("lxc", network="macvlan")`. Options become factors.
 
-    instances, guests: the copies that run at once, and how many guests share them.
+    instances, guests: how many copies of the benchmark run at once, and in how many guests.
     cpus, memory_mib: each guest's limits. With cpus=0.5, a guest has half of one core's time.
-    neighbours: a `Neighbour` or a list of them, which load the board meanwhile.
-    layout, split_mib, cooperative, nodes: split the board, and run MPI jobs on it or on a cluster.
+    neighbours: a `Neighbour` or a list of them, which put load on the board during the run.
+    layout, split_mib, cooperative, nodes: divide the board among guests, and run MPI jobs.
     medium, metered: the storage medium to work on, and whether a power meter is needed.
     own_file_system: work in the guest's own file system, such as a container's overlay.
     cpu_governor, huge_pages, write_cache: set for the run, then restored.
@@ -60,13 +60,13 @@ class System:
     def on(self, platform: str) -> "System":
         """Another platform, with those of these options that it has."""
         other = System(platform)
-        # Huge pages would be set aside for nothing.
+        # `huge_pages` is dropped, since the pages would be reserved and never used.
         kept = {n: v for n, v in self.options.items() if other.offers(n, v) and n != "huge_pages"}
         return System(platform, **kept)
 
 
 def in_place(systems: Sequence[System], wanted: Sequence[str]) -> list[System]:
-    """Add the wanted platforms that `systems` lack, each as a copy of the first guest platform."""
+    """Add each wanted platform that is not in `systems`, with the options of the first guest platform."""
     declared = [system.platform for system in systems]
     host = next((name for name in declared if name in platforms.HOSTS), None)
     guest = next((name for name in declared if name not in platforms.HOSTS), host)
@@ -80,21 +80,25 @@ def in_place(systems: Sequence[System], wanted: Sequence[str]) -> list[System]:
 
 
 def check_together(platform: str, options: Mapping[str, Any]) -> None:
-    """What can be told without a board. A value that depends on the board is a function here."""
+    """Check what can be checked without a board. A value that depends on the board is a function here."""
     given = {name: value for name, value in options.items() if value is not None}
     for name in given.keys() & _NOT_IN_A_VM if "inside" in given else ():
-        raise SbcvirtError(f"A container inside a VM takes no `{name}`. Leave out one of the two.")
+        raise SbcvirtError(
+            f"A container inside a VM cannot use `{name}`. Remove either `inside` or `{name}`."
+        )
     host = platform if callable(inside := given.get("inside")) else inside or platform
     if isinstance(cpus := given.get("cpus"), float) and cpus % 1 and not platforms.find(host).in_cgroups:
         raise SbcvirtError(f"{host} cannot have a part of a core. Give it a whole number of `cpus`.")
     if callable(neighbours := given.get("neighbours")):
-        raise SbcvirtError("neighbours cannot depend on the board. Give them as they are.")
+        raise SbcvirtError(
+            "neighbours cannot depend on the board. Give a Neighbour or a list of them, not a function."
+        )
     for neighbour in found.each if (found := Neighbours.of(neighbours)) else ():
         name = neighbour.platform or platform
         if neighbour.core and not given.keys() & {"cpus", "layout"}:
             raise SbcvirtError(
-                f"A neighbour is to have the {neighbour.core} core, but the measured guest may use all. Give "
-                "that one `cpus`."
+                f"A neighbour has core={neighbour.core!r}, but the measured guest may use all cores. Give "
+                "the measured guest `cpus`."
             )
         if not platforms.find(name).can_be_neighbour:
             raise SbcvirtError(f"{name} cannot be a neighbour. Give the neighbour another platform.")

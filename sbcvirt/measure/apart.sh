@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2016,SC3045
 # In a guest: `sh apart.sh LIMIT SCRIPT` runs the script under the run's limit on file locks (see processes.sh),
-# and in a session of its own, so that its `kill 0` reaches nothing of ours.
+# and in a session of its own, so that its `kill 0` reaches none of sbcvirt's own processes.
 
 # dash calls it -w, and the other shells -x.
 { ulimit -S -w "$1" || ulimit -S -x "$1"; } 2>/dev/null
@@ -9,7 +9,7 @@ read -r self _ _ _ group _ </proc/self/stat
 ! command -v setsid >/dev/null || exec setsid sh -c "$2"
 command -v start-stop-daemon >/dev/null || exec sh -c "$2"
 
-# OpenWrt may have only this way to a new session. Its daemon opens our streams again, and sends the status
+# OpenWrt may have only this way to a new session. Its daemon opens this script's streams again, and sends the status
 # down a pipe. It then stays, or its children's CPU time would pass to init and count as other load.
 daemon='trap : TERM
 { echo >&3; sh -c "$1" 3>&-; echo $? >&3; } 3>"$0/3" <"$0/4" >>"$0/1" 2>>"$0/2"

@@ -1,16 +1,17 @@
-"""The time that a study may take, and each board's clock on its part of it."""
+"""The time budget of a study, and the clock with which each board counts its part of it."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# For starting the notebook, and for its figures and the report: these seconds and this share, up to a limit.
+# Time is reserved for starting the notebook and for writing its figures and the report: these seconds plus
+# this share of the budget, but no more than the last share.
 _RESERVE_SECONDS, _RESERVE_SHARE, _MOST_RESERVE = 8, 0.015, 0.2
-_GRACE = 0.05  # of the time: a run that goes on for longer than this is stopped
+_GRACE = 0.05  # share of the budget by which a run may pass the end before it is stopped
 
 
 class Budget:
-    """Only planning and measuring use it up, so a person can pause between a notebook's cells."""
+    """Only planning and measuring count as spent time, so the user can pause between a notebook's cells."""
 
     def __init__(self, minutes: float) -> None:
         self.minutes, seconds = minutes, 60 * minutes

@@ -1,10 +1,10 @@
 # shellcheck shell=sh
-# Run a network benchmark's client, and end it if a firewall drops its packets: by itself, it would go on
+# Run a network benchmark's client, and end it if a firewall drops its packets: by itself, it would keep
 # trying for two minutes. Needs processes.sh.
 
 # run_client 'HEX_PORT...' COMMAND
 run_client() {
-    # With none of the command's pipes, which would hold its end up. Only a subshell keeps no copy of them.
+    # The watcher must not keep the command's pipes open, or the run could not end. That needs a subshell.
     (watch_ports "$1") </dev/null >/dev/null 2>&1 &
     sh -uc "$2"
     status=$?

@@ -14,10 +14,16 @@ def let_cool(session: Session, progress: Progress, longest: float = math.inf) ->
     name, entry = session.board.name, session.board.entry
     look, waited = shell.library("board/health") + "health_snapshot", 0
     snapshot, session.snapshot = session.snapshot, ""
+    doing = progress.doing
     while health.too_hot(snapshot or session.run(look), entry.cool_celsius):
         if waited >= min(entry.cool_seconds, longest):
-            progress.say(f"{name} is still hot after {waited} s. Going on; give it a fan.")
-            return
-        progress.show(f"waits for {name} to cool")
+            progress.say(
+                f"{name} is still hot after {waited} s of waiting, so the run starts anyway. Add a fan or a "
+                "heat sink, or raise `cool_seconds` in boards.toml."
+            )
+            break
+        progress.show("is cooling down" if name == progress.board else f"is waiting for {name} to cool down")
         threads.sleep(_STEP_SECONDS)
         snapshot, waited = "", waited + _STEP_SECONDS
+    if waited:
+        progress.show(doing)

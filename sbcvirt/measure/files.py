@@ -5,7 +5,7 @@ from typing import Any
 
 
 def unpack(printed: bytes) -> dict[str, Any]:
-    """What a process's output gains: its `files`, and the names of those that were `too_large`."""
+    """Return the keys to add to a process's output: its `files`, and the names that were `too_large`."""
     stream, files, too_large = io.BytesIO(printed), {}, []
     while line := stream.readline().decode(errors="surrogateescape"):
         size, _, name = line.removesuffix("\n").partition(" ")

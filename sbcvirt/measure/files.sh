@@ -19,7 +19,7 @@ print_file() {
     case $file in *'
 '*) return ;; esac
     case ${seen:-} in *"|$file|"*) return ;; esac
-    # Not what came with the image.
+    # Skip files that came with the image.
     # shellcheck disable=SC3013
     [ "$folder" = "$own" ] || [ ! "$own/.began" -nt "$file" ] || return 0
     [ -f "$file" ] && size=$(wc -c <"$file") || return 0

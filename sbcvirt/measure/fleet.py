@@ -1,4 +1,4 @@
-"""A study's work on live boards, all at once. One board's failure never stops another's."""
+"""Plan and measure a study on all its boards at once. A failure on one board never stops the others."""
 
 import sys
 import threading
@@ -30,9 +30,9 @@ from sbcvirt.support.errors import LinkLost, SbcvirtError
 from sbcvirt.support.interrupts import ignoring_repeated_ctrl_c, stopping_cleanly
 from sbcvirt.support.progress_display import ProgressDisplay
 
-_PLANS_AT_ONCE = 8  # a shared peer's sshd turns away logins beyond ten at a time
-_INTERRUPTED = "Interrupted: {} has only its runs so far. To go on measuring, run this cell again."
-_SPENT = 0.1  # of a budget: what is left of it is no use to another experiment
+_PLANS_AT_ONCE = 8  # a shared peer's sshd refuses more than ten logins at a time
+_INTERRUPTED = "Interrupted: {} has only the runs that were finished. To continue, run this cell again."
+_SPENT = 0.1  # with less than this share of a budget left, another experiment needs a new budget
 _NOT_BEGUN = "Interrupted before its first run."
 
 
@@ -44,7 +44,7 @@ class Fleet:
         self.boards = self.inventory.by_name(boards)
         self.failures: dict[tuple[str, str], str] = {}  # by experiment and board
         self.budget = Budget(choices.minutes) if choices.minutes else None
-        self._in_rounds: set[Experiment] = set()  # those that have had their part of the budget
+        self._in_rounds: set[Experiment] = set()  # experiments that have had their part of the budget
         self._screen = ProgressDisplay()
         self._progress = {name: Progress(name, self._screen) for name in self.boards}
         self._answering: set[str] = set()
@@ -62,7 +62,7 @@ class Fleet:
 
     @stopping_cleanly()
     def plan(self, experiments: Sequence[Experiment]) -> pd.DataFrame:
-        """Look at each board, changing nothing. If none can be used, that is an error."""
+        """Inspect each board without changing it. Raise an error if no board can be used."""
         campaign = revision.preview(self.campaign(), experiments, self.boards)
         room = threading.Semaphore(_PLANS_AT_ONCE)
         errors: dict[str, str] = {}
@@ -79,7 +79,8 @@ class Fleet:
             self._answering.add(name)
             return lines
 
-        # The first alone, so that a shared key, jump host or peer is asked about once.
+        # The first board goes alone, so that the user is asked only once about a shared key, jump host or
+        # peer.
         first, *others = self.boards
         with self.budget.spending() if self.budget else nullcontext():
             lines = look_at(first) + [line for own in threads.each(look_at, others).values() for line in own]
@@ -91,12 +92,14 @@ class Fleet:
 
     @stopping_cleanly()
     def measure(self, experiment: Experiment, declared: Sequence[Experiment], undeclared: int) -> None:
-        """In an open notebook, an interrupt ends the measuring, and the other cells draw what there is.
+        """Measure one experiment on all boards.
 
-        With a budget, the other `declared` experiments share its rounds, and time is kept for `undeclared`.
+        In an open notebook, an interrupt ends the measuring, and the other cells draw the runs so far.
+        With a time budget, the other `declared` experiments run in the same rounds. `undeclared` is the
+        number of experiments that are still to be declared, and time is kept for them.
         """
         again = experiment.name in self._asked_for
-        # The interrupt holds for the cells that were waiting then, and not for one that is run anew.
+        # An interrupt applies to the cells that were queued at that time, not to a cell that is run later.
         if again or not (self._stopped and self._stopped.running):
             self._stopped = None
         together = self._due(experiment, declared, again) if self.budget else [experiment]
@@ -126,7 +129,10 @@ class Fleet:
                     log.unreached(self.choices.among(log.history.experiment), _NOT_BEGUN, Gap.INTERRUPTED)
 
     def _due(self, experiment: Experiment, declared: Sequence[Experiment], again: bool) -> list[Experiment]:
-        """In an open notebook, a cell that is run again or added later gets a new budget."""
+        """The experiments to measure now.
+
+        In an open notebook, a cell that is run again or added later gets a new budget.
+        """
         assert self.budget
         is_late = experiment not in self._in_rounds and self.budget.left < _SPENT * self.budget.whole
         if self._screen.is_open_notebook and (again or is_late):
@@ -153,7 +159,10 @@ class Fleet:
             threads.each(measure_board, self.boards)
 
     def _resources(self, experiments: Sequence[Experiment]) -> dict[str, list[locks.Resource]]:
-        """For sharing out a budget. A board whose entry is wrong says so when its turn comes."""
+        """What each board needs, for dividing the budget.
+
+        An error in a board's entry is reported later, when that board is measured.
+        """
         found = {name: [locks.Resource(name, name)] for name in self.boards}
         for name, board in self.boards.items() if self.budget and experiments else ():
             with suppress(SbcvirtError):
@@ -182,10 +191,13 @@ class Fleet:
         progress.begin(experiments[0].name)
         for each in (each for each in experiments if each.piloted and not each.in_rounds):
             size = f"{each.size}={each.settings[str(each.size)]}"
-            progress.say(f"{each.name} on {name} keeps {size}, which a pilot chose for this campaign.")
+            progress.say(
+                f"{each.name} on {name} uses {size}, as its earlier runs in this output folder did. "
+                "sbcvirt chose that size in a short pilot run."
+            )
         try:
             resources = locks.resources_of(self.inventory, board, *experiments)
-            with locks.holding(resources, lambda label: progress.show(f"waits for its turn at {label}")):
+            with locks.holding(resources, lambda label: progress.show(f"is waiting until {label} is free")):
                 work = partial(run_experiment, log=logs[0], choices=self.choices)
                 if seconds is not None:
                     progress.budget = clock = Clock(seconds)
@@ -204,7 +216,7 @@ class Fleet:
         progress.expect(experiments[0].name, 0, 0)
 
     def _patience(self, name: str) -> float:
-        """A board that was there a moment ago is worth waiting for."""
+        """The seconds to wait for a board. Only a board that has answered before is waited for."""
         return self.inventory.find(self.boards[name])[1].reconnect_seconds if name in self._answering else 0
 
     def _plan_board(

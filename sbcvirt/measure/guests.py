@@ -1,4 +1,4 @@
-"""Bring up a configuration's guests and settings, and check that they are what was asked for."""
+"""Start a configuration's guests, apply its settings, and check that both are as requested."""
 
 import re
 import secrets
@@ -21,9 +21,9 @@ _END_OF_VERSION = "sbcvirt-version-status"
 
 
 class Guests:
-    """One start of them. The record keeps its `setup` and its `cost`.
+    """One start of a layout's guests. Each run's record stores its `setup` and its `cost`.
 
-    Several layouts may be `sharing` the start. `layout` then has all that they need, and `use` picks one.
+    Several layouts may be `sharing` the start. `layout` then has all that they need, and `use` selects one.
     """
 
     def __init__(self, session: Session, layout: Layout, sharing: Sequence[Layout] = ()) -> None:
@@ -39,7 +39,7 @@ class Guests:
         self.neighbours = [Guests(session, neighbour) for neighbour in layout.neighbours]
 
     def start(self) -> None:
-        # An engine has NAT only if the guest that woke it does.
+        # A container engine has NAT only if its first guest uses NAT, so such guests start first.
         for guests in sorted(
             [self, *self.neighbours], key=lambda each: each.layout.guests[0].network != "nat"
         ):
@@ -64,7 +64,7 @@ class Guests:
             script += (
                 shell.library("platforms/cgroups") + f"note_usage {guest.number}\n" if guest.watched else ""
             )
-        # In one visit, since each costs a slow board a second.
+        # Ask for all versions at once, since entering a guest takes a second on a slow board.
         versions = "".join(
             f"sh -c {shell.word(question)} 2>&1; printf '\\n{_END_OF_VERSION} %s\\n' $?\n"
             for question in self._questions
@@ -139,7 +139,7 @@ class Guests:
         if first_line.endswith("is not installed there"):
             image = self.layout.guests[0].options.get("image")
             system = f"The image {image}" if image else "The guests' root folder"
-            raise Unavailable(f"{system} lacks {first_line.split()[0]}. Install it there.")
+            raise Unavailable(f"{system} is missing the program {first_line.split()[0]}. Install it there.")
         return checksums, first_line if status != "127" and first_line else None
 
     def _programs(self, in_guest: dict[str, str]) -> dict[str, Any]:
@@ -165,7 +165,8 @@ class Guests:
             if asked.get(name) not in (None, seen[name]):
                 raise Unavailable(
                     f"A guest was given {name}={asked[name]}, but has it {'on' if seen[name] else 'off'}. "
-                    f"{board.name} or its engine does not allow the choice, so leave it out."
+                    f"{board.name} or its container engine does not allow this choice. Remove `{name}` from "
+                    "the system."
                 )
         found: dict[str, Any] = {
             "as_root": not board.why_not_root,
@@ -174,7 +175,7 @@ class Guests:
         if meter := layout.meter:
             source = [getattr(meter, key, None) for key in ("sensor", "channel", "command")]
             found["meter"] = {f"{meter.kind} ({meter.measures})": digest(source)}
-        # A benchmark of the user's may use the disk without saying so.
+        # A user's benchmark may use the disk without declaring it.
         uses_disk = layout.benchmark.writes or layout.benchmark.name not in BENCHMARKS
         return found | (
             {"workdir": board.entry.workdir} if uses_disk and not layout.values.get("medium") else {}
@@ -188,14 +189,14 @@ class Guests:
         if values.get("huge_pages") is not None:
             script += shell.call("set_huge_pages", values["huge_pages"])
         if medium := values.get("medium"):
-            # Asked each time: a USB disk can drop off in the middle of a campaign.
+            # Checked at each start, because a USB disk can disconnect in the middle of a campaign.
             disk = media.confirm(board, medium, self.session.run(media.script(board, medium)))
             self._medium = {"disk": disk.name, "disk_model": disk.model, "file_system": disk.file_system}
             scratch = shell.assign({"scratch": f"{disk.folder.rstrip('/')}/{MEDIUM_FOLDER}"})
             script = (
                 f'{scratch}{script}note_undo 2-folder remove_folder "$scratch"; claim_folder "$scratch"\n'
             )
-            # Once the disk is unmounted, the same path is on the system's own.
+            # If the medium is unmounted, the same path leads to the system's own disk.
             self.variables = f'{scratch}is_ours "$scratch" || fail "The medium is no longer mounted."\n'
             if values.get("write_cache") is not None:
                 script += shell.call("set_write_cache", disk.name, int(values["write_cache"]))
@@ -212,7 +213,7 @@ class Guests:
     def _cost(self, outcome: Outcome) -> dict[str, float]:
         guests = self.layout.guests
         before, after = (facts.memory_available(shell.pairs(outcome.text(n))) for n in ("before", "after"))
-        # A hypervisor under the board's own system gives memory that the system never had.
+        # Under Xen, a guest's memory does not come from the board's own system, so it is added here.
         outside = sum(int(outcome.text(f"{guest.number}.outside") or 0) for guest in guests)
         return {
             "guest_seconds": round(float(outcome.text("ready")) - float(outcome.text("began")), 4),

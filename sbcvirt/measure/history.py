@@ -1,4 +1,4 @@
-"""What a campaign already holds, and whether new runs may join it."""
+"""The runs that a campaign already has, and whether new runs may be added to them."""
 
 import math
 import statistics
@@ -31,8 +31,9 @@ _HARDWARE = (
     "emulated",
 )
 _SYSTEM = ("kernel", "os", "cgroup_version", "aes", "last_cache_mib", "mitigations")
-# All else in a set-up must stay. A disk's name changes from boot to boot, and the crowding follows
-# from the options. `check_entry` takes what was pushed. Of guests and members, a few facts are steady.
+# Every key of a set-up must stay the same, except these. A disk's name can change between boots, and
+# `oversubscribed` follows from the options. `check_entry` compares the tools that were copied to the board.
+# For guests and cluster members, only the keys in _OF_A_GUEST and _OF_A_MEMBER are compared.
 _UNSTEADY = ("disk", "oversubscribed", "pushed", "guests", "members")
 _OF_A_GUEST = ("cpus_seen", "seccomp", "container", "hypervisor", "drivers")
 _LISTS = {"programs": "the checksum of", "defaults": "the default", "meter": "what is read by the meter"}
@@ -40,12 +41,12 @@ _OF_A_MEMBER = ("core", "governor", "wiring", "programs", "root_checksum")
 
 
 def edits(stored: Json, experiment: Experiment) -> list[str]:
-    """What the user has edited in a benchmark of their own since this protocol. It needs no board."""
+    """The parts of a user's own benchmark that differ from the stored protocol. This needs no board."""
     benchmark = experiment.benchmark
     if benchmark.name in BENCHMARKS:
         return []
     scripts = [name for name in (*SCRIPTS, "port") if stored.get(name) != getattr(benchmark, name)]
-    # Only the board can tell what a function gives, and a pilot's size is the campaign's own.
+    # Two kinds of setting cannot be compared here: a function of the board, and a size that a pilot chose.
     unknown = {n for n, value in {**benchmark.settings, **experiment.settings}.items() if callable(value)}
     plain = {**experiment.settings, **dict.fromkeys(unknown - experiment.vary.keys())}
     was, now = stored["settings"], replace(experiment, settings=plain, size=None).fixed(cast(Facts, None))
@@ -75,7 +76,7 @@ def _regrouped(old: Json, facts: Facts) -> bool:
 
 
 class CannotJoin(SbcvirtError):
-    """The campaign holds runs that are unlike those asked for."""
+    """The campaign has runs that differ from the requested ones, so the two must not be mixed."""
 
 
 class History:
@@ -90,11 +91,11 @@ class History:
 
     @property
     def needs_a_pilot(self) -> bool:
-        """The first good run settles the size."""
+        """The size is fixed once the campaign has a successful run."""
         return bool(self.experiment.size and not self.experiment.piloted and not self._last_protocol())
 
     def __str__(self) -> str:
-        return f"{self.board}, {self.experiment.name}"
+        return f"{self.experiment.name} on {self.board}"
 
     def of(self, configuration: Configuration) -> list[RunRecord]:
         experiment = self.experiment
@@ -107,22 +108,22 @@ class History:
         return {run.repetition for run in self.of(configuration) if run.repetition}
 
     def asked(self, configuration: Configuration) -> int:
-        """The runs that make up its repetitions. Those of one round count as one."""
+        """The number of runs needed for its repetitions. All runs of one round count as one repetition."""
         rounds = [run.round_id for run in self.good(configuration) if run.round_id]
         return self.experiment.repetitions + len(rounds) - len(set(rounds))
 
     def usual_seconds(self, configuration: Configuration) -> float:
-        """Of one run, or 0 if there has been none."""
+        """The median time of one run, or 0 if there is no run yet."""
         return statistics.median([run.seconds for run in self.good(configuration)] or [0])
 
     def crashes(self, configuration: Configuration, boot: str) -> int:
-        """A board that is still in the same boot only lost its link."""
+        """How often this configuration crashed the board. If the boot is the same, only the link was lost."""
         lost = (run for run in self.of(configuration) if run.status == "board lost")
         stored = self.campaign.facts
         return len({run.boot for run in lost if not edits(stored[run.protocol], self.experiment)} - {boot})
 
     def check_board(self, facts: Facts, adding: bool) -> None:
-        """Refuse other hardware under this name, and other settings for this experiment."""
+        """Refuse other hardware under this board's name, and other settings for this experiment."""
         stored = self.campaign.facts
         good = self.campaign.index().kinds()
         on_board = [run for run in good if run.board == self.board]
@@ -132,7 +133,7 @@ class History:
         for key in hardware:
             self._refuse_changes("other hardware", stored[key], facts.stored(), ("architecture", "emulated"))
             known = [name for name in WORD_AND_PAGE if stored[key].get(name) and getattr(facts, name)]
-            self._refuse_changes("another system", stored[key], facts.stored(), known)
+            self._refuse_changes("other system software", stored[key], facts.stored(), known)
         for key in {key for key in hardware if stored[key]["xen"] == facts.xen}:
             # The kernel keeps a little more or less memory for itself from one boot to the next.
             same_memory = math.isclose(stored[key]["memory_mib"], facts.memory_mib, rel_tol=0.05)
@@ -142,20 +143,21 @@ class History:
             self._refuse_changes("other hardware", stored[key], facts.stored(), names)
             if regrouped and adding:
                 raise CannotJoin(
-                    f"{self.experiment.name} on {self.board} cannot join {self.campaign.folder}/, whose runs "
-                    f"took {' + '.join(stored[key]['kinds_of_core'])} for separate kinds of core. Cores of "
-                    "nearly the same speed are now one kind, so guests would get other cores. Use another "
-                    "--out (in a notebook, `out`), or finish this campaign with the sbcvirt that began it."
+                    f"Cannot add runs of {self} to {self.campaign.folder}/. Its runs treat "
+                    f"{' + '.join(stored[key]['kinds_of_core'])} as separate kinds of core. This version of "
+                    "sbcvirt treats cores of nearly the same speed as one kind, so guests would get other "
+                    "cores. Use another output folder (--out, or `out` in a notebook), or finish this "
+                    "campaign with the version that began it."
                 )
         self.check_method(facts)
         for run in [run for run in same_boot if adding and self._is_this_experiment(run)][-1:]:
-            self._refuse_changes("another system", stored[run.board_facts], facts.stored(), _SYSTEM)
+            self._refuse_changes("other system software", stored[run.board_facts], facts.stored(), _SYSTEM)
 
     def check_method(self, facts: Facts) -> None:
         stored, good = self.campaign.facts, self.campaign.index().kinds()
         on_board = [run for run in good if run.board == self.board]
         wanted = protocol(self.experiment, facts)
-        # An emulated board's numbers are never set against another's, so its sizes are its own.
+        # An emulated board is never compared with a real one, so it may have other settings.
         alike = [run for run in good if stored[run.board_facts]["emulated"] == facts.emulated]
         for key in {run.protocol for run in alike if self._is_this_experiment(run)}:
             self._refuse_changes("other settings", stored[key], wanted, ("profile", "benchmark"))
@@ -169,7 +171,7 @@ class History:
             self._refuse_changes("other units", was, now, was.keys() & now.keys())
 
     def check_entry(self, entry: BoardEntry, chosen: Iterable[Configuration]) -> None:
-        """Refuse what is known to differ without starting a guest, even if no run is missing."""
+        """Refuse the changes that can be seen without starting a guest, even if no run is missing."""
         benchmarks = (self.experiment.benchmark, *self.experiment.beside)
         needs = tools.as_tools(need for b in benchmarks for need in (*b.needs, *b.server_needs))
         files = tools.local_checksums(entry, needs)
@@ -183,9 +185,10 @@ class History:
     def check_setup(self, configuration: Configuration, setup: dict[str, Any]) -> None:
         old = self._last_setup(configuration)
         if old.get("meter") != setup.get("meter") and not self._has_power(configuration):
-            old.pop("meter", None)  # a meter that gave nothing may be put right
+            old.pop("meter", None)  # the user may fix a meter that gave no readings
         was, now = _comparable(old), _comparable(setup)
-        # A guest of the user's can be resized. Its kernel keeps more or less for itself in each boot.
+        # A user's own guest can be resized. Allow 5%, since its kernel reserves a different amount at each
+        # boot.
         sizes = [each.get("guests", [{}])[0].get("memory_seen_mib") for each in (old, setup)]
         if all(sizes) and not math.isclose(*sizes, rel_tol=0.05):
             was["the guest's MiB"], now["the guest's MiB"] = sizes
@@ -209,14 +212,16 @@ class History:
 
     def _refuse_changes(self, what: str, old: Json, new: Json, names: Iterable[str] | None = None) -> None:
         changes = [
-            f"{name} was {old.get(name)!r}, is {new.get(name)!r}" if len(str(old.get(name))) < 80 else name
-            # A named fact that the old runs did not record cannot have changed.
+            f"{name} was {old.get(name)!r} and is now {new.get(name)!r}"
+            if len(str(old.get(name))) < 80
+            else f"{name} has changed"
+            # A fact that the old runs did not record is not treated as a change.
             for name in (sorted(old.keys() | new.keys()) if names is None else [n for n in names if n in old])
             if old.get(name) != new.get(name)
         ]
         if changes:
             raise CannotJoin(
-                f"{self.experiment.name} on {self.board} cannot join {self.campaign.folder}/, which holds "
-                f"runs with {what} ({'; '.join(changes)}). Use another --out (in a notebook, `out`), or undo "
-                "the change."
+                f"Cannot add runs of {self} to {self.campaign.folder}/, because it has runs with {what} "
+                f"({'; '.join(changes)}). Old and new runs would not be comparable. Undo the change, or use "
+                "another output folder (--out, or `out` in a notebook)."
             )

@@ -23,8 +23,11 @@ def count_guests(values: Mapping[str, Any]) -> int:
     return int(values.get("guests") or count_instances(values))
 
 
-def dealt(cores: Sequence[int], index: int, width: int) -> tuple[int, ...]:
-    """The cores of the guest at `index`, where each gets the next `width` of them in turn."""
+def cores_for_guest(cores: Sequence[int], index: int, width: int) -> tuple[int, ...]:
+    """The cores of the guest at `index`.
+
+    Each guest gets the next `width` cores, wrapping around at the end.
+    """
     return tuple(sorted(cores[(index * width + offset) % len(cores)] for offset in range(width)))
 
 
@@ -39,8 +42,8 @@ class Layout:
     meter: Meter | None
     tools: list[Supply]  # in the guests
     peer_tools: list[Supply]
-    beside: dict[str, list[Supply] | str]  # or why that benchmark is left out
-    seconds: float  # a guess at one run
+    beside: dict[str, list[Supply] | str]  # each benchmark's tools, or the reason why it is left out
+    seconds: float  # an estimate for one run
     members: tuple["Layout", ...] = ()  # the same on the other nodes of an MPI job
     neighbours: tuple["Layout", ...] = ()
     first_port: int = 0
@@ -89,7 +92,7 @@ class Layout:
         return self.guests[(instance - 1) % len(self.guests)]
 
     def address(self, guest: Guest) -> str | None:
-        """Where others on the run's network find it."""
+        """The address at which other hosts on the run's network reach this guest."""
         return (guest.address or self.platform.own_address or self.lan.board_address) if self.lan else None
 
     def crowding(self) -> float | None:

@@ -1,4 +1,4 @@
-"""Locks on what boards share while they work at once: a peer, a meter, a node, guests' addresses."""
+"""Locks on what boards can share while they are measured at once: a peer, a meter, a node or addresses."""
 
 import hashlib
 import threading
@@ -21,12 +21,12 @@ _locks: dict[str, threading.Lock] = {}
 class Resource(NamedTuple):
     key: str
     label: str
-    # A board that another controller measures on is refused, not waited for.
+    # False for a board: if another sbcvirt is measuring it, this one gives an error and does not wait.
     across_processes: bool = True
 
 
 def host_of(entry: Entry) -> str:
-    """The same for each of a host's names and users."""
+    """A key for the host, which is the same under each of its names and users."""
     if entry.address == "local":
         return "host local"
     target = ssh_config.resolve(entry.address, entry.ssh_config)
@@ -34,7 +34,7 @@ def host_of(entry: Entry) -> str:
 
 
 def resources_of(inventory: Inventory, board: str, *experiments: Experiment) -> list[Resource]:
-    """What a board must have to itself during these experiments."""
+    """The resources that no other board may use during these experiments."""
     name, entry = inventory.find(board)
     members = [member for member in entry.cluster if member != name][
         : max(e.most_nodes for e in experiments) - 1
@@ -54,14 +54,14 @@ def resources_of(inventory: Inventory, board: str, *experiments: Experiment) -> 
 
 
 def sharers(resources: dict[str, list[Resource]], board: str) -> int:
-    """How many boards take turns with this one, itself included."""
+    """The number of boards that share a resource with this one, including itself."""
     own = {resource.key for resource in resources[board]}
     return sum(any(resource.key in own for resource in theirs) for theirs in resources.values())
 
 
 @contextmanager
 def holding(resources: list[Resource], waiting: Callable[[str], None]) -> Iterator[None]:
-    """Hold all of them. Everyone takes them in the same order, so that no two wait for each other."""
+    """Lock all the resources. They are always locked in the same order, which prevents a deadlock."""
     with ExitStack() as held:
         for resource in sorted({resource.key: resource for resource in resources}.values()):
             if not _try_lock(resource, held):
@@ -73,7 +73,7 @@ def holding(resources: list[Resource], waiting: Callable[[str], None]) -> Iterat
 
 @contextmanager
 def if_free(entry: Entry) -> Iterator[bool]:
-    """Hold a board, unless this process is at work on it."""
+    """Lock a board and yield True, or yield False if this process is already using it."""
     with ExitStack() as held:
         yield _try_lock(Resource(host_of(entry), "", across_processes=False), held)
 
@@ -84,7 +84,7 @@ def _try_lock(resource: Resource, held: ExitStack) -> bool:
         if not lock.acquire(blocking=False):
             return False
         taken.callback(lock.release)
-        # With no home to write in, this process's own boards still wait for each other.
+        # If the cache folder cannot be written, the lock still works within this process.
         with suppress(OSError, RuntimeError):
             if resource.across_processes:
                 folder = cache_folder()

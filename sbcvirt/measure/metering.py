@@ -1,4 +1,4 @@
-"""Keep a board's meter on around each run. Whatever the meter does, the run's own result stands."""
+"""Record a board's power during each run. A failure of the meter never affects the run's own result."""
 
 import secrets
 import time
@@ -21,6 +21,7 @@ from sbcvirt.meters.onboard import BoardMeter
 from sbcvirt.support import threads
 
 _SPARE_SECONDS = 600  # for what a run does before and after its timed part
+# `read_log` compares stored entries with these two texts, so their wording must not change.
 _JUMPED = (
     "A clock was set during the run, so the meter's readings cannot be placed. Let it synchronise first."
 )
@@ -37,7 +38,7 @@ class Metering:
 
     @contextmanager
     def around(self, trial: Trial) -> Iterator[None]:
-        """Record while the trial runs, store the readings, and name them in its result."""
+        """Record power during the run, store the readings, and put their id in the run's result."""
         if not (meter := self._meter):
             yield
             return
@@ -64,7 +65,7 @@ class Metering:
             recorder.abandon()
         if not timed:
             return
-        if not result.disturbed:  # or it is done again
+        if not result.disturbed:  # a disturbed run is repeated, and then needs its own idle reading
             self._idled = guests
         entry: Json = {
             "id": secrets.token_hex(6),
@@ -82,7 +83,10 @@ class Metering:
         result.power = entry["id"]
 
     def read_log(self) -> None:
-        """Give this board's runs what the meter's file has of them now. No value is ever taken away."""
+        """Update this board's runs from the meter's log file.
+
+        A value that a run already has is never removed.
+        """
         if not isinstance(meter := self._meter, Logged):
             return
         stored = self._campaign.power()
@@ -116,11 +120,13 @@ class Metering:
         if entry != earlier:
             self._campaign.add_power(entry)
         for reason in entry["gaps"].values():
-            self._progress.say(f"Some runs on {self._board} have their times but no power. {reason}")
+            self._progress.say(
+                f"Some runs on {self._board} have their results but no power readings. {reason}"
+            )
 
 
 def check_covers(meter: Meter, of_other_nodes: list[Meter | None]) -> None:
-    """One node's power must not pass for a whole cluster's."""
+    """The power of one node must not be reported as the power of a whole cluster."""
     if any(isinstance(meter, BoardMeter) or other not in (None, meter) for other in of_other_nodes):
         raise NoReading(_PARTIAL)
 
@@ -132,6 +138,6 @@ def _evaluated(entry: Json, readings: list[Reading]) -> Json:
 
 
 def _frames(values: list[Value], benchmark: str) -> int:
-    """Of all instances. A frame may have several metrics, and is counted once."""
+    """The number of frames of all instances. A frame with several metrics is counted once."""
     metrics = Counter(v.metric for v in values if v.benchmark == benchmark and v.sample is not None)
     return max(metrics.values(), default=0)

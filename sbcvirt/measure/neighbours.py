@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sbcvirt.experiment.experiment import Configuration, Experiment
 from sbcvirt.experiment.system import System, checked
-from sbcvirt.measure.layout import Layout, dealt
+from sbcvirt.measure.layout import Layout, cores_for_guest
 from sbcvirt.platforms.docker import Engine
 from sbcvirt.support.errors import Unavailable
 
@@ -17,7 +17,7 @@ class Declared(NamedTuple):
 
 
 def of(configuration: Configuration, values: Mapping[str, Any]) -> list[Declared]:
-    """Each as an experiment of its own. It works on the measured guest's medium."""
+    """Describe each neighbour as an experiment of its own, which uses the measured guest's storage medium."""
     measured, found = configuration.experiment, []
     named = checked("neighbours", measured.options_among(values).get("neighbours"))
     for neighbour in named.each if named else ():
@@ -43,7 +43,10 @@ def of(configuration: Configuration, values: Mapping[str, Any]) -> list[Declared
 
 
 def joined(measured: Layout, neighbour: Layout, core: str | None) -> Layout:
-    """`measured` with one more neighbour. Unless it has `instances`, it has one for each core."""
+    """Return `measured` with one more neighbour.
+
+    By default, the neighbour runs one instance for each core.
+    """
     board = measured.platform.board
     if core:
         neighbour = _pinned(neighbour, measured, core)
@@ -64,15 +67,18 @@ def _pinned(neighbour: Layout, measured: Layout, core: str) -> Layout:
     width = len(neighbour.guests[0].cpus) if neighbour.values.get("cpus") else len(cores)
     if not 0 < width <= len(cores):
         raise Unavailable(
-            f"A neighbour needs {width or 1} of the {core} cores, and {board.name} has {len(cores)} of them. "
-            "Change `cpus` or `core`."
+            f"A neighbour needs {width or 1} of the {core} cores, and {board.name} has {len(cores)} of "
+            "them. Change the neighbour's `cpus` or `core`."
         )
-    guests = [replace(guest, cpus=dealt(cores, index, width)) for index, guest in enumerate(neighbour.guests)]
+    guests = [
+        replace(guest, cpus=cores_for_guest(cores, index, width))
+        for index, guest in enumerate(neighbour.guests)
+    ]
     return replace(neighbour, guests=guests)
 
 
 def _check_networks(one: Layout, other: Layout) -> None:
-    """Docker and Podman make one network between them for each start."""
+    """Docker and Podman together can have only one network in each start of the guests."""
     made = {
         (type(layout.platform), layout.guests[0].network)
         for layout in (one, other)
@@ -80,6 +86,6 @@ def _check_networks(one: Layout, other: Layout) -> None:
     }
     if len(made) > 1:
         raise Unavailable(
-            "A neighbour cannot have a second network of Docker or Podman. Give it the measured guest's "
-            "platform and network, or network='host'."
+            "A neighbour cannot have a second network of Docker or Podman. Give it the same platform and "
+            "network as the measured guest, or give it network='host'."
         )

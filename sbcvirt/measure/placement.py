@@ -14,7 +14,7 @@ from sbcvirt.board.lan import Lan
 from sbcvirt.board.tools import Supply
 from sbcvirt.experiment.experiment import Configuration, Experiment
 from sbcvirt.measure import checks, neighbours, private_network
-from sbcvirt.measure.layout import PORTS_PER_INSTANCE, Layout, count_guests, count_instances, dealt
+from sbcvirt.measure.layout import PORTS_PER_INSTANCE, Layout, cores_for_guest, count_guests, count_instances
 from sbcvirt.measure.mpi import job as mpi
 from sbcvirt.measure.site import Site
 from sbcvirt.platforms.base import Guest, Platform, require_root
@@ -79,16 +79,21 @@ def _on_board(
     other: Site | None = None,
     beside: Layout | None = None,
 ) -> Layout:
-    """One board's part. `other` is another node of the job, or this one if it has no other.
+    """Work out one board's part of a layout.
 
-    A neighbour's guests, addresses and ports follow those that it is `beside`.
+    `other` is another node of an MPI job, or this node if the job has only one. For a neighbour, `beside` is
+    the layout so far, and the neighbour gets the next guest numbers, addresses and ports.
     """
     benchmark, platform = configuration.experiment.benchmark, site.platform(configuration)
     checks.check_boot(platform)
     if costs_read_by(benchmark) and not platform.starts_guests:
-        raise Unavailable(f"{platform.label} runs already, so what it costs to start is not measured.")
+        raise Unavailable(
+            f"{platform.label} is already running, so sbcvirt cannot measure what it costs to start."
+        )
     if reads_board_cpu(benchmark) and site.board.facts.xen:
-        raise Unavailable("Under Xen, the board does not see its guests' CPU time, so that is not measured.")
+        raise Unavailable(
+            "Under Xen, the board does not see its guests' CPU time, so sbcvirt cannot measure it."
+        )
     for_guests, for_host, for_peer = needs(site, configuration)
     supplies = [_guest_supply(site, tool, optional=platform.brings_own_tools) for tool in for_guests]
     for tool in for_host:
@@ -178,7 +183,7 @@ def _guests(
     earlier: int,
     first_port: int,
 ) -> list[Guest]:
-    """They are numbered after the `earlier` ones."""
+    """The layout's guests. Their numbers start after those of the `earlier` guests."""
     experiment, benchmark = configuration.experiment, configuration.experiment.benchmark
     board, instances, count = platform.board, count_instances(values), count_guests(values)
     # Guests with a CPU limit all get the fastest kind of core, so that they can be compared.
@@ -187,7 +192,10 @@ def _guests(
     share, mib = values.get("cpus") or default_width, values.get("memory_mib") or default_mib
     width = math.ceil(share)
     if width > len(cores):
-        raise Unavailable(f"{board.name} has {len(cores)} {kind} cores, not {share}. Lower cpus.")
+        raise Unavailable(
+            f"A guest needs {share} {kind} cores, but {board.name} has only {len(cores)}. Lower `cpus` for "
+            "this system."
+        )
     if link and not link.peer_address:
         addresses = private_network.guest_addresses(link, network, earlier + count)[earlier:]
     elif link and network:
@@ -209,7 +217,7 @@ def _guests(
     return [
         Guest(
             number=earlier + index + 1,
-            cpus=dealt(cores, index, width),
+            cpus=cores_for_guest(cores, index, width),
             memory=mib * MIB or None,
             quota=share if share % 1 else None,
             network=network,

@@ -21,7 +21,7 @@ from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import Unavailable
 
 MOST_CRASHES = 2
-_GUESS_OF_STARTS = 0.3  # seconds: one run's share of them, in a round
+_GUESS_OF_STARTS = 0.3  # seconds for starting guests, per run of a round
 
 
 class _GivenUp(Unavailable):
@@ -30,7 +30,7 @@ class _GivenUp(Unavailable):
 
 @dataclass(frozen=True)
 class Choices:
-    """The notebook parameters that shape a plan."""
+    """The notebook parameters that affect a plan."""
 
     platforms: Sequence[str] = ()
     seed: int = 0
@@ -117,14 +117,15 @@ def _check_history(site: Site, history: History, choices: Choices, adding: bool)
     chosen = choices.among(history.experiment)
     history.check_board(site.board.facts, adding)
     history.check_entry(site.board.entry, chosen)
-    # Even if no run is missing, or a rebuilt image would be shown the results of the old one.
+    # Checked even if no run is missing. Otherwise the results of an old image would be shown for a rebuilt
+    # one.
     for configuration in filter(history.good, chosen):
         if image := site.platform(configuration).image():
             history.check_setup(configuration, image)
 
 
 def estimate_rounds(site: Site, histories: Sequence[History], choices: Choices, seconds: float) -> list[Plan]:
-    """About how many runs fit in `seconds`, if every test stays open to the end."""
+    """Estimate how many runs fit in `seconds`, assuming that no test stops early."""
     plans = []
     for history in histories:
         layouts, skips = lay_out_all(site, history, choices)
@@ -158,27 +159,33 @@ def _names_media(experiment: Experiment) -> bool:
 
 def _lay_out(site: Site, history: History, configuration: Configuration) -> Layout:
     if history.crashes(configuration, site.board.facts.boot) >= MOST_CRASHES:
-        raise _GivenUp("The board went down twice, so this is given up. Use another --out to try it again.")
+        raise _GivenUp(
+            "The board went down twice during this configuration, so sbcvirt does not run it again. To try "
+            "it again, use another output folder (--out, or `out` in a notebook)."
+        )
     return lay_out(site, configuration)
 
 
 def replacement(configuration: Configuration, history: History, choices: Choices) -> list[int]:
-    """The repetition, if any, that is to make up for a spoiled run. Its number is new, so both are kept."""
+    """The repetition, if any, that replaces a run which an outside cause tainted.
+
+    It gets a new number, so both runs are kept.
+    """
     experiment = configuration.experiment
-    if choices.tainted != "auto" or experiment.auto:  # which goes on by itself until enough runs count
+    if choices.tainted != "auto" or experiment.auto:  # `auto` adds runs by itself until enough of them count
         return []
     asked = history.asked(configuration)
     spoiled = {run.repetition or 0: bool(state_of(run.health_code)) for run in history.good(configuration)}
     extra = [is_spoiled for number, is_spoiled in spoiled.items() if number > asked]
     lacking = sum(spoiled.values()) - len(extra)
-    # Each clean run is a reason to try once more. A board that never gave one gets a single extra run.
-    hopeful = sum(extra) <= len(spoiled) - sum(spoiled.values())
+    # Each clean run allows one more try. A board without any clean run gets a single extra run.
+    may_succeed = sum(extra) <= len(spoiled) - sum(spoiled.values())
     free = [number for number in range(asked + 1, 2 * asked + 1) if number not in spoiled]
-    return free[:1] if lacking > 0 and hopeful else []
+    return free[:1] if lacking > 0 and may_succeed else []
 
 
 def replacements(batches: Iterable[Batch], history: History, choices: Choices) -> list[Batch]:
-    """The next round of runs that make up for the spoiled ones of `batches`."""
+    """The next round of extra runs, which replace the tainted runs of `batches`."""
     each = {batch.layout.configuration.key: batch for batch in batches}.values()
     due = [
         Batch(b.layout, replacement(b.layout.configuration, history, choices), b.seconds_each) for b in each
@@ -193,7 +200,7 @@ class Enough:
     kept: int  # runs, after trimming
     narrow: bool
     widest: float  # the half-width of an interval, in percent
-    spoiled: bool  # too many of its runs for more to be worth it
+    spoiled: bool  # so many of its runs are tainted that more runs would not help
 
 
 def why_enough(configuration: Configuration, history: History, choices: Choices) -> Enough | None:
@@ -225,7 +232,7 @@ def _is_tainted(run: RunRecord) -> bool:
 
 
 def _joined(batches: list[Batch]) -> list[Batch]:
-    """Neighbours become one where a new start would change nothing, check nothing and measure nothing."""
+    """Merge consecutive batches if starting the guests again would change, check and measure nothing."""
     joined: list[Batch] = []
     for batch in batches:
         if joined and joined[-1].layout is batch.layout and _start_is_needless(batch.layout):
@@ -242,10 +249,10 @@ def _start_is_needless(layout: Layout) -> bool:
 
 
 def in_rounds(batches: list[Batch], seed: str) -> list[Batch]:
-    """One run of each configuration per round, shuffled, so that heat and drift favour none."""
+    """One run of each configuration per round, in random order, so that heat and drift affect all alike."""
 
     def place(batch: Batch) -> tuple[int, float]:
-        # Drawn per run, so that a resumed campaign goes on in the same order.
+        # Seeded for each run, so that a resumed campaign continues in the same order.
         (number,) = batch.repetitions
         return number, random.Random(f"{seed} {number} {batch.layout.configuration.key}").random()
 

@@ -1,4 +1,4 @@
-"""Networks that stay inside one board: between the guests of an MPI job, or where it has no peer."""
+"""Networks inside one board: between the guests of an MPI job, or for a network test without a peer."""
 
 from ipaddress import IPv4Network
 
@@ -8,12 +8,13 @@ from sbcvirt.support.errors import Unavailable
 
 BRIDGE = "sbcvirt-local"
 LOOPBACK = "loopback"  # the `link` of a benchmark whose other end is the board itself
-# Of the range that RFC 2544 sets aside for benchmarks. The second is the engines' own: see firewall.sh.
+# Both are in the range that RFC 2544 reserves for benchmarks. The container engines use the second one (see
+# firewall.sh).
 _PRIVATE, _BEHIND_NAT = IPv4Network("198.18.214.0/24"), IPv4Network("198.18.213.0/25")
 
 
 def between_guests(platform: Platform, network: str | None) -> Lan:
-    """They meet on a bridge that leads nowhere else."""
+    """The guests are connected by a bridge that has no link to the outside."""
     require_root(platform.board, "A network between guests")
     return _lan(BRIDGE, _BEHIND_NAT if network == "nat" else _PRIVATE, kind="")
 
@@ -24,15 +25,15 @@ def to_the_board(platform: Platform, network: str | None) -> Lan:
         return _lan("lo", IPv4Network("127.0.0.0/8"), LOOPBACK)
     if network not in ("bridge", "nat"):
         raise Unavailable(
-            f"{platform.board.name} cannot reach its own guests with network={network!r}. Use a bridge or "
-            "NAT, or name a traffic peer as `peer` in the inventory."
+            f"{platform.board.name} cannot reach its own guests with network={network!r}. Use "
+            "network='bridge' or 'nat', or set `peer` in boards.toml to a second host."
         )
     return _lan(BRIDGE, _BEHIND_NAT if network == "nat" else _PRIVATE, LOOPBACK)
 
 
 def guest_addresses(link: Lan, network: str | None, count: int) -> list[str]:
     if count > (most := link.network.num_addresses - 3):
-        raise Unavailable(f"A network inside one board takes at most {most} guests. Use fewer.")
+        raise Unavailable(f"A network inside one board can have at most {most} guests. Use fewer guests.")
     behind_its_ports = network == "nat" and link.kind == LOOPBACK
     if behind_its_ports or network in (None, "host"):
         return []

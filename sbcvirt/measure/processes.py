@@ -13,7 +13,7 @@ from sbcvirt.support import shell
 
 
 class Processes:
-    """Of the measured guests."""
+    """The processes of the measured guests."""
 
     def __init__(self, guests: Guests) -> None:
         self._guests, self._layout, self._benchmark = guests, guests.layout, guests.layout.benchmark
@@ -74,9 +74,9 @@ class Processes:
     ) -> str:
         opening = shell.assign(variables) + "".join(tool.adapter for tool in needs)
         self.commands[name] = opening + command
-        # Before the gate, so that the timed parts of all instances start together.
+        # `prepare` runs before the start signal, so that the timed parts of all instances start together.
         ahead = shell.call("sh", "-uc", guarded(opening + prepare)).strip() if prepare else ":"
-        # What measures a disk, or says how much it writes, must not work in an image's own folder.
+        # A benchmark that tests a disk, or declares `writes`, must not work in the image's own folder.
         start = "" if self._benchmark.disk or self._benchmark.writes else "${SBCVIRT_WORKDIR:-}"
         return (
             "trap : TERM\n"  # the command's `kill 0` reaches this shell too
@@ -102,7 +102,7 @@ class Processes:
         return self._benchmark.command
 
     def _place(self, instance: int, in_guest: bool) -> tuple[int, list[Tool], str]:
-        """A process's guest, which is 0 on a host itself; its tools; and what it must do first."""
+        """Return a process's guest (0 for the host itself), its tools, and the script that it runs first."""
         layout, opening = self._layout, ""
         guest, has_cores = layout.guest_of(instance), layout.platform.board.facts.cores > 1
         if in_guest and layout.values.get("own_file_system") and not layout.platform.lasts:
@@ -130,7 +130,7 @@ class Processes:
 
 
 class Load(Processes):
-    """Of a neighbour. They are in the servers' group, which works until the run is ended."""
+    """The processes of a neighbour. They are in the servers' group, so they work until the run is ended."""
 
     @property
     def names(self) -> Iterator[str]:

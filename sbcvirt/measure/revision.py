@@ -1,6 +1,6 @@
-"""Judge an experiment's stored runs again, by the benchmark as it is declared now.
+"""Evaluate an experiment's stored runs again, with the benchmark as it is currently declared.
 
-Where the outcome differs, a revision is appended: a whole record that `revises` the first one.
+If the outcome differs, a revision is appended. It is a whole record that `revises` the run's first record.
 """
 
 import secrets
@@ -28,8 +28,11 @@ from sbcvirt.support.errors import ParseError
 from sbcvirt.support.text import tell
 
 _outcome = attrgetter("status", "reason", "values", "left_out")
-_NO_OUTPUT = "Its patterns or parser have changed, and its output is gone."
-_EDITED = "Measured before an edit to {}. Nothing is deleted: undo the edit, and such runs count again."
+_NO_OUTPUT = (
+    "The benchmark's patterns or parser have changed. This run cannot be read again, because its output is "
+    "gone."
+)
+_EDITED = "Measured before an edit to {}. Nothing is deleted: if you undo the edit, such runs count again."
 _READING = ("metrics", "reading", "reader")
 
 
@@ -43,13 +46,15 @@ def revise(campaign: Campaign, experiment: Experiment, boards: Collection[str] =
     good = [run for run in records if run.status == "ok"]
     words = [f"{experiment.name}:"]
     if back := sum(map(review.was_edited_out, good)):
-        words.append(f"Bringing back {_runs(back)} from earlier, when the benchmark was as it is now.")
+        words.append(
+            f"Bringing back {_runs(back)} from earlier, when the benchmark was the same as it is now."
+        )
     if read := len(good) - back:
         words.append(f"Stored output was read again, and changed the values of {_runs(read)}.")
     if reasons := [run.reason for run in records if run.status != "ok"]:
         words.append(f"Leaving out {_runs(len(reasons))} from earlier. {reasons[0]}")
     if any(run.gap_code == Gap.EDITED for run in records) and (others := review.boards_left_behind()):
-        words.append(f"The results of {', '.join(others)} stay those from before the edit.")
+        words.append(f"The results of {', '.join(others)} are still those from before the edit.")
     tell(" ".join(words))
 
 
@@ -66,7 +71,10 @@ def preview(campaign: Campaign, experiments: Sequence[Experiment], boards: Colle
 
 
 def revised_rows(rows: pd.DataFrame, source: Path, experiment: Experiment, store: bool) -> pd.DataFrame:
-    """For a study with no boards, which has read `rows` from `source`. `store` if that is its own `out`."""
+    """Revise the `rows` that a study without boards has read from `source`.
+
+    `store` is true if `source` is the study's own output folder.
+    """
     if not is_campaign(source):
         return rows
     campaign = Campaign(source)
@@ -89,7 +97,7 @@ class _Review:
         self._records: dict[str, list[RunRecord]] = defaultdict(list)  # each run's first, and its revisions
         for run in (run for run in campaign.runs if (run.study, run.experiment) == where):
             key = run.first_id
-            if run.revises and key not in self._records:  # the first was lost, and this stands in
+            if run.revises and key not in self._records:  # the first record was lost, so this one replaces it
                 run = replace(run, run_id=key, revises=None)
             self._log.append(run)
             self._records[key].append(run)
@@ -142,8 +150,12 @@ class _Review:
         return (run for run in self._good if self._latest[run.run_id].status == "ok")
 
     def _boards_that_follow_edits(self) -> set[str]:
-        """Those that are to be measured, since each board may have a command of its own on purpose. If there
-        are none, those that have runs of the benchmark as it is declared. `History` refuses the rest."""
+        """The boards to which an edit applies.
+
+        These are the boards that are about to be measured, since each board may have its own command on
+        purpose. If no board is measured, they are the boards that have runs of the benchmark as it is
+        declared. Boards with another profile or benchmark are left for `History` to refuse.
+        """
         boards = set(self._boards) or {run.board for run in self._good if not self._edits[run.protocol]}
         return boards - {run.board for run in self._counting() if not self._is_same_kind(run)}
 
@@ -151,7 +163,7 @@ class _Review:
         return all(self._protocol(run)[key] == self._declared[key] for key in ("profile", "benchmark"))
 
     def _may_count(self, run: RunRecord) -> bool:
-        """After an edit, a run returns only where the runs that took its place are left out."""
+        """After an edit, an old run counts again only if the runs that replaced it are left out."""
         if run.board not in self._following:
             return not self.was_edited_out(run)
         return not self._edits[run.protocol] and (self._is_same_kind(run) or not self.was_edited_out(run))
@@ -180,7 +192,7 @@ class _Review:
         return bool(now["reader"]) and all(stored.get(name) == now[name] for name in (*_READING, "needs"))
 
     def _ran_the_same(self, stored: Json) -> bool:
-        """The output of other commands is not for these parsers to read."""
+        """Whether the same commands ran. The parsers must not read the output of other commands."""
         now = self._declared
         return (
             (stored["benchmark"], stored.get("command")) == (now["benchmark"], now["command"])
@@ -212,7 +224,7 @@ class _Review:
         if host == "kvm" and not values.get("disk_cache") and benchmark.bypasses_caches(values):
             return "let the board cache the VM's disk"
         if host != "native" and benchmark.name not in BENCHMARKS and "2>" in benchmark.command:
-            return "did not notice a program that the guest lacked, if the command hid its errors"
+            return "did not notice that a program was missing in the guest, if the command hid its errors"
         limited = host in ("native", "lxc", "docker", "podman") and values.get("memory_mib")
         return (
             "let the guest swap past its memory limit"
@@ -239,7 +251,10 @@ class _Review:
         return replace(run, values=values, left_out=left_out)
 
     def _keep_out_overtaken(self, judged: dict[str, RunRecord], latest: dict[str, RunRecord]) -> None:
-        """While a run did not count, nothing was checked against it. It cannot return beside unlike runs."""
+        """Keep a run left out if different runs were added in the meantime.
+
+        Those were never checked against it.
+        """
         since: dict[str, int] = {}
         for place, run in enumerate(self._log):
             if run.revises and run.status != "ok":

@@ -1,4 +1,4 @@
-"""Write one experiment's runs on one board into the campaign, whatever became of them."""
+"""Write one experiment's runs on one board into the campaign, whether they succeeded or not."""
 
 import secrets
 import statistics
@@ -21,7 +21,7 @@ from sbcvirt.measure.trial import Result
 from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import Unavailable
 
-_MOST_FAILURES = 2  # in a row; the rest of that configuration waits for the next run
+_MOST_FAILURES = 2  # in a row; the configuration's other runs then wait until the next resume
 
 
 class RunLog:
@@ -43,7 +43,7 @@ class RunLog:
         }
         own = healths.pop(board.name)
         elsewhere = [(cause, name) for name, its in healths.items() for cause in its.causes]
-        verdict, code = health.conclude([*own.causes, *result.spoilt], elsewhere, own.otherwise)
+        verdict, code = health.conclude([*own.causes, *result.taints], elsewhere, own.otherwise)
         busy = [node.host_cpu for node in (own, *healths.values()) if node.host_cpu is not None]
         record = replace(
             self._record(configuration, repetition, result.status, result.reason, result.code),
@@ -59,7 +59,7 @@ class RunLog:
             health_code=code,
             celsius=own.celsius,
             host_cpu=statistics.fmean(busy) if busy else None,
-            # Otherwise guests are shared only where that is as good as a new start.
+            # In other cases, runs share guests only where that is the same as a new start.
             guest_start=guests.id if consecutive else secrets.token_hex(4),
             round_id=round_id,
             power=result.power,
@@ -72,28 +72,29 @@ class RunLog:
             self._failures[configuration.key] = 0
         else:
             self._failures[configuration.key] += 1
-            self.progress.say(f"{self.history}, {configuration}: {result.reason}")
+            self.progress.say(f"A run of {self.history} ({configuration}) failed: {result.reason}")
         if names := [name for output in result.outputs for name in output.get("too_large", ())]:
             self.progress.say(
-                f"{self._experiment.name} stores no {names[0]}: it is too large. Raise files_mib."
+                f"{self._experiment.name} does not store the file {names[0]}, because it is too large. "
+                "Raise the benchmark's `files_mib`."
             )
         for name, reason in result.left_out.items():
             self.progress.say(f"{self._experiment.name} runs without {name}. {reason}")
-        if "No space left on device" in result.reason:  # the system's words; later runs would fail too
+        if "No space left on device" in result.reason:  # the system's own message; later runs would fail too
             raise guests.session.full(guests.layout.values.get("medium") or board.facts.work)
 
     def fail(self, batch: Batch, status: Status, reason: str, code: Gap) -> None:
-        """The batch's next run, if it has one, did not get as far as a result."""
+        """Record that the batch's next run, if it has one, failed before it had a result."""
         configuration, repetition = batch.layout.configuration, next(iter(batch.repetitions), None)
         record = self._record(configuration, repetition, status, reason, code)
         self._fail(record, configuration, batch.layout.platform.board.facts)
 
     def skip(self, configuration: Configuration, reason: Unavailable, facts: Facts) -> None:
         if not isinstance(reason, NodeUnreachable):
-            self.progress.say_skipped(self._experiment.name, str(reason))
+            self.progress.say_skipped(self._experiment.name, configuration.platform, str(reason))
             if not any(run.reason == str(reason) for run in self.history.of(configuration)[-1:]):
                 self._add(self._record(configuration, None, "skipped", str(reason), reason.code), facts)
-        elif not self._failures[configuration.key]:  # a run that the node's loss has failed says it already
+        elif not self._failures[configuration.key]:  # otherwise a failed run already records the lost node
             done = {run.repetition for run in self.history.good(configuration)}
             first = next((n for n in range(1, self._experiment.repetitions + 1) if n not in done), None)
             record = self._record(configuration, first, "failed", str(reason), reason.code)
@@ -109,7 +110,7 @@ class RunLog:
     def unreached(
         self, configurations: list[Configuration], reason: str, code: Gap, facts: Facts | None = None
     ) -> None:
-        """Leave a gap for each that a board's failure, or the lack of time, kept from running at all."""
+        """Store a gap for each configuration that never ran, because the board failed or the time ended."""
         for configuration in configurations:
             if not self.history.of(configuration):
                 self._add(self._record(configuration, None, "skipped", reason, code), facts)

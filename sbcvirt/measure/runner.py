@@ -1,4 +1,4 @@
-"""Carry out an experiment on one board. `run_experiment` shows the whole of a run."""
+"""Run an experiment on one board. Start reading at `run_experiment`, which has all the steps of a run."""
 
 import math
 import time
@@ -29,8 +29,8 @@ _NETWORK_TRIES = 3
 
 
 def run_experiment(sessions: Sessions, log: RunLog, choices: Choices) -> list[Unavailable]:
-    """Run what the campaign lacks, and store every run whatever becomes of it. Returns the skips."""
-    with sessions:  # Take the board. At the end, restore and free it.
+    """Do the runs that are missing, and store each one, even if it fails. Return the reasons for skips."""
+    with sessions:  # Lock the board. At the end, restore and unlock it.
         metering = Metering(log.history.campaign, sessions.board, sessions.site.meter, log.progress)
         plan = make_plan(sessions.site, log.history, choices)
         schedule = Schedule(plan, log, choices)
@@ -44,7 +44,7 @@ def run_experiment(sessions: Sessions, log: RunLog, choices: Choices) -> list[Un
                     sessions.provide(batch.layout)  # Put the tools in place.
                     guests.start()  # Start the guests, and read their limits back.
                     log.history.check_setup(batch.layout.configuration, guests.setup)
-                    while schedule.goes_on(batch):
+                    while schedule.has_more(batch):
                         result = run_once(guests, sessions, metering, log.progress)  # Run the benchmark.
                         log.result(guests, batch.repetitions[0], result)  # Store the run.
                         schedule.advance(batch, restart=result.broken)
@@ -78,7 +78,7 @@ def run_with_restarts(
     choices: Choices,
     work: Callable[[Sessions], list[Unavailable]],
 ) -> None:
-    """After a reboot, or a link lost between jobs, look at the board afresh and go on."""
+    """Do the `work`. After a reboot, or a link lost between jobs, inspect the board again and continue."""
     chosen = [configuration for log in logs for configuration in choices.among(log.history.experiment)]
     nodes = max((configuration.declared.get("nodes") or 1 for configuration in chosen), default=1)
     idle_restarts = 0
@@ -91,7 +91,7 @@ def run_with_restarts(
                 skips = work(sessions)
             break
         except (Rebooted, LinkLost) as error:
-            # A crash that is logged is progress too: twice, and its configuration is given up.
+            # A logged crash counts as progress too, since a configuration is given up after two crashes.
             new = _statuses(logs) - logged
             idle_restarts = 0 if new["ok"] or (new and isinstance(error, Rebooted)) else idle_restarts + 1
             waited_in_vain = isinstance(error, LinkLost) and sessions and sessions.gone
@@ -102,7 +102,9 @@ def run_with_restarts(
             patience = site.board.entry.reconnect_seconds
     for reason in skips:
         if isinstance(reason, NodeUnreachable):
-            raise SbcvirtError(f"{reason} Its runs are missing: bring it back, and run again.")
+            raise SbcvirtError(
+                f"{reason} Its runs are missing. When the node is reachable, run the same command again."
+            )
 
 
 def _statuses(logs: Sequence[RunLog]) -> Counter[str]:
@@ -123,7 +125,7 @@ def guests_of(sessions: Sessions, layout: Layout, sharing: Sequence[Layout] = ()
 
 @contextmanager
 def storing_a_failed_step(log: RunLog, batch: Batch) -> Iterator[None]:
-    """The other batches go on."""
+    """Store a failed step as a skip or a failure, and continue with the other batches."""
     try:
         yield
     except Unavailable as reason:

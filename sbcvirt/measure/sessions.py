@@ -1,4 +1,4 @@
-"""The hosts that an experiment holds: its board, its cluster's nodes, and its peer once that is needed."""
+"""The hosts that an experiment locks: its board, its cluster's nodes, and its peer once that is needed."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
@@ -11,11 +11,11 @@ from sbcvirt.measure.layout import Layout
 from sbcvirt.measure.site import Site
 from sbcvirt.support.errors import SbcvirtError, Unavailable
 
-_MEMBER_PATIENCE = 60  # seconds; the job is lost anyway, and what needs no such node can go on
+_MEMBER_PATIENCE = 60  # seconds; the job has failed anyway, and runs without this node can continue
 
 
 class Sessions:
-    """Entering takes the hosts and clears away what a killed run left. Leaving restores and frees them."""
+    """Entering locks the hosts and removes what a killed run left. Leaving restores and unlocks them."""
 
     def __init__(self, site: Site, nodes: int) -> None:
         self.site, self._nodes = site, nodes
@@ -27,13 +27,13 @@ class Sessions:
 
     def __enter__(self) -> Self:
         with ExitStack() as self._open:
-            # Sweep first: what a killed run left takes memory that the plan would miss.
+            # Clean up first, or the plan would not see the memory that a killed run's guests still use.
             self._open.enter_context(self.board)
             self.site.board.refresh()
             for name in self.site.member_names[: self._nodes - 1]:
                 self._take_member(name)
             if self.board.found_leftovers:
-                self._sweep_the_others()
+                self._clean_other_hosts()
             self._open = self._open.pop_all()
         return self
 
@@ -50,7 +50,7 @@ class Sessions:
         return [self.board, *(self.members[member.platform.board.name] for member in layout.members)]
 
     def fetch_images(self, layouts: Iterable[Layout]) -> None:
-        """Before the first run, so that a wrong name costs no time."""
+        """Fetch all images before the first run, so that a wrong name is found at once."""
         parts = {
             part.platform: (session, part) for layout in layouts for session, part in self._parts(layout)
         }
@@ -87,8 +87,8 @@ class Sessions:
         addresses = [g.address for g in node.guests if g.address and g.address not in self._ready]
         if addresses and (taken := session.run(lan.in_use_script(addresses)).split()):
             raise Unavailable(
-                f"Another host has the address {taken[0]}. Set `guest_addresses` in the inventory to a "
-                "range that is free on the board's network."
+                f"Another host has the address {taken[0]}. Set `guest_addresses` in boards.toml to a range "
+                'that is free on the board\'s network, such as "192.168.1.200-192.168.1.231".'
             )
         self._ready.update(addresses)
 
@@ -108,11 +108,11 @@ class Sessions:
         except SbcvirtError as error:
             self.site.set_aside(name, error)
 
-    def _sweep_the_others(self) -> None:
-        """The killed run may have left guests on nodes that we do not use, and clients on the peer."""
+    def _clean_other_hosts(self) -> None:
+        """A killed run may have left guests on nodes that this run does not use, and clients on the peer."""
         for name in self.site.member_names[self._nodes - 1 :]:
             with suppress(SbcvirtError), locks.if_free(self.site.inventory.find(name)[1]) as free:
-                if free:  # or it is being measured, and has been swept
+                if free:  # otherwise it is being measured, and has been cleaned
                     with Session(self.site.member(name).board, patience=0):
                         pass
         with suppress(Unavailable):

@@ -25,7 +25,7 @@ class Site:
         patience: float = HICCUP_SECONDS,
         answered: set[str] | None = None,
     ) -> None:
-        """`answered` gathers the peer and the nodes that answer. Those in it already are waited for."""
+        """The peer and the nodes that answer are added to `answered`. Hosts that are in it are waited for."""
         self.inventory, self._answered = inventory, set() if answered is None else answered
         self._open = ExitStack()
         name, entry = inventory.find(board)
@@ -53,7 +53,7 @@ class Site:
         return not self.board.entry.peer and not experiment.needs_peer
 
     def other_end(self, experiment: Experiment) -> Board:
-        """Of a network benchmark."""
+        """The host at the other end of a network benchmark."""
         return self.board if self.is_own_peer(experiment) else self.peer
 
     def link_to(self, other: Board) -> Lan:
@@ -80,7 +80,7 @@ class Site:
         if count > 1 + len(names):
             raise Unavailable(
                 f"This needs {count} nodes, and the cluster of {self.board.name} has {1 + len(names)}. List "
-                'the other boards in its inventory entry, as cluster = ["NAME", ...].'
+                'the other boards in its entry in boards.toml, as cluster = ["NAME", ...].'
             )
         return [self, *map(self.member, names[: count - 1])]
 
@@ -112,7 +112,10 @@ class Site:
     @cached_property
     def _peer(self) -> Board | Unavailable:
         if not self.board.entry.peer:
-            return Unavailable(f"{self.board.name} has no traffic peer. Name one as `peer` in the inventory.")
+            return Unavailable(
+                f"{self.board.name} has no peer. Network benchmarks need a second host. Set `peer` in the "
+                'board\'s entry in boards.toml, as in peer = "user@host".'
+            )
         try:
             name, entry = self.inventory.find(self.board.entry.peer)
             peer = patiently(lambda: Board(name, entry, as_root=False), self._patience(name))
@@ -120,7 +123,7 @@ class Site:
             return self._open.enter_context(peer)
         except SbcvirtError as error:
             cause = "cannot be reached" if isinstance(error, LinkLost) else "cannot be used"
-            return Unavailable(f"The traffic peer {cause}. {error}")
+            return Unavailable(f"The peer {cause}. {error}")
 
     def _patience(self, host: str) -> float:
         return self.board.entry.reconnect_seconds if host in self._answered else HICCUP_SECONDS

@@ -1,4 +1,4 @@
-"""One run: start its processes together, collect what they printed, and judge it."""
+"""One run: start its processes together, collect their output, and check that the run is valid."""
 
 import re
 from collections.abc import Sequence
@@ -26,8 +26,8 @@ from sbcvirt.support.errors import ParseError
 
 SERVER_GRACE = 120
 MOST_OUTPUT_MIB = 16  # on each of stdout and stderr, shared between the instances
-_KEPT_OF_A_FLOOD = 64 * 1024
-# Instances that set off further apart than this did not compete, and each seems faster than it is.
+_KEPT_IF_TOO_LONG = 64 * 1024
+# Instances that start further apart than this do not compete, so each seems faster than it is.
 _LEAST_SKEW, _MOST_SKEW_SHARE = 0.5, 0.25
 _ORDERLY = (0, 128 + 13, 128 + 15)  # the last two by PIPE and TERM
 _UNANSWERED = re.compile(r"sbcvirt: no answer from TCP port (\d+)")  # from client.sh
@@ -52,23 +52,23 @@ class Result:
     reason: str = ""
     code: Gap | None = None
     started: str = field(default_factory=now)
-    seconds: float = 0  # with all that its meter needed
+    seconds: float = 0  # including the time that its meter needed
     exit: int | None = None
     skew: float | None = None
     values: list[Value] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)  # benchmarks beside it that gave nothing
+    left_out: dict[str, str] = field(default_factory=dict)  # `beside` benchmarks without a result, and why
     outputs: list[dict[str, Any]] = field(default_factory=list)
     snapshots: dict[Board, tuple[str, str]] = field(default_factory=dict)  # of health, before and after
     power: str | None = None  # the id of the meter's readings
-    disturbed: bool = False  # our own absence or a dropped link may have spoilt a network run
+    disturbed: bool = False  # a lost link or a sleeping computer may have affected a network run
     began: float | None = None  # the first instance's start, by the clock of the trial's client
     span: float = 0  # seconds from the first instance's start to the last one's end
-    ranks: list[dict[str, Any]] = field(default_factory=list)  # where each of an MPI job's ran
+    ranks: list[dict[str, Any]] = field(default_factory=list)  # where each rank of an MPI job ran
     broken: bool = False  # its guests cannot be used again
 
     @property
-    def spoilt(self) -> list[str]:
-        """The codes of what the controller knows against the run."""
+    def taints(self) -> list[str]:
+        """The causes that taint this run and are seen from your computer, not by the board's sensors."""
         apart = (self.skew or 0) > max(_LEAST_SKEW, _MOST_SKEW_SHARE * self.span)
         return [code for code, holds in (("link_dropped", self.disturbed), ("started_apart", apart)) if holds]
 
@@ -116,7 +116,7 @@ class Trial:
         script = self._script(server, servers, "hold\n", ("server",))
         serving, state = server.launch(script, lifetime, AWAIT_SERVING)
         ran = Outcome({})
-        if state.strip() == "serving":  # or the load would go to whoever has the port
+        if state.strip() == "serving":  # otherwise the clients would send to whatever else uses the port
             ran = client.job(self._script(client, self._own.clients(), "release\n", ("run",)), self.seconds)
         served = server.collect(serving, lifetime, RELEASE)
         self._judge(ran, served if server is board else ran, served)
@@ -191,13 +191,17 @@ class Trial:
                 )
             self._check_lasted(servers, ran, served or on_board)
             if ran.late:
-                raise _TimedOut(f"Timed out after {self.seconds:g} s. Raise timeout, or shrink the workload.")
+                raise _TimedOut(
+                    f"Timed out after {self.seconds:g} s. Raise the experiment's `timeout`, or make the "
+                    "workload smaller."
+                )
             result.values = [value for output in result.outputs for value in _read(benchmark, output, ran)]
         except ParseError as error:
             result.fail(str(error), error.code)
             result.outputs += said
             return
-        result.outputs += said if benchmark.files else []  # or they matter only when something went wrong
+        # otherwise the servers' output is kept only if the run failed
+        result.outputs += said if benchmark.files else []
         for number, other in enumerate(self._experiment.beside):
             try:
                 if isinstance(why_not := self._layout.beside[other.name], str):
@@ -218,7 +222,10 @@ class Trial:
             check_programs_were_found(self._layout.benchmark, printed)
 
     def _check_lasted(self, servers: list[str], *jobs: Outcome) -> None:
-        """A server may end by itself, or with its client. A load never does."""
+        """Check that no server failed and no neighbour's load ended.
+
+        A server may end normally with its client.
+        """
         loads = {name: str(load) for load in self._loads for name in load.names}
         who = dict.fromkeys(servers, f"The {self._layout.benchmark.name} server") | loads
         for job in jobs:
@@ -242,8 +249,8 @@ class Trial:
                 )
 
     def _printed(self, outcome: Outcome, name: str) -> str:
-        is_flood = len(outcome.files.get(name, b"")) >= self._most_bytes
-        return outcome.text(name)[: _KEPT_OF_A_FLOOD if is_flood else None]
+        is_too_long = len(outcome.files.get(name, b"")) >= self._most_bytes
+        return outcome.text(name)[: _KEPT_IF_TOO_LONG if is_too_long else None]
 
     def _output(self, outcome: Outcome, name: str, benchmark: Benchmark, instance: int) -> dict[str, Any]:
         return {

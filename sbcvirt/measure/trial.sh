@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # One run's processes, inside a job. Each has a name such as `run.2`, whose first part is its group,
 # and leaves NAME.out, NAME.err and NAME.exit. Only stdin and stdout cross into a guest: a process
-# prints a line when it is ready, waits for the end of its stdin, and prints another as it sets off.
+# prints a line when it is ready, waits for the end of its stdin, and prints another as it starts.
 
 # Needs $apart, the text of apart.sh, and $most_bytes, the limit on each process's stdout and stderr.
 
@@ -70,8 +70,8 @@ start() {
     exec 5>&- 6>&-
 }
 
-# keep FILE: store stdin there, up to the limit. Past that, the run ends. A server may log every request, and
-# is not measured by what it prints, so only its first MiB is kept and it goes on.
+# keep FILE: store stdin there, up to the limit. Past the limit, the run ends. A server may log every request,
+# and its output is not measured, so only its first MiB is kept and it continues.
 keep() {
     trap '' XFSZ
     case $1 in
@@ -91,7 +91,7 @@ started() {
     marked "SBCVIRT_JOB=$job/started/"
 }
 
-# End the run, and wait for its last words. A process that we may not kill could hold them up for ever.
+# End the run, and wait for its last output. The wait is limited, since some processes cannot be killed.
 end_and_flush() {
     ! has_new_processes || kill_all started
     for output in $outputs; do within 5 [ -f ".$output.kept" ] || break; done
@@ -104,7 +104,7 @@ listens() {
 
 # serve NAME GUEST PORT SCRIPT
 serve() {
-    ! listens "$2" "$3" || fail "port $3 is in use. Set first_port in the inventory. If the benchmark names its port, free that."
+    ! listens "$2" "$3" || fail "port $3 is in use. Set first_port in boards.toml to a free port. If the benchmark has a fixed port, stop the program that uses it."
     start "$1" "$2" /dev/null "$4"
 }
 
@@ -121,7 +121,7 @@ has_settled() {
     listens "$2" "$3" || has_failed "$1"
 }
 
-# A server that ends well may have left a daemon to do its work.
+# A server that exits with status 0 may have left a daemon to do its work.
 has_failed() {
     [ -s "$1.exit" ] && read -r status <"$1.exit" && [ "$status" != 0 ]
 }
@@ -164,14 +164,14 @@ release() {
     now >ended
 }
 
-# Serve until the controller says that the clients are done.
+# Serve until sbcvirt says that the clients are done.
 hold() {
     exec 7>&-
     : >serving
     read -r _ <&4
 }
 
-# The servers and the neighbours' loads that did not last, before we end the others.
+# List the servers and the neighbours' loads that ended early, before the others are stopped.
 note_ended() {
     for ended in server.*.exit; do echo "${ended%.exit}"; done >ended_early
 }

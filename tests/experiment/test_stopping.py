@@ -29,8 +29,8 @@ def test_each_configuration_stops_at_its_own_width_and_a_resume_goes_on_from_the
     # With a swing of 2, 18 runs give ±1.02% and 19 give ±0.99%.
     assert counts == {0: 8, 2: 19, 9: 20}
     said = capsys.readouterr().err
-    assert "swing=9: stopped at its limit, with 20 runs kept and an interval of ±4.3%" in said
-    assert "swing=2: stopped" not in said and "47/47 runs" in said
+    assert "swing=9) stopped at its limit, with 20 runs kept and a confidence interval of ±4.3%" in said
+    assert "swing=2) stopped" not in said and "47/47 runs" in said
     assert study.plan()[["runs", "done"]].to_numpy().tolist() == [[0, 47]]
     assert [run["repetition"] for run in log(tmp_path)] == sorted(run["repetition"] for run in log(tmp_path))
     assert swing(local, tmp_path, "auto:max=22", [0, 2, 9])[0] == {0: 8, 2: 19, 9: 22}

@@ -186,7 +186,7 @@ def test_an_edit_leaves_the_runs_of_other_boards(lab, out, capsys):
     measure(study_on(lab, f"{BOARD},lab-busybox", out), probe("echo value 1"))
     rows = measure(study_on(lab, BOARD, out), probe("echo value 2"))
     assert dict(rows[["board", "value"]].values) == {BOARD: 2, "lab-busybox": 1}
-    assert "The results of lab-busybox stay those from before the edit" in capsys.readouterr().err
+    assert "The results of lab-busybox are still those from before the edit" in capsys.readouterr().err
 
 
 def test_an_edit_gets_a_pilot_of_its_own_and_a_pilots_size_is_no_edit(lab, out):
@@ -316,7 +316,9 @@ def test_an_edited_script_in_the_tools_folder_is_refused(run, out, tmp_path):
     script.write_text("#!/bin/sh\necho value 2\n", encoding="utf-8")
     two = System("native", instances=2)
     for repetitions, systems in ((1, ["native"]), (2, ["native"]), (1, ["native", two])):
-        with pytest.raises(SbcvirtError, match=r"another version of a tool \(my-script was.*another --out"):
+        with pytest.raises(
+            SbcvirtError, match=r"another version of a tool \(my-script was.*another output folder"
+        ):
             run(mine, repetitions, systems, entry)
     # The board still has the copy that was measured.
     assert run(mine, 2) == [1, 1]
@@ -351,7 +353,7 @@ def test_another_guest_root_or_other_files_in_it_are_refused(lab, out):
         for count in (1, 2):  # running on the root does not change it
             assert list(measure(study("/tmp/v1"), application, ["lxc"], count).value) == [1] * count
         for count in (2, 3):
-            with pytest.raises(SbcvirtError, match="guest_root was '/tmp/v1', is '/tmp/v2'"):
+            with pytest.raises(SbcvirtError, match="guest_root was '/tmp/v1' and is now '/tmp/v2'"):
                 measure(study("/tmp/v2"), application, ["lxc"], count)
         board.run("echo value 2 >/tmp/v1/etc/application")
         updated = study("/tmp/v1")

@@ -1,4 +1,4 @@
-"""Several boards at once, and their turns at what they share."""
+"""Several boards at once, and the locks on what they share."""
 
 import signal
 import subprocess

@@ -45,7 +45,7 @@ def test_big_clusters_that_were_stored_apart_still_open_but_take_no_new_runs(tmp
     old = history(tmp_path, of_release_0_1(kinds_of_core=apart))
     assert list(load(tmp_path).value) == [1]
     old.check_board(RK3588, adding=False)
-    with pytest.raises(CannotJoin, match=r"2304 MHz.* are now one kind.*another --out"):
+    with pytest.raises(CannotJoin, match=r"2304 MHz.* as one kind.*another output folder"):
         old.check_board(RK3588, adding=True)
     with pytest.raises(CannotJoin, match=r"other hardware \(kinds_of_core"):
         old.check_board(replace(RK3588, kinds_of_core={"Cortex-A72": [4, 5, 6, 7], **LITTLE}), adding=False)
@@ -54,13 +54,13 @@ def test_big_clusters_that_were_stored_apart_still_open_but_take_no_new_runs(tmp
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"word_bits": 32}, "word_bits was 64, is 32"),
-        ({"page_kib": 16}, "page_kib was 4, is 16"),
-        ({"page_kib": 16, "xen": True}, "page_kib was 4, is 16"),
+        ({"word_bits": 32}, "word_bits was 64 and is now 32"),
+        ({"page_kib": 16}, "page_kib was 4 and is now 16"),
+        ({"page_kib": 16, "xen": True}, "page_kib was 4 and is now 16"),
     ],
 )
 def test_another_word_or_page_size_is_refused(tmp_path, change, message):
-    with pytest.raises(CannotJoin, match=f"another system .{message}"):
+    with pytest.raises(CannotJoin, match=f"other system software .{message}"):
         history(tmp_path, of_release_0_1(), RK3588.stored()).check_board(replace(RK3588, **change), True)
 
 

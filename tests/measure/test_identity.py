@@ -1,6 +1,6 @@
 """Everything that can change a run's value is part of its identity, is checked, or is harmless.
 
-A new field fails here until it has a line below. docs/changes.md is the same list for users.
+A new field fails here until it has a line below. docs/reference/measuring.md gives users the rule.
 """
 
 from dataclasses import fields, replace
@@ -55,7 +55,7 @@ class Parts(NamedTuple):
 
 
 class Unchecked(NamedTuple):
-    """It is harmless, or docs/changes.md says that it cannot be seen."""
+    """It is harmless, or docs/reference/measuring.md says that it cannot be seen."""
 
     reason: str
 
@@ -228,7 +228,7 @@ def store(folder, experiment, setup=None):
 
 @pytest.mark.parametrize("kind", FIELDS, ids=lambda kind: kind.__name__)
 def test_every_field_is_classified(kind):
-    assert set(FIELDS[kind]) == names_of(kind), "Say here and in docs/changes.md what a change to it does."
+    assert set(FIELDS[kind]) == names_of(kind), "Say here what a change to it does."
 
 
 @pytest.mark.parametrize(("kind", "name", "value"), listed(Apart))

@@ -107,7 +107,7 @@ def test_no_other_core_is_a_skip_that_says_so(lab, board, tmp_path):
         (lambda: System("lxc", neighbours="cpu"), r'such as Neighbour\("cpu"\)'),
         (lambda: System("lxc", neighbours=Neighbour("cpu", "dokker")), "platform 'dokker'"),
         (lambda: System("lxc", neighbours=Neighbour("cpu", core=1)), "other, same"),
-        (lambda: System("lxc", neighbours=Neighbour("cpu", core="same")), "Give that one `cpus`"),
+        (lambda: System("lxc", neighbours=Neighbour("cpu", core="same")), "Give the measured guest `cpus`"),
         (lambda: System("lxc", neighbours=Neighbour("cpu", layout="1c1p1i")), "option for a neighbour"),
         (lambda: System("lxc", neighbours=Neighbour("cpu", image="app")), "lxc option 'image'"),
         (lambda: System("lxc", neighbours=Neighbour("hpl")), "MPI job"),
@@ -126,5 +126,5 @@ def test_two_loads_need_two_names():
 
 
 def test_only_a_load_may_lack_metrics():
-    with pytest.raises(SbcvirtError, match="Give hog metrics"):
+    with pytest.raises(SbcvirtError, match="hog has no metrics"):
         Study("overhead").experiment("one", Benchmark("hog", "true"), systems=["native"])

@@ -5,11 +5,16 @@ import os
 import pty
 import re
 import subprocess
+from types import SimpleNamespace
 
 import nbformat
 import pytest
 from jupyter_client.manager import run_kernel
 
+from sbcvirt.board.entry import BoardEntry
+from sbcvirt.measure import cooling
+from sbcvirt.measure.progress import Progress
+from sbcvirt.support.progress_display import ProgressDisplay
 from sbcvirt.support.text import strip_terminal_codes
 from tests.helpers import BIN, command_line, measure, probe, study_on, write_notebook
 
@@ -71,4 +76,17 @@ def test_each_reason_to_skip_is_said_once(lab, tmp_path, capsys):
     for name in ("first", "second"):
         assert len(measure(study, probe("echo value 1"), ["kvm", "xen", "dom0"], name=name).gap.dropna()) == 3
     said = [line for line in capsys.readouterr().err.splitlines() if line.startswith("Skipped")]
-    assert len(said) == 2 and all(line.startswith("Skipped on lab-debian, first in first: ") for line in said)
+    assert [line.partition(": ")[0] for line in said] == [
+        f"Skipped runs on lab-debian, starting with {name} in the experiment first" for name in ("kvm", "xen")
+    ]
+
+
+def test_after_cooling_the_line_shows_the_run_again(monkeypatch):
+    readings = iter(["thermal_zone0.temp=78000", "thermal_zone0.temp=50000"])
+    board = SimpleNamespace(name="pi", entry=BoardEntry(address="pi"))
+    session = SimpleNamespace(board=board, snapshot="", run=lambda _: next(readings))
+    progress, while_waiting = Progress("pi", ProgressDisplay()), []
+    monkeypatch.setattr(cooling.threads, "sleep", lambda _: while_waiting.append(progress.doing))
+    progress.show("is running cpu on native")
+    cooling.let_cool(session, progress)
+    assert while_waiting == ["is cooling down"] and progress.doing == "is running cpu on native"

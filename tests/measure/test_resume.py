@@ -1,4 +1,4 @@
-"""Running again adds only what is missing, and never mixes unlike runs."""
+"""Running again adds only what is missing, and keeps runs with different settings apart."""
 
 from pathlib import Path
 
@@ -61,27 +61,27 @@ def test_a_failure_is_logged_and_tried_again_next_time(local, tmp_path):
 @pytest.mark.parametrize(
     ("benchmark", "options", "parameters", "message"),
     [
-        (SIZED, {}, {"profile": "smoke"}, "profile was 'quick', is 'smoke'"),
-        (SIZED, {"combine": "sum"}, {}, "combine was 'mean', is 'sum'"),
+        (SIZED, {}, {"profile": "smoke"}, "profile was 'quick' and is now 'smoke'"),
+        (SIZED, {"combine": "sum"}, {}, "combine was 'mean' and is now 'sum'"),
     ],
 )
 def test_changed_settings_are_refused(local, tmp_path, benchmark, options, parameters, message):
     measure(study_on(local, "local", tmp_path), SIZED)
-    with pytest.raises(SbcvirtError, match=f"{message}.*another --out"):
+    with pytest.raises(SbcvirtError, match=f"{message}.*another output folder"):
         measure(study_on(local, "local", tmp_path, **parameters), benchmark, repetitions=2, **options)
     assert len(log(tmp_path)) == 1
 
 
 def test_a_wider_layout_that_would_shrink_the_finished_ones_is_refused(lab, tmp_path):
     measure(study_on(lab, "lab-debian", tmp_path), SIZED, vary={"layout": ["1c1p1i"]})
-    with pytest.raises(SbcvirtError, match="widest_layout was 1, is 2"):
+    with pytest.raises(SbcvirtError, match="widest_layout was 1 and is now 2"):
         measure(study_on(lab, "lab-debian", tmp_path), SIZED, vary={"layout": ["1c1p1i", "2c1p2i"]})
 
 
 def test_other_hardware_under_the_same_name_is_refused(lab, tmp_path):
     measure(study_on(lab, "lab-debian", tmp_path), SIZED)
     inventory = inventory_with(lab, tmp_path, {"lab-debian": {"address": lab["lab-busybox"].address}})
-    with pytest.raises(SbcvirtError, match=r"other hardware \(memory_mib was 1024, is 128"):
+    with pytest.raises(SbcvirtError, match=r"other hardware \(memory_mib was 1024 and is now 128"):
         measure(study_on(lab, "lab-debian", tmp_path, inventory), SIZED, name="another")
 
 
@@ -93,7 +93,7 @@ def test_a_new_tool_version_is_refused(local, tmp_path):
     version.write_text("2.0\n", encoding="utf-8")
     study = study_on(local, "local", tmp_path)
     assert len(measure(study, versioned, repetitions=2)) == 1
-    with pytest.raises(SbcvirtError, match=r"tool_version was '1\.0', is '2\.0'"):
+    with pytest.raises(SbcvirtError, match=r"tool_version was '1\.0' and is now '2\.0'"):
         study.finish()
 
 

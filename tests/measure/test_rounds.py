@@ -57,7 +57,7 @@ def test_the_time_goes_to_what_is_open_and_a_resume_adds_more(local, tmp_path, c
 def test_it_ends_when_nothing_is_open(local, tmp_path, capsys):
     rows = measure(on_local(local, tmp_path, 600), STEADY)
     assert sbcvirt.summarize(rows).n.item() == 8
-    assert "No test that can run needs more" in capsys.readouterr().err
+    assert "Every test that can run has enough runs" in capsys.readouterr().err
     assert len(measure(on_local(local, tmp_path, 600), STEADY)) == len(rows)
 
 
@@ -191,7 +191,7 @@ def test_without_a_peer_the_network_is_measured_to_the_board_and_says_so(lab, tm
     systems = ["native", "lxc", "docker", "podman", System("lxc", network="macvlan")]
     options = {"settings": {"seconds": 1, "cpus": 1}, "needs_peer": False}
     rows = measure(study, "iperf3_cpu", systems, **options)
-    assert "name a traffic peer" in rows.gap.dropna().item()
+    assert "set `peer` in boards.toml" in rows.gap.dropna().item()
     assert (rows.value.count(), set(rows.link.dropna())) == (4, {"loopback"})
     addresses = {
         address for text in printed(tmp_path / "out") for address in text.split('"remote_host":')[1:]
@@ -200,7 +200,7 @@ def test_without_a_peer_the_network_is_measured_to_the_board_and_says_so(lab, tm
     back = measure(study, "qperf", ["native", "lxc"], name="back", board_is="client", **options)
     assert back.value.between(1e-6, 0.1).all()
     # A paper's figure of a real link is never drawn from loopback.
-    assert "no traffic peer" in measure(study, "iperf3", name="paper").gap.item()
+    assert "has no peer" in measure(study, "iperf3", name="paper").gap.item()
     assert leftovers(lab["lab-debian"]) == []
 
 

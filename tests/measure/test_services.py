@@ -85,7 +85,7 @@ def test_files_come_back_exactly_within_their_size_and_are_never_exported(lab, b
         exact = {name: text.encode(errors="surrogateescape") for name, text in output["files"].items()}
         assert exact == {"odd $name.bin": b"a\xff\x00b", "empty.bin": b"", "logs/z.log": b"last\n"}
         assert output["too_large"] == ["large.bin"]
-    assert "Raise files_mib" in "".join(capfd.readouterr())
+    assert "Raise the benchmark's `files_mib`" in "".join(capfd.readouterr())
     assert not sbcvirt("export", tmp_path / "out", "--out", tmp_path / "shared", "--raw").error
     assert [run["outputs"][0].get("files") for run in log(tmp_path / "shared", "raw")] == [None, None]
 

@@ -1,4 +1,4 @@
-"""Spoiled runs are measured again, within bounds."""
+"""Runs that an outside cause tainted are measured again, within limits."""
 
 from itertools import chain, repeat
 
@@ -51,7 +51,7 @@ def test_a_resume_replaces_what_was_kept_and_says_so(run, tmp_path, capsys):
     capsys.readouterr()
     assert run("t.", 3) == [1, 3, 5]
     said = capsys.readouterr().err
-    assert "measuring again for spoiled runs: throttling (2)" in said and "2/2 runs" in said
+    assert "tainted by an outside cause: throttling (2). Measuring extra runs" in said and "2/2 runs" in said
     assert "Left out 2 of 5 runs: throttling (2)" in said
     assert run(".", 3, tainted="redo") == [1, 3, 5]
     assert run(".", 4) == [1, 3, 5, 6]

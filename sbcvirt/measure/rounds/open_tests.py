@@ -1,4 +1,4 @@
-"""Which tests need another round, by the runs that the campaign has of them."""
+"""Decide from the stored runs which tests are open, that is, need another round."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ _BASELINE = -1
 
 
 def baselines_of(tests: Sequence[Test]) -> dict[Test, Test]:
-    """For each guest's test that has one, the same on the bare board or in Dom0."""
+    """Map each guest's test to the same test on the bare board or in Dom0, if there is one."""
     hosts = [test for test in tests if test.layout.configuration.platform in HOSTS]
     found: dict[Test, Test] = {}
     for test in (test for test in tests if test not in hosts):
@@ -34,7 +34,10 @@ def baselines_of(tests: Sequence[Test]) -> dict[Test, Test]:
 
 
 def open_tests(tests: Sequence[Test], baselines: dict[Test, Test], choices: Choices) -> dict[Test, float]:
-    """Each with the further rounds that a verdict may take, or 0. Baselines are not listed."""
+    """The open tests, each with an estimate of the rounds that it still needs, or 0.
+
+    Baselines are not listed.
+    """
     rows = _rows(tests, choices)
     places = {test: place for place, test in enumerate(tests)}
     alone = [places[test] for test in tests if test not in baselines and test not in baselines.values()]
@@ -47,7 +50,7 @@ def open_tests(tests: Sequence[Test], baselines: dict[Test, Test], choices: Choi
     found: dict[Test, float] = {}
     for place in (*alone, *map(places.__getitem__, baselines)):
         test = tests[place]
-        if costs_read_by(test.layout.benchmark):  # other activity blurs a guest's memory for good
+        if costs_read_by(test.layout.benchmark):  # more rounds cannot make a guest's memory precise
             configuration = test.layout.configuration
             is_open = len(test.log.history.good(configuration)) < configuration.experiment.repetitions
             found |= {test: 0.0} if is_open else {}
@@ -72,12 +75,12 @@ def _elsewhere(tests: Sequence[Test]) -> int:
 
 
 def _rows(tests: Sequence[Test], choices: Choices) -> pd.DataFrame:
-    """The values that count and decide, with each test's number in place of its platform and factors."""
+    """The values that decide when to stop, with each test's number in place of its platform and factors."""
     runs = [(n, run) for n, t in enumerate(tests) for run in t.log.history.good(t.layout.configuration)]
     rows = from_campaign(tests[0].log.history.campaign, [run for _, run in runs])
     rows = by_health(rows, choices.tainted).dropna(subset="value")
     places = rows["run_id"].map({run.run_id: place for place, run in runs})
-    # What ran beside, or has no better direction, holds nobody up.
+    # Benchmarks that ran `beside`, and metrics with no better direction, do not keep a test open.
     own = rows["benchmark"] == places.map({n: test.layout.benchmark.name for n, test in enumerate(tests)})
     directed = own & (rows["better"] != "neither")
     deciding = directed | (own & ~directed.groupby(places).transform("any"))
@@ -92,7 +95,7 @@ def _compared(rows: pd.DataFrame, baselines: dict[int, int], trim: Trim) -> pd.D
         guests.assign(experiment=guests["platform"].map(baselines)),
         hosts.assign(experiment=hosts["platform"], platform=_BASELINE),
     ]
-    # A board without a clock of real speed is measured for as long as any other.
+    # `origin` is dropped, so that an emulated board stops by the same rule as any other.
     table = compare(pd.concat(sides).drop(columns="origin"), str(_BASELINE), trim=trim, missing_ok=True)
     change = np.log(table["ratio"].where(table["ratio"] > 0).astype(float))
     table = table.assign(change=change, reach=np.log(table["ratio_high"].astype(float)) - change)
@@ -102,7 +105,7 @@ def _compared(rows: pd.DataFrame, baselines: dict[int, int], trim: Trim) -> pd.D
 
 
 def _alone(rows: pd.DataFrame, trim: Trim) -> pd.DataFrame:
-    """A test with no baseline gets as narrow as each of two would have to be for their ratio."""
+    """A test with no baseline needs an interval as narrow as each side of a comparison would need."""
     table = summarize(rows, trim=trim)
     reach = table["ci_high"] - table["mean"]
     reach = (np.sqrt(2) * reach / table["mean"].abs()).mask(reach == 0, 0)

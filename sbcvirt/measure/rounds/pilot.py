@@ -1,4 +1,4 @@
-"""Size a test on the bare board, so that a router and a fast board both get runs of a useful length."""
+"""The pilot: short runs on the bare board that choose a test's size, so that runs have a useful length."""
 
 import time
 from contextlib import suppress
@@ -17,15 +17,18 @@ from sbcvirt.measure.trial import Result
 from sbcvirt.support.errors import Unavailable
 
 _SHORTEST, _LONGEST = 1, 5  # seconds
-_TIMES_OUR_OWN_WORK = 10  # a run lasts this much longer than it takes to launch it and to collect it
+_TIMES_THE_LAUNCH = 10  # a run lasts this much longer than it takes to launch it and to collect it
 _FIRST_SHARE, _MOST_GROWTH, _MOST_RUNS = 1 / 16, 10, 6
-_MOST_WRITTEN = 2**30  # about as many bytes in one run, to spare a fast disk
+_MOST_WRITTEN = 2**30  # about the most bytes that one run may write, to limit the wear of a fast disk
 _MUCH_MIB = 256
-_NEAR_ENOUGH = 0.4  # of the length aimed at: from there on, a program's own start does not distort the scale
+_NEAR_ENOUGH = 0.4  # of the target length; from there on, a program's start-up does not distort the scaling
 
 
 def piloted(sessions: Sessions, experiment: Experiment, clock: Clock, progress: Progress) -> Experiment:
-    """The experiment at its size. If the pilot fails, the first real run shows why. Nothing is stored."""
+    """Return the experiment with its size chosen.
+
+    The pilot's runs are not stored. If the pilot fails, the first real run shows why.
+    """
     declared = experiment.fixed(sessions.site.board.facts)[str(experiment.size)]
     size, good = _rounded(declared * _FIRST_SHARE), None
     with suppress(Unavailable, StepFailed):
@@ -37,12 +40,13 @@ def piloted(sessions: Sessions, experiment: Experiment, clock: Clock, progress: 
                 break
             good, span = size, result.span
             # A slow `prepare` is no reason for very long runs.
-            aim = min(max(_SHORTEST, _TIMES_OUR_OWN_WORK * (result.seconds - span)), _LONGEST)
+            aim = min(max(_SHORTEST, _TIMES_THE_LAUNCH * (result.seconds - span)), _LONGEST)
             size = _rounded(size * min(aim / max(span, 1e-3), _MOST_GROWTH))
             written = _layout(sessions, experiment.sized(good)).writes * size / good
             size = _rounded(size * min(_MOST_WRITTEN / max(written, 1), 1))
             if span >= _NEAR_ENOUGH * aim or written > _MOST_WRITTEN:
-                if (mib := _layout(sessions, experiment.sized(size)).writes / MIB) > _MUCH_MIB:  # and it fits
+                # raises if it cannot fit
+                if (mib := _layout(sessions, experiment.sized(size)).writes / MIB) > _MUCH_MIB:
                     progress.say(
                         f"On {sessions.site.board.name}, each run of {experiment.name} writes {mib:.0f} MiB."
                     )
@@ -71,5 +75,5 @@ def _run(sessions: Sessions, layout: Layout, longest: float) -> Result:
 
 
 def _rounded(size: float) -> int:
-    """To one digit, so that two campaigns on one board often get the same."""
+    """Round to one significant digit, so that two campaigns on one board often get the same size."""
     return max(1, round(float(f"{size:.1g}")))

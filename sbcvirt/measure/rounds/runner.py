@@ -1,4 +1,4 @@
-"""Spend a time budget on one board. `run_rounds` shows the whole of it."""
+"""Spend a time budget on one board. Start reading at `run_rounds`, which has all the steps."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from sbcvirt.measure.sessions import Sessions
 from sbcvirt.support.codes import Gap
 from sbcvirt.support.errors import Unavailable
 
-_NO_TIME = "The time ran out before its first result. Run the same command again, or give it more --minutes."
+_NO_TIME = "The time ran out before this test had a result. Run the same command again, or raise --minutes."
 
 
 def run_rounds(
@@ -30,7 +30,7 @@ def run_rounds(
         metering = Metering(logs[0].history.campaign, sessions.board, sessions.site.meter, progress)
         for log in logs:
             if log.history.needs_a_pilot and log.history.experiment.systems and clock.left > 0:
-                progress.show(f"sizes {log.history.experiment.name}")
+                progress.show(f"is choosing a size for {log.history.experiment.name}")
                 log.history.experiment = piloted(sessions, log.history.experiment, clock, progress)
             layouts, skipped = lay_out_all(sessions.site, log.history, choices)
             for configuration, reason in skipped.items():
@@ -43,19 +43,19 @@ def run_rounds(
         rounds = Rounds(tests, choices, clock)
         for turn in rounds.turns():
             if clock.left > turn.start.seconds:
-                _take(turn, rounds, sessions, metering, clock)
+                _run_system(turn, rounds, sessions, metering, clock)
         metering.read_log()
     for test in tests:
         test.log.unreached([test.layout.configuration], _NO_TIME, Gap.OUT_OF_TIME, sessions.site.board.facts)
     if tests:
-        progress.say(f"{sessions.site.board.name}: {_account(rounds, clock)}")
+        progress.say(f"{sessions.site.board.name}: {_closing_line(rounds, clock)}")
     return skips
 
 
-def _take(turn: Turn, rounds: Rounds, sessions: Sessions, metering: Metering, clock: Clock) -> None:
+def _run_system(turn: Turn, rounds: Rounds, sessions: Sessions, metering: Metering, clock: Clock) -> None:
     """Start one system's guests, run its open tests in them, and remove them."""
     start, progress, began = turn.start, turn.tests[0].log.progress, time.monotonic()
-    progress.show(f"round {clock.rounds}: starts {turn.tests[0].layout.configuration.platform}")
+    progress.show(f"is in round {clock.rounds}: starting {turn.tests[0].layout.configuration.platform}")
     for test in start.tests:
         with _storing_faults(test, sessions):
             if not test.is_given_up:
@@ -77,13 +77,13 @@ def _take(turn: Turn, rounds: Rounds, sessions: Sessions, metering: Metering, cl
     for test in tests:
         if test.is_given_up or clock.left <= test.seconds:
             continue
-        progress.show(f"round {clock.rounds}: {test.name} on {test.layout.configuration}")
+        progress.show(f"is in round {clock.rounds}: {test.name} on {test.layout.configuration}")
         with _storing_faults(test, sessions):
             guests.use(test.layout)
             test.log.history.check_setup(test.layout.configuration, guests.setup)
             result = run_once(guests, sessions, metering, progress, clock.longest_run)
             running += result.seconds
-            if result.status == "timed out" and clock.left <= 0:  # it was stopped for the budget's sake
+            if result.status == "timed out" and clock.left <= 0:  # the time budget ended it
                 break
             test.log.result(guests, test.next_repetition, result, turn.round_id)
             if result.status == "ok":
@@ -106,12 +106,12 @@ def _storing_faults(test: Test, sessions: Sessions) -> Iterator[None]:
         yield
 
 
-def _account(rounds: Rounds, clock: Clock) -> str:
+def _closing_line(rounds: Rounds, clock: Clock) -> str:
     ending = (
-        "No test that can run needs more."
+        "Every test that can run has enough runs."
         if rounds.is_settled
-        else "The time is up. Run it again to add more."
+        else "The time is up. To add more runs, run the same command again."
     )
     share = clock.in_benchmarks / clock.spent
     count = f"{clock.rounds} round{'' if clock.rounds == 1 else 's'}"
-    return f"{count} in {duration(clock.spent)}, of which {share:.0%} went to benchmarks. {ending}"
+    return f"{count} in {duration(clock.spent)}, of which {share:.0%} was spent in benchmarks. {ending}"

@@ -16,7 +16,7 @@ from sbcvirt.measure.plan import Choices
 from sbcvirt.measure.rounds.open_tests import baselines_of, open_tests
 from sbcvirt.measure.rounds.starts import Start, Test, shared_starts
 
-_RUNS_TO_STARTS = 5  # in seconds: tests are repeated within a start until they take this much longer than it
+_RUNS_TO_STARTS = 5  # tests are repeated within a start until they take this many times as long as it
 _MOST_PASSES = 10
 
 
@@ -45,7 +45,10 @@ class Rounds:
                 yield self._turns.pop(0)
 
     def separate(self, turn: Turn) -> bool:
-        """After a failed start, try its tests again with and without their network. False if they are so."""
+        """After a failed start, try the tests with and without a network separately.
+
+        Return False if they are already separate.
+        """
         if parts := turn.start.without_sharing_its_network():
             self.starts = [*(start for start in self.starts if start is not turn.start), *parts]
             again = [Turn(turn.round_id, part, [t for t in turn.tests if t in part.tests]) for part in parts]
@@ -57,7 +60,7 @@ class Rounds:
         baselines = baselines_of(usable)
         wanted = open_tests(usable, baselines, self._choices) if usable else {}
         self.is_settled = not wanted
-        # One that will probably outlast the budget is tried only when it takes no other's time.
+        # A test that will probably not end within the budget is tried only if no other test needs the time.
         wanted = {test: more for test, more in wanted.items() if test.guess < self._clock.left} or wanted
         chosen = [test for test in wanted if not _runs(test)] or self._within_reach(wanted)
         # The last round has what still fits, and prefers the tests with the fewest runs.
@@ -80,11 +83,11 @@ class Rounds:
 
     def _within_reach(self, wanted: dict[Test, float]) -> list[Test]:
         more_rounds, seconds = np.array(list(wanted.values())), np.array([test.seconds for test in wanted])
-        going_on = within_reach(more_rounds, seconds, self._clock.left)
-        return [test for test, goes_on in zip(wanted, going_on, strict=True) if goes_on]
+        continuing = within_reach(more_rounds, seconds, self._clock.left)
+        return [test for test, continues in zip(wanted, continuing, strict=True) if continues]
 
     def _seconds(self, tests: Collection[Test]) -> tuple[float, float]:
-        """Of the starts, and of one run of each test. What has not been timed yet counts as nothing."""
+        """The seconds of the starts, and of one run of each test. What has not been timed yet counts as 0."""
         starts = (start for start in self.starts if any(test in tests for test in start.tests))
         return sum(start.seconds for start in starts), sum(test.seconds for test in tests)
 
@@ -92,7 +95,7 @@ class Rounds:
         starting, running = self._seconds(tests)
         if not running:
             return 1
-        # An interval needs rounds, however many runs each has.
+        # Leave time for the minimum number of rounds. More runs within a round cannot replace them.
         room = self._clock.left / max(FEWEST_ROUNDS - self._made, 1) - starting
         return max(1, min(math.ceil(_RUNS_TO_STARTS * starting / running), int(room / running), _MOST_PASSES))
 

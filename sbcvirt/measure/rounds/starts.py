@@ -18,7 +18,7 @@ class Test:
 
     layout: Layout
     log: RunLog
-    seconds: float = 0  # that its last run took, once that is known
+    seconds: float = 0  # the time of its last run, once that is known
 
     @property
     def name(self) -> str:
@@ -26,12 +26,12 @@ class Test:
 
     @property
     def work(self) -> str:
-        """What it does, on whichever system."""
+        """A name for the test's work, which is the same on every system."""
         return f"{self.name} {[self.layout.values[name] for name in self.layout.benchmark.settings]}"
 
     @property
     def guess(self) -> float:
-        """Its seconds, or else its benchmark's estimate of them, or else 0."""
+        """The time of its last run, or else its benchmark's estimate, or else 0."""
         return self.seconds or (self.layout.seconds if self.layout.benchmark.seconds else 0)
 
     @property
@@ -47,7 +47,7 @@ class Test:
 @dataclass(eq=False)
 class Start:
     tests: list[Test] = field(default_factory=list)
-    seconds: float = 0  # that starting and removing the guests last took
+    seconds: float = 0  # the time that starting and removing the guests last took
 
     def layout(self) -> Layout:
         """Guests with all that the tests need. They stay the same when some tests are done."""
@@ -72,7 +72,11 @@ class Start:
 
 
 def shared_starts(tests: Iterable[Test]) -> list[Start]:
-    """Tests that need no network join those that do, unless they time the start, which a network slows."""
+    """Group tests into starts.
+
+    Tests without a network share the guests of those with one, unless they time the start, which a network
+    makes slower.
+    """
     systems: dict[Hashable, dict[Hashable, list[Test]]] = defaultdict(lambda: defaultdict(list))
     for test in tests:
         layout = test.layout
