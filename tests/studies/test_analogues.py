@@ -1,4 +1,4 @@
-"""Each paper's claims with another platform in the place of its own, on made-up tables."""
+"""Tests each paper's claims on made-up tables, with another platform in place of the paper's platform."""
 
 import re
 
@@ -17,7 +17,7 @@ from tests.studies.in_process import run_cells
 
 
 def outcomes(variables):
-    """Each claim's verdict, and the words that end its analogues."""
+    """Return each claim's verdict, and the last words of its analogues."""
     table = variables["study"].verdicts()
     table.index = table.id.str.partition("-")[2].astype(int)
     words = r"would meet|would not meet|might not meet|^none for podman: .*"
@@ -25,7 +25,7 @@ def outcomes(variables):
 
 
 def beside(rows, others, replaced):
-    """The paper's rows, and Podman with the results that `replaced` has among the `others`."""
+    """Return the paper's rows plus rows for Podman, which copy the results of `replaced` in `others`."""
     return pd.concat([rows, others[others.platform == replaced].assign(platform="podman")])
 
 
@@ -52,7 +52,7 @@ def test_raho2015(tmp_path, agrees):
     rows = raho.made_up()
     others = rows if agrees else raho.made_up({}, {"kvm": 0.7})
     found = outcomes(raho.run_on(tmp_path, beside(rows, others, "kvm"))[0])
-    but = {11: "none for podman: it sets Xen against Docker and KVM"}
+    but = {11: "none for podman: it compares Xen with Docker and KVM"}
     assert found == ({"holds"}, expected(raho.CLAIMS, "would meet" if agrees else "would not meet", but))
 
 
@@ -74,7 +74,7 @@ def test_guthrie2016(tmp_path, agrees):
     rows = guthrie.made_up()
     others = rows if agrees else guthrie.made_up(guthrie.against_the_thesis)
     found = outcomes(guthrie.run_on(tmp_path, beside(rows, others, "docker"))[0])
-    but = {4: "none for podman: it sets KVM against native and Docker"}
+    but = {4: "none for podman: it compares KVM with the bare board and Docker"}
     assert found == ({"holds"}, expected(range(1, 7), "would meet" if agrees else "would not meet", but))
 
 

@@ -24,7 +24,7 @@ CLAIMS = list(range(1, 33))
 HOST_CPU = "Use of the host's CPUs"
 STAGE_3 = ["s3_hpl", "s3_sharing", "s3_netpipe", "s3_cluster"]
 
-# Each system's speed beside native's, where the dissertation found a difference. The last match counts.
+# Each system's speed relative to native, where the dissertation found a difference. The last match counts.
 AS_IN_THE_DISSERTATION = {
     ("s1_local", "virtualbox", "hpl"): 1 / 1.14,
     ("s1_local", "kvm", "dgemm"): 0.95,
@@ -134,7 +134,7 @@ def from_sample():
 
 def test_every_claim_can_hold_and_losses_are_ratios_too(tmp_path):
     rows = made_up(AS_IN_THE_DISSERTATION)
-    # As a user's table may, this one leaves out what is usual.
+    # This table leaves out default values, as a user's table may.
     rows = rows.assign(
         nodes=rows.nodes.mask(rows.nodes == 1), cooperative=rows.cooperative.mask(rows.cooperative)
     )
@@ -383,7 +383,7 @@ def test_the_samples_figures_show_what_summarize_gives(from_sample):
     )
     assert (kept, dropped) == (14 * 30, 14 * 2)
     assert "mpi_io" in figures[25, ""].get_suptitle()
-    assert "mpi_io stands in for fs_test" in notebook["study"].caption(25)
+    assert "mpi_io ran as a substitute for fs_test" in notebook["study"].caption(25)
     assert "Oversubscribed in 1c4p4i, 2c2p4i, 4c1p4i" in notebook["study"].caption(34)
 
 

@@ -183,7 +183,7 @@ def test_boards_stand_side_by_side_with_the_papers_changes_and_each_claim_names_
     [
         (MISFIT, 3794, "fails"),
         ("The board went down.", 3794, "fails"),
-        (MISFIT, 1850, "holds"),  # a board with 2 GB need hold only two
+        (MISFIT, 1850, "holds"),  # Only two VMs have to fit on a board with 2 GB.
         (MISFIT, 7800, "not measured"),
         ("Does not fit the guest's memory.", 3794, "not measured"),
         ("Timed out after 9 s.", 3794, "not measured"),

@@ -76,7 +76,7 @@ def test_each_figure_shows_what_summarize_gives(from_sample, number, where, pane
     gaps = {(number, m.panel, m.series, m.x) for m in drawn[drawn.gap != ""].itertuples()}
     assert gaps == {gap for gap in GAPS if gap[0] == number}
     assert "measured on a stand-in" in footnote(from_sample[1][number, ""])
-    assert (summary.n >= 4).all()  # of 5, as other load spoiled a few
+    assert (summary.n >= 4).all()  # A few of the 5 runs were tainted by other load.
 
 
 def test_the_plain_pandas_steps_give_what_summarize_does(from_sample):
@@ -243,7 +243,7 @@ def test_part_of_the_study_leaves_the_other_claims_not_measured(parameters, meas
 
 
 def test_nbval_fails_when_one_recorded_value_changes(tmp_path):
-    # Without the raw output, from which the value would be corrected.
+    # Leave out the raw output, because sbcvirt would correct the value from it.
     changed = shutil.copytree(SAMPLE, tmp_path / "sample", ignore=shutil.ignore_patterns("raw.*"))
     runs = log(changed)
     counted = (run for run in runs if run["experiment"] == "netperf" and "tainted" not in run["health"])
@@ -281,7 +281,7 @@ def check_smoke_run(lab, board, out):
         2, 3, 5, 6, 7, "memory", "published", "variation", "wall_clock"
     )
     assert len(pd.read_csv(out / "claims.csv")) == 8
-    # The lab holds the link to its speed, so this number can be checked from outside.
+    # The lab limits the link's speed, so we know what this number should be.
     rows = sbcvirt.load(out).query("benchmark == 'nuttcp'")
     assert (rows.value / rows.link_mbit).between(0.3, 1.05).all()
     assert leftovers(lab[board]) == leftovers(lab["lab-peer"]) == []

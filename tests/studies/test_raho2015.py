@@ -96,7 +96,7 @@ def figure_files(*numbers):
 
 
 def summary_of(rows):
-    """As frames of one run, the record lengths are averaged by other code than the notebook's."""
+    """Treat the record lengths as frames of one run, so that code outside the notebook averages them."""
     return sbcvirt.summarize(rows.assign(sample=rows.record_kib).drop(columns="record_kib"))
 
 
@@ -136,7 +136,7 @@ def test_unixbench_is_drawn_as_a_share_of_the_fastest_and_its_stand_in_is_named(
     variables, figures = from_sample
     summary = summary_of(sbcvirt.load(SAMPLE)).query("board == 'lab-debian' and benchmark == 'unix_loops'")
     fastest = summary.groupby("metric")["mean"].max()
-    panel = "unix_loops, a stand-in for UnixBench, on lab-debian"
+    panel = "unix_loops, a substitute for UnixBench, on lab-debian"
     assert len(summary) == 18
     assert values_and_gaps(figures[3, ""])[0] == {
         (panel, NAMES[r.platform], variables["titles"][r.metric]): with_sd(r, 100 / fastest[r.metric])
