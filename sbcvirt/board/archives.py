@@ -16,7 +16,7 @@ _TIMEOUT = 30
 
 
 def gather(board: Board, tool: Tool) -> tuple[list[Path], dict[str, str | None]]:
-    """The files at hand, and each glob that has none, with its URL if the board's kind has one."""
+    """The archives on your computer, and each glob with no match, with its URL for this board, if any."""
     found, absent = [], {}
     for glob, urls in tool.archives.items():
         url = urls if isinstance(urls, str) else urls.get(board.facts.userland)
@@ -31,18 +31,18 @@ def gather(board: Board, tool: Tool) -> tuple[list[Path], dict[str, str | None]]
 
 def download(url: str) -> None:
     try:
-        # Not urllib3, since a tool's URL may be ftp: or file: too.
+        # This does not use urllib3, because a tool's URL may also start with ftp: or file:.
         with urlopen(url, timeout=_TIMEOUT) as response:
             if response.headers.get_content_type() == "text/html":
-                raise ValueError("the answer is a web page, not an archive")
+                raise ValueError("the server sent a web page, not an archive")
             data = response.read()
         if not data:
-            raise ValueError("the answer is empty")
+            raise ValueError("the server sent an empty file")
         write_atomically(_cached(url), data)
     except (OSError, HTTPException, ValueError) as error:
         raise Unavailable(
-            f"This computer could not download {url} ({getattr(error, 'reason', error)}). Fetch it "
-            "another way, and put it in the inventory's `tools` folder."
+            f"Your computer could not download {url} ({getattr(error, 'reason', error)}). Download it "
+            'in another way, put it in a folder, and set tools = "FOLDER" for the board in the inventory.'
         ) from None
 
 

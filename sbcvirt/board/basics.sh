@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Time, failure and quoting, for all our scripts.
+# Helpers for time, errors and quoting, which all of sbcvirt's scripts use.
 
 # Seconds since the boot, which do not jump when the date is set. Only root may read the finer clock.
 now() {
@@ -22,7 +22,7 @@ within() {
     done
 }
 
-# OpenWrt's sleep may take whole seconds only.
+# OpenWrt's sleep may accept only whole seconds.
 nap() {
     sleep 0.02 2>/dev/null || sleep 1
 }

@@ -17,23 +17,23 @@ from sbcvirt.support.errors import BoardGone, LinkLost, SbcvirtError
 from sbcvirt.support.threads import cached_property
 
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-# Whatever comes before this line is the chatter of the user's shell start-up files.
+# Any output before this line comes from the user's shell start-up files, and is ignored.
 _START = "sbcvirt-output-starts"
 _ENVIRONMENT = f"export LC_ALL=C PATH=$PATH:{_PATH}; umask 022; set -u; echo {_START}\n"
-# We stop a process before we kill it, and sudo stops for good with its own child. So a shell stays between.
+# A process is paused before it is killed, and sudo pauses forever with its child. So a shell runs in between.
 _UNDER_SUDO = '"$@"; exit'
 # If sudo ever stops asking, the password must be skipped, not run as a command.
 _SKIP_PASSWORD = 'while read -r line && [ "$line" != sbcvirt-ready ]; do :; done; '
 
 
 T = TypeVar("T")
-HICCUP_SECONDS = 2  # the patience for a host that has not answered yet
+HICCUP_SECONDS = 2  # how long to keep trying a host that has never answered
 
 
 def patiently(
     attempt: Callable[[], T], patience: float, passing: tuple[type[Exception], ...] = (LinkLost,)
 ) -> T:
-    """Try again and again, for up to `patience` seconds of being awake."""
+    """Retry after the errors in `passing`, for up to `patience` seconds. Time in suspend does not count."""
     waited = 0.0
     while True:
         began = time.monotonic()
@@ -43,17 +43,18 @@ def patiently(
             if waited >= patience or isinstance(error, BoardGone):
                 raise
         threads.sleep(1)
-        # Anything longer than an attempt can take was the laptop asleep.
+        # If more time has passed than an attempt can take, your computer was suspended.
         waited += min(time.monotonic() - began, CONNECT_SECONDS + 1)
 
 
-def _without_chatter(stdout: bytes) -> bytes:
+def _without_login_text(stdout: bytes) -> bytes:
     return stdout.split(f"{_START}\n".encode(), 1)[-1]
 
 
 class Board:
     def __init__(self, name: str, entry: BoardEntry, *, as_root: bool = True) -> None:
         self.name, self.entry = name, entry
+        self.is_peer = not as_root and not entry.is_guest
         self._sudo: list[str] = []
         self._password = b""
         self.why_not_root = ""
@@ -61,7 +62,7 @@ class Board:
         try:
             self.login = shell.pairs(self.run(shell.library("board/facts") + "login_facts"))
             if (system := self.login.get("system", "no shell for this user")) != "Linux":
-                raise SbcvirtError(f"{name} runs {system}. Boards and peers must run Linux, with `sh`.")
+                raise SbcvirtError(f"{name} runs {system}. Boards and peers must run Linux and have `sh`.")
             if self.login["uid"] != "0":
                 self.why_not_root = self._elevate() if as_root else "a peer needs no root"
         except BaseException:
@@ -83,21 +84,21 @@ class Board:
 
     @property
     def host_key(self) -> str:
-        """The key that was checked at login, as known_hosts spells it."""
+        """The key that was checked at login, in the format of known_hosts."""
         return self._link.host_key if isinstance(self._link, SshLink) else ""
 
     def refresh(self) -> None:
         vars(self).pop("facts", None)
 
     def call(self, script: str, *, data: bytes | None = None, seconds: float = 120) -> Reply:
-        """Run `script`, with `data` as its stdin. After `seconds`, it is ended with all that it started."""
+        """Run `script`, with `data` as its stdin. After `seconds`, it and its children are killed."""
         with self._ended_if_overdue() as marker:
             return self._call(["env", marker], script, data, seconds)
 
     def call_again(self, shell_marker: str, script: str, seconds: float) -> Reply:
-        """As `call`, in a shell that stays: only the first call pays for an SSH session and for sudo.
+        """Like `call`, but in a shell that stays open, so only the first call starts an SSH session and sudo.
 
-        That shell has `shell_marker` in its environment. `script` must leave nothing that holds its output.
+        That shell has `shell_marker` in its environment. `script` must leave no process with its stdout open.
         """
         if not isinstance(self._link, SshLink):
             return self.call(script, seconds=seconds)
@@ -112,7 +113,7 @@ class Board:
             answer = self._link.ask(command, self._password, request.encode(), f"{end}.".encode(), seconds)
         stdout, trailer, _ = answer.rsplit(end.encode(), 2)
         status, _, stderr = trailer.partition(b" ")
-        return Reply(int(status), _without_chatter(stdout), stderr)
+        return Reply(int(status), _without_login_text(stdout), stderr)
 
     @contextmanager
     def _ended_if_overdue(self) -> Iterator[str]:
@@ -128,12 +129,12 @@ class Board:
 
     def _call(self, prefix: list[str], script: str, data: bytes | None, seconds: float) -> Reply:
         if data is None:
-            # The braces make the shell read it all first: a script cut short never starts.
+            # The braces make the shell read it all first, so an incomplete script never starts.
             command, data = ["sh", "-s"], f"{{\n{_ENVIRONMENT}{script}\n}} </dev/null\n".encode()
         else:
             command = ["sh", "-c", _ENVIRONMENT + script]
         reply = self._link.call(self._sudo + prefix + command, self._password + data, seconds)
-        return reply._replace(stdout=_without_chatter(reply.stdout))
+        return reply._replace(stdout=_without_login_text(reply.stdout))
 
     def run(self, script: str, *, data: bytes | None = None, seconds: float = 120) -> str:
         """The output of a script that must succeed."""
@@ -146,7 +147,7 @@ class Board:
         return reply.stdout.decode(errors="replace")
 
     def hold(self, marker: str) -> None:
-        """Keep a process with `marker` in its environment for as long as we are connected."""
+        """Keep a process with `marker` in its environment while the connection is open."""
         command = [*self._sudo, "env", marker, "sh", "-c", f"echo {_START}; read -r _"]
         self._link.hold(command, self._password, _START.encode())
 
@@ -164,7 +165,7 @@ class Board:
 
         def attempt() -> str:
             self.close()
-            self._link = self._connect(prompt=False)  # nobody is there to answer
+            self._link = self._connect(prompt=False)  # the user may be away
             reply = self.call("cat /proc/sys/kernel/random/boot_id")
             if reply.exit:
                 raise LinkLost(f"{self.name} is shutting down.")
@@ -179,9 +180,9 @@ class Board:
         return LocalLink() if self.entry.address == "local" else SshLink(self.name, self.entry, prompt=prompt)
 
     def _elevate(self) -> str:
-        """Start using sudo, or say why not."""
+        """Start to use sudo. If that is not possible, return the reason."""
         if self.entry.sudo is False:
-            return "the inventory has sudo = false"
+            return "the inventory has sudo = false for this board"
         problem = "sudo is not installed"
         if self.login["sudo"]:
             if self.call("sudo -k -n sh -c :").exit == 0:
@@ -194,9 +195,9 @@ class Board:
 
     def _try_sudo_password(self) -> str:
         known = secrets.known("SUDO_PASSWORD", self.name) or secrets.known("PASSWORD", self.name)
-        question = f"sudo password on {self.name} (empty: no root): "
-        mend = f"set {secrets.variable('SUDO_PASSWORD', self.name)}"
-        problem = f"sudo wants a password; {mend}"
+        question = f"sudo password on {self.name} (or press Enter to continue without root): "
+        fix = f"put it in the environment variable {secrets.variable('SUDO_PASSWORD', self.name)}"
+        problem = f"sudo needs a password; type it when sbcvirt asks in a terminal, or {fix}"
         sudo = ["sudo", "-k", "-S", "-p", ""]
         for password in chain(
             [known] if known else [], secrets.answers("SUDO_PASSWORD", self.name, question)
@@ -205,5 +206,8 @@ class Board:
                 self._sudo = [*sudo, "sh", "-c", _SKIP_PASSWORD + _UNDER_SUDO, "sh"]
                 self._password = f"{password}\nsbcvirt-ready\n".encode()
                 return ""
-            problem = f"sudo refused the password or the user; {mend}, or add the user to sudoers"
+            problem = (
+                f"sudo refused the password or the user; check the password and {fix}, or add the user to "
+                "sudoers"
+            )
         return problem

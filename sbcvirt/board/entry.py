@@ -1,7 +1,8 @@
-"""What the inventory says of one board: how to reach it, and what may be used there."""
+"""One board's entry in the inventory: how to reach the board, and what sbcvirt may use there."""
 
 import re
 import shlex
+from collections.abc import Sequence
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Literal
@@ -76,7 +77,7 @@ BoardFolder = Annotated[str, AfterValidator(_board_folder)]
 
 
 class Medium(ConfigModel):
-    """A storage medium: where it is mounted, and what must really be there."""
+    """A storage medium: where it is mounted, and which disk must be mounted there."""
 
     path: BoardFolder
     kind: Literal["sd", "emmc", "ssd", "hdd", "nvme", "usb"] | None = None
@@ -84,7 +85,7 @@ class Medium(ConfigModel):
 
 
 class BoardEntry(ConfigModel):
-    """docs/boards.md explains each key."""
+    """docs/reference/boards.md explains each key."""
 
     address: Annotated[str, AfterValidator(_address)]
     key: LocalFile | None = None
@@ -113,23 +114,36 @@ class BoardEntry(ConfigModel):
     storage: dict[str, Annotated[Medium, BeforeValidator(_medium)]] = {}
     _jump_entry: "BoardEntry | None" = None
     _guest_entries: dict[str, "BoardEntry"] = {}
+    _is_guest = False
     _name = ""  # in the inventory
     _inventory_flags: tuple[str, ...] = ()
 
     def command(self, verb: str, *flags: str) -> str:
         """An sbcvirt command for this board, in backticks, that the user can paste."""
-        return (
-            f"`{shlex.join(['sbcvirt', verb, self._name or self.address, *flags, *self._inventory_flags])}`"
-        )
+        return f"`{self.command_line(verb, *flags)}`"
+
+    def command_line(self, verb: str, *flags: str) -> str:
+        """The same without backticks, for a line of its own."""
+        return shlex.join(["sbcvirt", verb, self._name or self.address, *flags, *self._inventory_flags])
+
+    def run_command_line(self, studies: Sequence[str]) -> str:
+        """The command that runs `studies` on this board."""
+        board = self._name or self.address
+        return shlex.join(["sbcvirt", "run", *studies, "--board", board, *self._inventory_flags])
 
     @property
     def jump_entry(self) -> "BoardEntry | None":
-        """The entry that `jump` names, where the inventory has one."""
+        """The entry that `jump` names, if the inventory has one."""
         return self._jump_entry
 
     @property
     def guest_entries(self) -> dict[str, "BoardEntry"]:
         return self._guest_entries
+
+    @property
+    def is_guest(self) -> bool:
+        """Whether another entry lists this one in `guests`."""
+        return self._is_guest
 
     def spare_addresses(self) -> list[str]:
         return [str(IPv4Address(n)) for n in _addresses(self.guest_addresses)] if self.guest_addresses else []

@@ -12,7 +12,7 @@ from sbcvirt.support import shell
 
 MIB = 2**20
 _NO_LIMIT = 2**60
-# Each big cluster of an RK3588 gets its own top clock, from 2256 to 2400 MHz, by the quality of its silicon.
+# Each big cluster of an RK3588 has its own top clock, from 2256 to 2400 MHz, which depends on the chip.
 _SAME_SPEED = 0.07
 _FIRST_PID_NAMESPACE = "pid:[4026531836]"  # the same number in every kernel
 _AS_32_BIT = {"aarch64": "armv7l", "x86_64": "i686", "mips64": "mips", "riscv64": "riscv32"}
@@ -34,7 +34,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Facts:
-    """What a board is. A notebook's per-board settings are functions of this."""
+    """A board's hardware and software. A notebook's per-board settings are functions of these facts."""
 
     model: str
     architecture: str  # the kernel's
@@ -56,8 +56,8 @@ class Facts:
     xen: bool
     emulated: bool
     virtual: str | None  # "container" or "VM", if the board is itself one
-    mitigations: dict[str, str]  # the kernel's word on each flaw of the CPU that affects it
-    # The rest is true for now only, and is not stored.
+    mitigations: dict[str, str]  # what the kernel reports for each vulnerability of this CPU
+    # The other fields can change at any time, and are not stored.
     boot: str
     governors: list[str]
     programs: set[str]
@@ -196,9 +196,9 @@ def _kinds_of_core(found: dict[str, str], cpus: list[int]) -> dict[str, list[int
         own = (name, khz, f"{khz // 1000} MHz") if khz else (name, capacity, f"capacity {capacity}")
         alike = (k for k in kinds if k[0] == name and math.isclose(k[1], own[1], rel_tol=_SAME_SPEED))
         kinds.setdefault(next(alike, own), []).append(cpu)
-    namesakes = Counter(name for name, *_ in kinds)
+    same_name = Counter(name for name, *_ in kinds)
     return {
-        f"{name} ({top})" if namesakes[name] > 1 else name: sorted(members)
+        f"{name} ({top})" if same_name[name] > 1 else name: sorted(members)
         for (name, _, top), members in kinds.items()
     }
 
@@ -212,16 +212,16 @@ def _virtual(found: dict[str, str]) -> str | None:
 
 
 def stand_in(stored: Mapping[str, Any]) -> str | None:
-    """What took the place of a physical board, by the stored facts.
+    """The kind of stand-in that the stored facts describe, or None for a physical board.
 
-    Release 0.1.0 did not record `virtual`. A physical board names its model, so one that did not is doubted.
+    Release 0.1.0 did not record `virtual`. Physical boards report a model, so one with no model is suspect.
     """
     unnamed = "unidentified machine" if stored.get("model") == "unknown" else None
     return "emulator" if stored.get("emulated") else stored.get("virtual", unnamed)
 
 
 def _under_emulation(found: dict[str, str]) -> bool:
-    """QEMU's machine, with no sign of KVM under it."""
+    """Whether this is a QEMU machine that does not seem to use KVM."""
     qemu = re.search("QEMU|dummy-virt", " ".join(found.get(k, "") for k in ("model", "vendor", "cpu_name.0")))
     if found.get("detected", "") not in ("", "none"):
         return found["detected"] == "qemu"

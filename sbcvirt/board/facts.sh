@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What a board is, as key=value lines. Nothing here changes it. Needs limits.sh and media.sh.
+# Print a board's facts as key=value lines. Nothing here changes the board. Needs limits.sh and media.sh.
 
 login_facts() {
     echo "system=$(uname -s)"
@@ -70,7 +70,7 @@ virtualization_facts() {
     fi
     [ ! -c /dev/kvm ] || echo kvm=yes
     print_file hypervisor /sys/hypervisor/type
-    # A board that is itself a Xen guest is native as far as we are concerned. Feature 11 marks Dom0.
+    # A board that is itself a Xen guest is treated as a bare board. Feature 11 marks Dom0.
     features=$(cat /sys/hypervisor/properties/features 2>/dev/null)
     [ $((0x${features:-0} >> 11 & 1)) = 0 ] || echo dom0=yes
     echo "pids=$(readlink /proc/self/ns/pid)"
@@ -91,7 +91,7 @@ folder_facts() {
     else
         parent=/tmp
     fi
-    parent=$(cd "$parent" && pwd -P) || { echo "workdir $1 does not exist. Create it." >&2; exit 1; }
+    parent=$(cd "$parent" && pwd -P) || { echo "workdir $1 does not exist. Create it, or change workdir in the inventory." >&2; exit 1; }
     case $parent in
     /var/lib) printf 'work=%s\n' "$parent/sbcvirt" ;;
     *) printf 'work=%s\n' "${parent%/}/.sbcvirt-$(id -u)" ;;

@@ -1,4 +1,4 @@
-"""Kinds of value that both a board's entry and its meter have in the inventory."""
+"""Field types that the inventory uses both for boards and for meters."""
 
 import os
 from pathlib import Path

@@ -2,7 +2,7 @@
 # Detached jobs. $spool is the session's folder, and job N keeps its files in $spool/N.
 # Every process of a job carries SBCVIRT_JOB in its environment. Needs processes.sh.
 
-# launch N SECONDS SCRIPT [gentle]: a second launch of N, after a lost link, does nothing.
+# launch N SECONDS SCRIPT [gentle]: a second launch of N, after a lost connection, does nothing.
 launch() {
     job=$spool/$1
     read -r launched <"$spool/launched" && [ "$1" -gt "$launched" ] || return 0
@@ -15,7 +15,7 @@ launch() {
     exec 9>&-
 }
 
-# detach N COMMAND...: become COMMAND, apart from the login, whose processes systemd may kill when it ends.
+# detach N COMMAND...: exec COMMAND outside the login session, because systemd may kill that at logout.
 detach() {
     unit=sbcvirt-${spool##*/}-$1
     export SBCVIRT_SUPERVISOR="$spool/$1/"
@@ -43,7 +43,7 @@ supervise() {
     ! has_new_processes || end_processes "SBCVIRT_JOB=$1/"
     end_run "$1"
     : >.pid
-    # Only a full spool refuses this, and then the job's files cannot be trusted.
+    # This fails only if the spool's disk is full, and then the job's files cannot be trusted.
     echo yes >complete
 }
 
@@ -51,7 +51,7 @@ supervise() {
 await() {
     [ -p "$1" ] || return 0
     # Opening it for reading alone would block if the writer is already gone. The outer redirections
-    # put both descriptors back, which spares a subshell.
+    # put both descriptors back, which avoids a subshell.
     {
         command exec 3<>"$1"
         command exec 4<"$1"
@@ -70,7 +70,7 @@ collect() {
 }
 
 # stop_jobs FOLDER: end the jobs of every session in it. A gentle job stops at its own next step,
-# since killing it could leave half a guest.
+# because killing it could leave a partly created guest.
 stop_jobs() {
     for launched in "$1"/*/launched; do
         rm -f "$launched"

@@ -1,4 +1,4 @@
-"""The network between a board and its traffic peer, and the addresses that guests take on it."""
+"""The network between a board and its peer, and the addresses of guests on that network."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
@@ -7,7 +7,7 @@ from sbcvirt.board.board import Board
 from sbcvirt.support import shell
 from sbcvirt.support.errors import Unavailable
 
-ON_BOARDS_ADDRESS = ("nat", "host")  # networks whose guests take no address of their own
+ON_BOARDS_ADDRESS = ("nat", "host")  # networks whose guests need no address of their own
 _LIBRARY = ("board/limits", "board/lan")
 
 
@@ -23,7 +23,7 @@ class Lan:
     mbit: float | None  # of the slower end
     mtu: int
     board_is_wireless: bool
-    dropping_chain: str | None  # of nftables, which would drop what the board routes
+    dropping_chain: str | None  # an nftables chain that would drop the packets that the board routes
     peer_identity: str
 
 
@@ -32,8 +32,8 @@ def between(board: Board, peer: Board) -> Lan:
     found = _describe(board, peer_address)
     if found.get("interface", "lo") == "lo" or "address" not in found:
         raise Unavailable(
-            f"{board.name} has no network route to its peer. It tried {peer_address}: set `lan_address` of "
-            f"{peer.name} in the inventory to its address on the link under test."
+            f"{board.name} has no network route to its peer at {peer_address}. In the inventory, set "
+            f"`lan_address` of {peer.name} to its address on the network that you want to measure."
         )
     address = str(board.entry.lan_address or found["address"])
     networks = [IPv4Interface(text).network for text in found["networks"].split()]
@@ -56,30 +56,37 @@ def between(board: Board, peer: Board) -> Lan:
 
 
 def guest_addresses(board: Board, lan: Lan, network: str, count: int, routed: bool) -> list[str]:
-    """The board answers ARP for a routed guest, and any other guest answers itself. Each kind has its own
-    half of the range, so that the peer's ARP cache is never stale."""
+    """The addresses for `count` guests.
+
+    The board answers ARP for a routed guest, and any other guest answers for itself. Each kind uses its own
+    half of the range, so that the peer's ARP cache is never out of date.
+    """
     if network in ON_BOARDS_ADDRESS:
         return []
     if lan.board_is_wireless:
         raise Unavailable(
-            f"A guest cannot have an address of its own on Wi-Fi, as network={network!r} needs. Connect "
-            f"{board.name} to its peer with a cable, or use NAT or the host's network."
+            f"With network={network!r}, each guest needs its own address, which is not possible on Wi-Fi. "
+            f"Connect {board.name} to its peer with a cable, or use network='nat' or network='host'."
         )
     if lan.dropping_chain and routed:
         raise Unavailable(
-            f"The firewall of {board.name} drops what it would route to a guest. Allow our links there: "
-            f"`nft insert rule {lan.dropping_chain} iifname 'sbcvirt*' accept`, and the same with oifname."
+            f"The firewall of {board.name} drops the packets that are routed to a guest. To allow them, run "
+            f"`nft insert rule {lan.dropping_chain} iifname 'sbcvirt*' accept` and "
+            f"`nft insert rule {lan.dropping_chain} oifname 'sbcvirt*' accept` there as root."
         )
     spare = board.entry.spare_addresses()
     if len(spare) < 2 * count:
         raise Unavailable(
-            f"{board.name} lacks spare addresses for its guests. Give at least {2 * count} free ones in "
-            f'{lan.network} in the inventory, as guest_addresses = "FIRST-LAST".'
+            f"{board.name} needs at least {2 * count} free addresses in {lan.network} for its guests. Set "
+            'them in the inventory, as in guest_addresses = "192.168.1.200-192.168.1.231".'
         )
     taken = {lan.board_address, lan.peer_address, lan.gateway}
     for address in spare:
         if address in taken or IPv4Address(address) not in lan.network:
-            raise Unavailable(f"{address} is no spare address in {lan.network}. Mend guest_addresses.")
+            raise Unavailable(
+                f"{address} is not a free address in {lan.network}. Set `guest_addresses` in the inventory "
+                "to a range that is free on the board's network."
+            )
     return (spare[::-1] if routed else spare)[:count]
 
 
@@ -103,5 +110,6 @@ def _address_of(peer: Board, board: Board) -> str:
         return str(peer.entry.lan_address or IPv4Address(seen[0].removeprefix("::ffff:")))
     except (IndexError, ValueError):
         raise Unavailable(
-            f"The IPv4 address of the peer {peer.name} is unknown. Set its `lan_address` in the inventory."
+            f"The IPv4 address of the peer {peer.name} is unknown. Set its `lan_address` in the inventory, "
+            'as in lan_address = "192.168.1.10".'
         ) from None

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The link between a board and its traffic peer. Nothing here changes it. Needs limits.sh.
+# The link between a board and its peer. Nothing here changes it. Needs limits.sh.
 
 # describe_link PEER_ADDRESS
 describe_link() {
@@ -20,11 +20,11 @@ describe_link() {
     fi
     print_file mbit "$device/speed"
     [ ! -e "$device/wireless" ] && [ ! -e "$device/phy80211" ] || echo wifi=yes
-    # A rule of ours gets guests past iptables, but not past another nftables chain that drops.
+    # sbcvirt adds an iptables rule for guests, but another nftables chain can still drop their packets.
     nft_chains forward 'policy drop' | grep -vx 'ip filter FORWARD' | sed 's/^/drops=/'
 }
 
-# nft_chains HOOK PATTERN: the IPv4 chains on that hook with a line that matches, and no rule for our links.
+# nft_chains HOOK PATTERN: the IPv4 chains on that hook with a line that matches, and no rule for sbcvirt.
 nft_chains() {
     nft list ruleset 2>/dev/null | awk -v hook="hook $1 " -v pattern="$2" '
         $1 == "table" { table = $2 " " $3 }
@@ -43,7 +43,7 @@ dropping_chains() {
     case $rules in *sbcvirt*) ;; *DROP*) echo "the iptables chain $chain" ;; esac
 }
 
-# addresses_in_use ADDRESS...: those that some host answers for. Our guests' MACs start 02:5b.
+# addresses_in_use ADDRESS...: those that another host uses. The MACs of sbcvirt's guests start with 02:5b.
 addresses_in_use() {
     for address; do
         { ! ping -c 1 -W 1 "$address" >/dev/null 2>&1 || echo "$address"; } &

@@ -24,7 +24,7 @@ print_limits() {
         *,cpu,*) top=/sys/fs/cgroup/cpu ;;
         *) continue ;;
         esac
-        # A limit on any group above ours binds us too.
+        # The limits of all parent groups also apply.
         group=${group%/}
         while :; do
             level=$((level + 1))

@@ -1,6 +1,6 @@
-"""Carry one command's bytes to a board and back, over SSH or on this machine.
+"""Run one command on a board and return its output, over SSH or on your own computer.
 
-Fabric's own runner polls, damages UTF-8 and hangs on a silent link, so commands use raw channels.
+Fabric's own runner polls, damages UTF-8 and hangs on a dead connection, so commands use raw channels.
 """
 
 import re
@@ -27,7 +27,7 @@ _TICK = 0.25
 _CHUNK = 1 << 15
 _MARK = "sbcvirt-command-edge"
 # The login shell's start-up files may print before and after a command, and their traps may change the
-# status. This shell also reports a death by signal: SSH gives no status for it, as for a cut link.
+# status. This shell also reports an exit by signal, which SSH cannot tell from a lost connection.
 _BETWEEN_MARKS = ["sh", "-c", 'echo $0; echo $0 >&2; "$@"; s=$?; echo $0 $s; echo $0 >&2; exit $s', _MARK]
 _BROKEN = (paramiko.SSHException, OSError, EOFError)
 
@@ -39,11 +39,11 @@ class Reply(NamedTuple):
 
 
 class Overdue(SbcvirtError):
-    """A command outlasted its deadline, on a link that still works."""
+    """A command did not finish in time, although the connection still works."""
 
 
 def _deadline(name: str, seconds: float) -> Callable[[], None]:
-    """A check to call at least once a second. A longer gap was the laptop asleep, and is forgiven."""
+    """A check to call at least once a second. A longer pause means suspend, and does not count."""
     last, spent = time.monotonic(), 0.0
 
     def check() -> None:
@@ -87,14 +87,16 @@ class SshLink:
             raise
         self._transport: paramiko.Transport = self._hops[-1].transport
         # When any command ends, dropbear closes the channels that have not started theirs.
-        self._turn = threading.Lock() if "dropbear" in self._transport.remote_version else nullcontext()
+        self._one_at_a_time = (
+            threading.Lock() if "dropbear" in self._transport.remote_version else nullcontext()
+        )
         _in_background(self._watch)
 
     def call(self, command: list[str], data: bytes, seconds: float) -> Reply:
         stdout, stderr = bytearray(), bytearray()
         check_deadline = _deadline(self._name, seconds)
         line = f"{shlex.join(_BETWEEN_MARKS + command)}; exit"
-        with self._turn, self._channel(line) as channel, channel:
+        with self._one_at_a_time, self._channel(line) as channel, channel:
             channel.settimeout(_TICK)
             # A command may write before it has read all its input, or never read it.
             _in_background(self._send, channel, data)
@@ -111,19 +113,19 @@ class SshLink:
                 check_deadline()
             while channel.recv_stderr_ready():
                 stderr += channel.recv_stderr(_CHUNK)
-            # The status may overtake the output, so it does not prove that the output is whole.
+            # The status may arrive before the output, so it does not prove that the output is complete.
             if channel.exit_status == -1 or not (channel.eof_received or self._answers()):
                 raise EOFError
         (own, status), (complaint, _) = _between_marks(bytes(stdout)), _between_marks(bytes(stderr))
         return Reply(channel.exit_status if status is None else status, own, complaint)
 
     def ask(self, command: list[str], greeting: bytes, request: bytes, end: bytes, seconds: float) -> bytes:
-        """Send a request to a command that stays, and read up to `end`. A new one gets `greeting` first."""
+        """Send a request to a long-lived command, and read up to `end`. A new one gets `greeting` first."""
         line, answer = shlex.join(command), bytearray()
         check_deadline = _deadline(self._name, seconds)
         if (idle := self._idle.pop(line, None)) is None or idle.exit_status_ready():
             idle, request = None, greeting + request
-        with self._turn, self._channel(idle or line) as channel, ExitStack() as unless_answered:
+        with self._one_at_a_time, self._channel(idle or line) as channel, ExitStack() as unless_answered:
             unless_answered.callback(channel.close)
             channel.settimeout(_TICK)
             while not answer.endswith(end):
@@ -142,7 +144,7 @@ class SshLink:
         return bytes(answer)
 
     def hold(self, command: list[str], data: bytes, ready: bytes) -> None:
-        """Start a command, wait until it prints `ready`, and keep its stdin open for as long as the link."""
+        """Start a command, wait until it prints `ready`, and keep its stdin open until `close`."""
         with self._channel(shlex.join(command)) as channel:
             self._held.append(channel)
             channel.sendall(data)
@@ -169,12 +171,14 @@ class SshLink:
             opened.append(self._start(command) if isinstance(command, str) else command)
             yield opened[0]
         except _BROKEN:
-            raise LinkLost(f"The link to {self._name} was lost. Check the board and its network.") from None
+            raise LinkLost(
+                f"The connection to {self._name} was lost. Check the board and its network."
+            ) from None
         finally:
             del self._calls[id(opened)]
 
     def _start(self, command: str) -> paramiko.Channel:
-        # On dropbear, the end of a command that we gave up on can close a new channel.
+        # On dropbear, the end of an abandoned command can close a new channel.
         for _ in range(_MOST_STARTS):
             with suppress(paramiko.SSHException):
                 channel = self._transport.open_session(timeout=PROBE_SECONDS + SILENCE_SECONDS)
@@ -185,7 +189,7 @@ class SshLink:
     @staticmethod
     def _send(channel: paramiko.Channel, data: bytes) -> None:
         sent = 0
-        with suppress(*_BROKEN):  # the command ended early or the link did; the reader finds out which
+        with suppress(*_BROKEN):  # the reader finds out whether the command or the connection ended
             while sent < len(data) and not channel.closed:
                 with suppress(TimeoutError):
                     sent += channel.send(data[sent : sent + _CHUNK])
@@ -205,7 +209,7 @@ class SshLink:
         while not self._closed.wait(PROBE_SECONDS):
             if not self._calls:
                 continue
-            # On a thread, because even sending blocks once a silent link's buffers are full.
+            # On a thread, because even sending blocks once a dead connection's buffers are full.
             probe, quiet = _in_background(self._answers), 0.0
             while probe.is_alive() and not self._closed.is_set():
                 before = self._progress()
@@ -253,7 +257,10 @@ class LocalLink:
                 stdout=pipe,
                 stderr=pipe,
                 env=secrets.without_secrets(),
-                start_new_session=True,  # Ctrl-C is ours to handle, not the benchmark's
+                start_new_session=True,  # Ctrl-C must reach sbcvirt, not the benchmark
             )
         except OSError as error:
-            raise SbcvirtError(f"`local` must be a Linux machine ({error}). Name a board.") from None
+            raise SbcvirtError(
+                f"The board `local` is your own computer, which must be a Linux machine ({error}). Give a "
+                "board's address instead, such as pi@raspberrypi.local."
+            ) from None

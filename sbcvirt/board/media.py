@@ -1,4 +1,4 @@
-"""Confirm that a storage medium is the device that it is said to be."""
+"""Check that a storage medium is on the disk that the inventory says."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class Disk:
 def script(board: Board, medium: str) -> str:
     if medium not in board.entry.storage:
         raise Unavailable(
-            f"{board.name} has no medium named {medium}. Add it to the inventory, as "
+            f"{board.name} has no medium named {medium}. Add it to the board's entry in the inventory, as in "
             f'storage.{medium} = {{ path = "/mnt/..." }}.'
         )
     declared = board.entry.storage[medium]
@@ -31,27 +31,28 @@ def script(board: Board, medium: str) -> str:
 
 
 def confirm(board: Board, medium: str, description: str) -> Disk:
-    """Judge the output of `script`."""
+    """Check the output of `script`. Raises Unavailable if the folder is on the wrong disk."""
     declared, found = board.entry.storage[medium], shell.pairs(description)
     name = found.get("disk", "").rpartition("/")[2]
     kind = declared.kind or _KIND_BY_NAME.get(medium.lower())
     if "folder" not in found:
         problem = "is not a folder"
     elif not name:
-        problem = f"is on {found.get('file_system', 'nothing known')}, not on a disk"
+        problem = f"is on {found.get('file_system', 'an unknown file system')}, not on a disk"
     elif declared.device:
         problem = "" if found["named_disk"] == found["disk"] else f"is on {name}, not on {declared.device}"
     elif kind and kind not in _kinds(found):
         problem = f"is on {name}, which is {' or '.join(sorted(_kinds(found)))}, not {kind}"
     elif found["disk"] == found["root_disk"] and kind not in ("sd", "emmc"):
-        # An unmounted disk leaves an empty folder on the system's own.
+        # An unmounted disk leaves an empty folder on the system's own disk.
         problem = f"is on the system's own disk, {name}"
     else:
         problem = ""
     if problem:
         raise Unavailable(
-            f"The medium {medium} of {board.name} is not there: {declared.path} {problem}. Mount it, or "
-            "name its `device` in the inventory."
+            f"The medium {medium} of {board.name} was not found: {declared.path} {problem}. Mount the disk "
+            f"there, or correct storage.{medium} in the inventory. You can name the disk there, as in "
+            'device = "/dev/sda".'
         )
     model, free = found.get("model", "").strip(), int(found.get("free_kib", 0)) * 1024
     return Disk(found["folder"], name, model, found.get("file_system", ""), free, "in_memory" in found)
@@ -64,5 +65,5 @@ def _kinds(found: dict[str, str]) -> set[str]:
     if name.startswith("nvme"):
         return {"nvme", "ssd"}
     if "/usb" in found["disk"]:
-        return {"usb", "ssd", "hdd"}  # a USB bridge does not tell which is behind it
+        return {"usb", "ssd", "hdd"}  # a USB adapter does not report the type of its disk
     return {"hdd" if found.get("rotational") == "1" else "ssd"}

@@ -43,7 +43,7 @@ disk_of() {
     } | sed q
 }
 
-# is_in_memory PATH: follows overlays and loop devices down to what takes the writes.
+# is_in_memory PATH: follows overlays and loop devices down to the device that stores the data.
 is_in_memory() (
     path=$1
     for _ in 1 2 3 4 5 6; do
@@ -52,7 +52,7 @@ is_in_memory() (
         tmpfs\ * | ramfs\ * | rootfs\ * | devtmpfs\ *) exit 0 ;;
         overlay\ *)
             upper=${mount#* * * }
-            # An initramfs can leave the upper folder out of sight.
+            # An initramfs can hide the upper folder.
             case $upper in /*) [ -d "$upper" ] ;; *) false ;; esac || { is_sized_like_tmpfs "$path"; exit; }
             path=$(cd "$upper" 2>/dev/null && pwd -P) || path=$upper
             ;;

@@ -1,15 +1,15 @@
 # shellcheck shell=sh
-# Find our processes, and end them. Needs basics.sh.
+# Find sbcvirt's processes, and end them. Needs basics.sh.
 
 # marked TEXT [here]: the processes with a variable that starts with TEXT. `here` leaves out those in
-# containers, which may be boards in their own right.
+# containers, because a container may itself be used as a board.
 marked() {
     # Not grep: BusyBox's stops at the first NUL.
     head -n 99999 /proc/[0-9]*/environ 2>/dev/null | tr '\000' '\n' |
         awk -F / -v mark="$1" '/^==> \/proc\// { pid = $3 } index($0, mark) == 1 { print pid }' |
         while read -r pid; do
             [ -z "${2:-}" ] || shares_our_namespace "$pid" || continue
-            # A stranger's variable could look like head's heading, so ask the process itself.
+            # Another program's variable could look like head's heading, so check the process itself.
             case $(tr '\000' '\n' <"/proc/$pid/environ") in *"$1"*) printf '%s ' "$pid" ;; esac
         done 2>/dev/null
 }
@@ -26,9 +26,9 @@ in_our_namespace() {
     done
 }
 
-# A benchmark's programs may overwrite or drop their environment, so a run has two more holds on them. One
-# is a cgroup. The other reaches into every guest: their limit on file locks, which Linux hands down
-# and never enforces, is 1937 followed by six digits. JOB/.hold names both.
+# A benchmark's programs may overwrite or drop their environment, so a run marks them in two more ways. One
+# is a cgroup. The other also works inside guests: their limit on file locks is set to 1937 followed by six
+# digits. Child processes inherit that limit, and Linux never enforces it. JOB/.hold records both marks.
 
 # held DIGITS [CGROUP]: the live processes with that limit, or in that cgroup.
 held() {
@@ -50,7 +50,7 @@ end_run() {
     : >"$1/.hold"
 }
 
-# Where no job's folder says which run it was.
+# For processes whose job folder is gone, so that their run is unknown.
 end_every_run() {
     kill_all of_any_run ||
         fail "a benchmark's processes (${doomed% }) cannot be killed, perhaps because a disk hangs. Reboot to end them."
@@ -73,7 +73,7 @@ kill_all() {
 }
 
 kill_round() {
-    # Stopped first, or a server would replace each worker that it loses.
+    # Pause them first. Otherwise a server would replace each worker that is killed.
     # shellcheck disable=SC2086
     kill -STOP $doomed 2>/dev/null
     # shellcheck disable=SC2046

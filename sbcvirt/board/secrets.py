@@ -1,4 +1,4 @@
-"""Passwords and consent. They come from the environment or a prompt, and stay in memory."""
+"""Passwords and yes-or-no questions. Passwords come from the environment or a prompt, and stay in memory."""
 
 import getpass
 import os
@@ -26,13 +26,13 @@ def known(kind: str, board: str, *, shared: bool = True) -> str | None:
 
 
 def answers(kind: str, board: str, question: str) -> Iterator[str]:
-    """Prompt a few times. An answer is kept unless the caller comes back for another."""
+    """Prompt a few times. An answer is remembered unless the caller asks for another."""
     name = variable(kind, board)
     for _ in range(_TRIES):
         if name in _declined:
             return
         if not (answer := _prompt(getpass.getpass, question)):
-            # Doing without root is a choice that holds; without a login, the user will try again.
+            # Remember a choice to work without root. After a skipped login, the user will try again.
             if kind == "SUDO_PASSWORD":
                 _declined.add(name)
             return

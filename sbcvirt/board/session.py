@@ -1,4 +1,4 @@
-"""A stretch of work on one board: detached jobs that outlive the link, and cleaning up after them."""
+"""A session on one board: its lock, jobs that survive a lost connection, and the clean-up afterwards."""
 
 import hashlib
 import math
@@ -18,18 +18,18 @@ from sbcvirt.support.interrupts import ignoring_interrupts
 
 T = TypeVar("T")
 MEDIUM_FOLDER = ".sbcvirt-scratch"
-# One for the process: a link that died silently leaves its lease behind, which must not lock us out.
+# A dead connection leaves its lock behind. With one id for the process, that lock does not block a reconnect.
 _PROCESS = secrets.token_hex(6)
 _BY_HAND: set[str] = set()  # the boards to which this process has a connection open
-_MOST_DROPS = 200  # of the link, during one command
-_MOST_KEPT = 64 * 1024  # bytes of collected jobs; removing them together saves a program for each
+_MOST_DROPS = 200  # how often the connection may be lost during one command
+_MOST_KEPT = 64 * 1024  # bytes of finished jobs' files, which are removed together to save `rm` calls
 _JOB_BYTES = 8 * 1024  # for its script and its folder
 _GRACE_SECONDS = 120
-_PARTING_SECONDS = 8
+_CLOSING_SECONDS = 8
 _SHUTDOWN_SECONDS = 30
 _KILLED = (128 + 1, 128 + 9, 128 + 15)  # by HUP, KILL or TERM
 _KILLED_WITH_LOGIN = (
-    "The link to {} dropped, and systemd ended the job with the login. Log in as root, or set "
+    "The connection to {} was lost, and systemd killed the job when the login ended. Log in as root, or set "
     "KillUserProcesses=no in /etc/systemd/logind.conf there."
 )
 
@@ -63,9 +63,9 @@ class Outcome:
 
 
 class Session:
-    """On a board under test, a session is exclusive. On a peer, `serving` names the board it is for.
+    """A measured board has one session at a time. On a peer, `serving` names the board that it is for.
 
-    One `by_hand` stays open while other code runs, so it keeps out this process's other sessions too.
+    A session with `by_hand` stays open while the user's code runs, so it also locks out this process.
     """
 
     def __init__(
@@ -73,22 +73,22 @@ class Session:
     ) -> None:
         self.board, self._by_hand = board, by_hand
         self._patience = min(patience, board.entry.reconnect_seconds)
-        self.drops = 0  # of the link
+        self.drops = 0  # how often the connection was lost
         self.found_leftovers = False
         self.gone = False  # it rebooted, or never came back
-        self.snapshot = ""  # of the board's health after the last run, which spares a look before the next
+        self.snapshot = ""  # the health readings after the last run, which the next run reuses
         self._owner = f"for-{_digest(serving)}" if serving else "self"
         self._token = secrets.token_hex(6)
-        # With the name, or one board under two names could be measured twice at once.
+        # The name is included. Otherwise one board with two names could be measured twice at once.
         holder = _PROCESS + board.name + (f" by hand at {board.entry.address}" if by_hand else "")
-        self._lease = f"SBCVIRT_LEASE={self._token if serving else _digest(holder)}"
+        self._lock = f"SBCVIRT_LEASE={self._token if serving else _digest(holder)}"
         self._jobs = 0
         self._collected: dict[int, int] = {}  # the bytes of each
-        self._leased = False
+        self._locked = False
         self.spool = f"{board.facts.spool}/{self._owner}/{self._token}"
         # Guests and links carry the prefix, and must fit the 15 characters of an interface's name.
         self.prefix = f"sbcvirt{self._token[:4]}"
-        names = {"owner": self._owner, "lease": self._lease, "prefix": self.prefix}
+        names = {"owner": self._owner, "lock": self._lock, "prefix": self.prefix}
         folders = {"spools": board.facts.spool, "spool": self.spool, "work": board.facts.work}
         self.scratch = folders["scratch"] = f"{board.facts.work}/scratch/{self._owner}"
         folders["on_media"] = "\n".join(
@@ -99,9 +99,9 @@ class Session:
         )
 
     def __enter__(self) -> Self:
-        """Take the board, and clear away what an earlier session left."""
+        """Lock the board, and remove what an earlier session left."""
         try:
-            self._persist(self._take_lease)
+            self._persist(self._take_lock)
             opening = shell.call("open_session", self._library)
             self.found_leftovers = (
                 "leftovers" in self._persist(lambda: self._manage(opening)) or self.drops > 0
@@ -116,55 +116,56 @@ class Session:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if self._by_hand:
             _BY_HAND.discard(self.board.name)
-        if not self._leased and self._owner == "self":
-            return  # it is another controller's board
+        if not self._locked and self._owner == "self":
+            return  # another sbcvirt has the lock
         if failure is None:
             try:
                 self._persist(lambda: self._manage("close_session"))
             except Rebooted:
                 self._manage("close_session")
             return
-        # Once begun, this finishes on the board by itself; if the link is down, the next session sweeps.
+        # Once started, this finishes on the board by itself. If it cannot start, the next session cleans up.
         try:
-            with ignoring_interrupts(), self.board.giving_up_after(_PARTING_SECONDS):
+            with ignoring_interrupts(), self.board.giving_up_after(_CLOSING_SECONDS):
                 self._manage("close_session")
         except SbcvirtError:
             if failure is KeyboardInterrupt:
                 print(
-                    f"{self.board.name} may not be clean yet. Run again, or run `sbcvirt clean`.",
+                    f"Jobs or guests may be left on {self.board.name}. The next run removes them. To remove "
+                    f"them at once, run {self.board.entry.command('clean')}.",
                     file=sys.stderr,
                 )
 
     def leave_at_exit(self) -> None:
-        """Clean up while Python ends, when it may start no thread. If that fails, the next session sweeps."""
-        if self._leased:
+        """Clean up while Python exits and cannot start threads. If that fails, the next session does it."""
+        if self._locked:
             script = self._library + shell.library("board/session") + "close_session"
             with suppress(SbcvirtError, RuntimeError):
                 self.board.call_again("SBCVIRT_PARTING=yes", script, _SHUTDOWN_SECONDS)
 
     def clean(self) -> list[str]:
-        """Remove everything of ours, whoever made it, and list it."""
+        """Remove everything that any sbcvirt session put on the board, and list it."""
         return self._manage("clean_board").splitlines()
 
     def in_use(self) -> bool:
-        return bool(self._manage("others_leases").strip())
+        return bool(self._manage("other_locks").strip())
 
     def run(self, script: str, *, data: bytes | None = None, seconds: float = 120) -> str:
-        """Run a script that is safe to repeat, waiting out a lost link."""
+        """Run a script that is safe to repeat. After a lost connection, reconnect and repeat it."""
         return self.board.output(self.call(script, data=data, seconds=seconds))
 
     def call(self, script: str, *, data: bytes | None = None, seconds: float = 120) -> Reply:
-        """As `run`, for a script that may fail, or whose output is no text."""
+        """Like `run`, for a script that may fail, or whose output is not text."""
         return self._persist(lambda: _alive(self.board.call(script, data=data, seconds=seconds)))
 
     def stop_job(self) -> None:
-        """End the last job, whose caller was interrupted. A gentle one is waited for."""
+        """End the last job, whose caller was interrupted. A `gentle` job is not killed, but awaited."""
         self._persist(lambda: self._manage(shell.call("stop_job", self._jobs)))
 
     def is_intact(self) -> bool:
-        """While the link is down, another controller may take the board, and clear this session away."""
+        """Whether the session still exists. Another sbcvirt may remove it while the connection is down."""
         with suppress(SbcvirtError):
-            return self._leased and self.call(self._prologue()).exit == 0
+            return self._locked and self.call(self._prologue()).exit == 0
         return False
 
     def launch(self, script: str, seconds: float, then: str = "") -> tuple[int, str]:
@@ -176,7 +177,7 @@ class Session:
         return self._collect(job, seconds, self._prologue(job) + first)
 
     def job(self, script: str, seconds: float, *, gentle: bool = False) -> Outcome:
-        """Run a script exactly once, whatever happens to the link, in one exchange."""
+        """Run a script exactly once, even if the connection is lost. It normally takes one round trip."""
         job, command = self._launch_command(script, seconds, gentle)
         return self._collect(job, seconds, command)
 
@@ -193,7 +194,10 @@ class Session:
 
     def _prologue(self, job: int | None = None) -> str:
         library = shell.word(f"{self.spool}/library")
-        gone = shell.word("the session's files are gone. Was `sbcvirt clean` run? Run again to resume.")
+        gone = shell.word(
+            "the session's files are gone, perhaps because of `sbcvirt clean`. Run the same command again to "
+            "resume."
+        )
         return f"[ -f {library} ] || {{ echo {gone} >&2; exit 1; }}\n. {library}\njob=$spool/{job}\n"
 
     def _launch_command(self, script: str, seconds: float, gentle: bool) -> tuple[int, str]:
@@ -207,7 +211,7 @@ class Session:
         return self._jobs, self._prologue(self._jobs) + forget + launch
 
     def _collect(self, job: int, seconds: float, first: str) -> Outcome:
-        folder = f"{self.spool}/{job}/./././."  # spelt as no output would spell it
+        folder = f"{self.spool}/{job}/./././."  # an odd spelling, which a job's output will not contain
         script = first + shell.call("collect", folder)
         # Marked as a supervisor, the shell is ended with the session's jobs.
         marker = f"SBCVIRT_SUPERVISOR={self.spool}/"
@@ -221,7 +225,7 @@ class Session:
         if outcome.files.get("complete") == b"":
             raise self.full(self.board.facts.spool)
         if "complete" not in outcome.files:
-            # Its supervisor was killed. If that was a shutdown, this is where we find out.
+            # Its supervisor was killed. If the board is shutting down, this wait will show it.
             self.run(f"sleep {_SHUTDOWN_SECONDS}")
             if self.drops and self._persist(lambda: self._manage("! jobs_end_with_login || echo yes")):
                 outcome.files["err"] = _KILLED_WITH_LOGIN.format(self.board.name).encode()
@@ -229,53 +233,58 @@ class Session:
 
     def full(self, folder: str) -> SbcvirtError:
         return SbcvirtError(
-            f"The disk that holds {folder} on {self.board.name} is full. Finished runs are safe: free "
-            "some space and run again."
+            f"The disk that holds {folder} on {self.board.name} is full. The finished runs are saved. Free "
+            "some space, and run the same command again."
         )
 
     def _manage(self, command: str, seconds: float = 600) -> str:
         return self.board.run(self._library + shell.library("board/session") + command, seconds=seconds)
 
-    def _take_lease(self) -> None:
+    def _take_lock(self) -> None:
         if self._owner != "self":
             return
-        self._leased = False
-        self.board.hold(self._lease)
-        # A controller that has just gone may need a moment to be noticed.
+        self._locked = False
+        self.board.hold(self._lock)
+        # The lock of an sbcvirt that has just ended may need a moment to disappear.
         if self.in_use() and self.board.run("sleep 2") == "" and self.in_use():
             if self.board.name in _BY_HAND and not self._by_hand:
                 raise SbcvirtError(
-                    f"Your connection to {self.board.name} is still open, and holds the board. Call its "
-                    "`close()`, and run this again."
+                    f"Your connection to {self.board.name} is still open, and it locks the board. Call its "
+                    "`close()` method, and try again."
                 )
             raise SbcvirtError(
                 f"Another sbcvirt is measuring on {self.board.name}, or a notebook is connected to it. Wait "
-                "for it; if it is gone for good, run `sbcvirt clean --force` on that board."
+                f"until it finishes. If it has crashed, run {self.board.entry.command('clean', '--force')}."
             )
-        self._leased = True
+        self._locked = True
 
     def _persist(self, action: Callable[[], T]) -> T:
-        """Do `action`; after a lost link, reconnect and do it again."""
+        """Call `action`. After a lost connection, reconnect and call it again."""
         lost = False
         for _ in range(_MOST_DROPS):
             if lost:
                 self.gone = True
                 if self.board.reconnect(self._patience) != self.board.facts.boot:
-                    raise Rebooted(f"{self.board.name} crashed or rebooted. Check its power and its memory.")
+                    raise Rebooted(
+                        f"{self.board.name} crashed or rebooted. Check its power supply and its free memory."
+                    )
                 self.gone = False
             try:
                 if lost:
-                    self._take_lease()
+                    self._take_lock()
                 return action()
             except LinkLost:
                 lost = True
                 self.drops += 1
-        raise LinkLost(f"The link to {self.board.name} keeps dropping. Use a cable, then run again.")
+        raise LinkLost(
+            f"The connection to {self.board.name} keeps dropping. Use a network cable, and run the same "
+            "command again."
+        )
 
 
 def _alive(reply: Reply) -> Reply:
     if reply.exit in _KILLED:
-        raise LinkLost("Our shell was killed, as in a shutdown.")
+        raise LinkLost("sbcvirt's shell on the board was killed. The board may be shutting down.")
     return reply
 
 

@@ -1,4 +1,4 @@
-"""Get each program onto a board: it is installed, pushed from the controller, or built there."""
+"""Get each program onto a board: it is already installed, sent from your computer, or built there."""
 
 import hashlib
 import platform
@@ -26,59 +26,82 @@ from sbcvirt.support.errors import SbcvirtError, Unavailable
 INSTALL_COMMANDS = {"apt": "apt-get install", "opkg": "opkg install", "apk": "apk add"}
 COMPILER = Tool("cc", packages=C_PACKAGES)
 _MARK = "sbcvirt-checksum "
+_IN_TOOLS_FOLDER = "in the folder that `tools` names in the inventory"
 
 
 class MissingTool(Unavailable):
+    """`short` is the message for `doctor`, which prints one `sbcvirt setup` command for all tools."""
+
     code = Gap.MISSING_TOOL
 
     def __init__(self, board: Board, tool: Tool) -> None:
         self.board, self.program, self.note = board.name, tool.program, tool.note
         self.packages = packages_of(board, COMPILER if tool.source else tool)
-        ways = ["run `sbcvirt setup`"] if self.packages else []
-        if ways and "|" not in (names := " ".join(self.packages)):
-            ways[0] += f" (or `{INSTALL_COMMANDS[package_manager(board) or '']} {names}` there)"
-        elif ways:
-            ways[0] += f" (which installs {names.replace('|', ' or ')})"
+        self.setup_helps = bool(self.packages)
+        other_ways = [f"put a copy that is built for it {_IN_TOOLS_FOLDER}"]
         if tool.source:
             cause = f"{board.name} has no compiler to build {tool.program}."
-            ways.append("name a cross compiler as `compiler` in the inventory")
+            other_ways.insert(0, "set `compiler` in the inventory to a cross compiler")
         else:
             cause = f"{tool.program} is not installed on {board.name}."
-            ways += [] if ways else ["install it"]
-        ways.append("put a build for the board in the inventory's `tools` folder")
-        advice = ", or ".join(ways)
-        super().__init__(f"{cause} {advice[0].upper()}{advice[1:]}. {tool.note}".strip())
+        if self.packages:
+            names = " ".join(self.packages)
+            if "|" in names:
+                package = f"This installs {names.replace('|', ' or ')}."
+            else:
+                install = INSTALL_COMMANDS[package_manager(board) or ""]
+                package = f"Or run `{install} {names}` on {board.name} as root."
+            advice = f"{_run_setup(board)}. {package} You can also {', or '.join(other_ways)}."
+            self.short = f"{cause} Run the command below. {package} {tool.note}".strip()
+        else:
+            advice = f"Install {'one' if tool.source else 'it'} there, or {', or '.join(other_ways)}."
+            self.short = f"{cause} {advice} {tool.note}".strip()
+        super().__init__(f"{cause} {advice} {tool.note}".strip())
 
 
 class MissingParts(MissingTool):
-    """A tool that comes as archives lacks some of them, or the programs that build it."""
+    """A tool is built from archives, and an archive or a program for the build is missing."""
 
     def __init__(self, board: Board, tool: Tool, absent: dict[str, str | None], builders: list[Tool]) -> None:
         self.board, self.packages, self.program = board.name, [], tool.program
         self.urls = [url for url in absent.values() if url]
-        can_build = all(absent.values())
+        can_download = all(absent.values())
         self.build_packages = [name for builder in builders for name in packages_of(board, builder)]
-        words = [f"{tool.program} is not on {board.name}."]
-        if absent:
-            words.append(
-                ("Run `sbcvirt setup` to download it, or put" if can_build else "Put")
-                + f" {' and '.join(absent)} in the inventory's `tools` folder."
-            )
-        if builders:
-            words.append(f"Building it needs {', '.join(b.program for b in builders)} there.")
-            if not absent:
-                words.append("Run `sbcvirt setup`." if self.build_packages else "Install that.")
-        Unavailable.__init__(self, " ".join([*words, tool.note]).strip())
+        self.setup_helps = can_download if absent else bool(self.build_packages)
+
+        def message(run_setup: str) -> str:
+            words = [f"{tool.program} is not on {board.name}."]
+            if absent:
+                words.append(
+                    (f"{run_setup}. This downloads it. Or put" if can_download else "Put")
+                    + f" {' and '.join(absent)} {_IN_TOOLS_FOLDER}."
+                )
+            if builders:
+                words.append(f"Building it needs {', '.join(b.program for b in builders)} there.")
+                if not absent:
+                    words.append(f"{run_setup}." if self.build_packages else "Install that.")
+            return " ".join([*words, tool.note]).strip()
+
+        self.short = message("Run the command below")
+        Unavailable.__init__(self, message(_run_setup(board)))
+
+
+def _run_setup(host: Board) -> str:
+    """The study is not known here. Without --study, setup covers only the studies in `all`."""
+    command = (
+        "`sbcvirt setup` for the board that uses this peer" if host.is_peer else host.entry.command("setup")
+    )
+    return f"Run {command}, and add --study with your study's name or path"
 
 
 @dataclass(frozen=True)
 class Supply:
-    """How one program gets there: `path` if it is installed, else the `files` still to be sent."""
+    """Where a program comes from: its `path` if it is installed, or else the `files` to send."""
 
     tool: Tool
     path: str | None = None
     files: dict[str, bytes] = field(default_factory=dict, repr=False)
-    digest: str = ""  # of the program or its files, whichever way it gets there
+    digest: str = ""  # of the installed program, or of its files
 
     @property
     def checksum(self) -> str:
@@ -95,7 +118,7 @@ def package_manager(board: Board) -> str | None:
 
 
 def packages_of(board: Board, tool: Tool) -> list[str]:
-    """Each may have alternatives, as `A|B`, which only the lists that `setup` reads can decide."""
+    """The tool's packages. `A|B` means either one; `setup` chooses when it has read the package lists."""
     # OpenWrt kept its own names when it changed from opkg to apk.
     names = "opkg" if "uci" in board.facts.programs else package_manager(board) or ""
     found = tool.packages.get(names, "") if package_manager(board) else ""
@@ -103,7 +126,7 @@ def packages_of(board: Board, tool: Tool) -> list[str]:
 
 
 def as_tools(needs: Iterable[str | Tool]) -> list[Tool]:
-    """A bare name stands for a program whose package has the same name."""
+    """A string means a program whose package has the same name."""
     return [
         need if isinstance(need, Tool) else Tool(need, packages=dict.fromkeys(INSTALL_COMMANDS, need))
         for need in needs
@@ -133,7 +156,7 @@ def read_checksums(text: str) -> tuple[dict[str, str], str]:
 
 
 def local_checksums(entry: BoardEntry, tools: Iterable[Tool]) -> dict[str, str]:
-    """Of the files on this computer that tools are pushed or built from, for those that have any."""
+    """The checksum of each tool that is sent or built from files on your computer."""
     found: dict[str, str] = {}
     for tool in tools:
         source = Path(tool.source) if tool.source else None
@@ -148,13 +171,13 @@ def locate(board: Board, tool: Tool) -> Supply:
     if "path" in found:
         return Supply(tool, path=found["path"], digest=found["checksum"])
     files = _prebuilt(board.entry, tool) or _from_source(board, tool)
-    at_hand, absent = ([], {}) if files else archives.gather(board, tool)
-    if at_hand and not absent:
-        files = {file.name: file.read_bytes() for file in at_hand}
+    archived, absent = ([], {}) if files else archives.gather(board, tool)
+    if archived and not absent:
+        files = {file.name: file.read_bytes() for file in archived}
     digest = _digest(files, tool)
     if "digest" in found and (not files or found["digest"] == digest):
         return Supply(tool, digest=found["digest"])
-    to_build = at_hand or absent or (tool.source and tool.build and tool.program not in files)
+    to_build = archived or absent or (tool.source and tool.build and tool.program not in files)
     if to_build and not (absent and packages_of(board, tool)):
         builders = [need for need in as_tools(tool.build_needs) if "path" not in _describe(board, need)]
         if absent or builders:
@@ -170,11 +193,11 @@ def deliver(session: Session, supply: Supply) -> None:
     program = supply.tool.program
     folder = f"{session.board.facts.work}/tools/{program}"
     session.step(
-        f"make room for {program}", shell.call("rm", "-rf", folder) + shell.call("mkdir", "-p", folder)
+        f"create a folder for {program}", shell.call("rm", "-rf", folder) + shell.call("mkdir", "-p", folder)
     )
     for name, data in supply.files.items():
         target = shell.word(f"{folder}/{name}")
-        # A send that a lost link cut short may still be writing, so each try gets a new file.
+        # An upload on a lost connection may still be writing, so each attempt uses a new file.
         session.run(f"rm -f {target}; cat >{target} && chmod 755 {target}", data=data, seconds=1800)
     script = f"set -e\ncd {shell.word(folder)}\n"
     if program not in supply.files and supply.tool.build:
@@ -237,6 +260,7 @@ def _cross_compile(compiler: str, source: bytes) -> bytes:
                 raise SbcvirtError(shell.last_words(done.stderr))
         except (OSError, SbcvirtError) as error:
             raise Unavailable(
-                f"{compiler} failed on this computer. Mend `compiler` in the inventory: {error}"
+                f"{compiler} failed on your computer. Set `compiler` in the inventory to a C compiler for "
+                f"the board. The error was: {error}"
             ) from None
         return Path(folder, "tool").read_bytes()

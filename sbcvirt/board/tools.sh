@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Find a program, on a board or in a guest. $SBCVIRT_TOOLS holds those that we pushed or built.
+# Find a program, on a board or in a guest. $SBCVIRT_TOOLS has those that sbcvirt sent or built.
 
 # use_installed PROGRAM [GLOB...]: put it on PATH. Folders, when given, are searched in place of PATH.
 use_installed() {
@@ -26,7 +26,7 @@ installed_path() {
     (use_installed "$@" && { command -v "$1" || printf '%s\n' "$folder/$1"; })
 }
 
-# tool_checksum PROGRAM [GLOB...]. A large file is known by its size: reading it would fill the page cache.
+# tool_checksum PROGRAM [GLOB...]. For a large file it is the size, as reading would fill the page cache.
 tool_checksum() {
     if ! tool_path=$(installed_path "$@"); then
         cat "$SBCVIRT_TOOLS/$1/.digest"

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Settings that an experiment asks for. Each is noted first and read back. Needs undo.sh.
+# Settings that an experiment asks for. Each old value is saved, and each new one is checked. Needs undo.sh.
 
 set_governor() {
     # Cores that share a policy already read the new value, so each policy is noted once.
@@ -19,7 +19,7 @@ write_cache_of() {
 # set_write_cache DISK 0|1
 set_write_cache() {
     old=$(write_cache_of "/dev/$1")
-    [ -n "$old" ] || fail "hdparm cannot read the write cache of /dev/$1. Leave write_cache out."
+    [ -n "$old" ] || fail "hdparm cannot read the write cache of /dev/$1. Remove the setting write_cache."
     [ "$old" != "$2" ] || return 0
     # After a reboot, /dev/sda may be another disk.
     disk=/dev/$1
@@ -27,8 +27,8 @@ set_write_cache() {
         [ "$(readlink -f "$name")" != "/dev/$1" ] || disk=$name
     done
     note_undo "1-setting-write-cache-$1" eval "$(quote test ! -e "$disk") || $(quote hdparm -q -W "$old" "$disk")"
-    # A disk keeps this through a crash, so the note must too.
+    # The disk keeps this setting after a crash, so the undo note must survive a crash too.
     sync
     hdparm -q -W "$2" "/dev/$1"
-    [ "$(write_cache_of "/dev/$1")" = "$2" ] || fail "/dev/$1 ignored hdparm -W $2. Leave write_cache out."
+    [ "$(write_cache_of "/dev/$1")" = "$2" ] || fail "/dev/$1 ignored hdparm -W $2. Remove the setting write_cache."
 }

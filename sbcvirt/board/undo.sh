@@ -1,15 +1,15 @@
 # shellcheck shell=sh disable=SC2154
-# The journal of what we changed. Each change first writes down the command that undoes it, in
+# A journal of sbcvirt's changes. Each change first writes down the command that undoes it, in
 # $work/undo, so that a later run or `sbcvirt clean` can restore the board. Needs basics.sh.
 
-# note_undo NAME COMMAND...: the first note under a name stands. Names are undone in reverse order,
+# note_undo NAME COMMAND...: only the first note with a name is kept. Names are undone in reverse order,
 # and start with their level: 1-setting, 2-folder, 3-network or 4-guest.
 note_undo() {
     note=$work/undo/$1
     shift
     [ ! -s "$note" ] || return 0
     mkdir -p "$work/undo" && quote "$@" >"$work/undo/.new" && mv "$work/undo/.new" "$note" && return
-    fail "$work cannot be written: its disk is full or read-only. Free some space, or set workdir."
+    fail "$work cannot be written: its disk is full or read-only. Free some space, or set workdir in the inventory."
 }
 
 # restore [LEVEL]: undo everything from that level up. A note that fails is kept, and reported.
@@ -23,7 +23,7 @@ restore() {
         # shellcheck disable=SC1090
         if (. "$work/undo/$name"); then rm -f "$work/undo/$name"; else stuck="$stuck $name"; fi
     done
-    [ -z "$stuck" ] || fail "could not undo$stuck. Look at those files in $work/undo."
+    [ -z "$stuck" ] || fail "could not undo$stuck. The files with these names in $work/undo have the commands that failed."
 }
 
 # change_setting LEVEL FILE VALUE: write a kernel setting, note its old value, and read it back.
@@ -41,16 +41,16 @@ this_boot() {
     cat /proc/sys/kernel/random/boot_id
 }
 
-# put_back FILE VALUE BOOT: a reboot has undone the change already, and the value may be the user's since.
+# put_back FILE VALUE BOOT: a reboot has undone the change already, and the user may have set it since then.
 put_back() {
     [ "$3" != "$(this_boot)" ] || [ ! -e "$1" ] || echo "$2" >"$1"
 }
 
-# claim_folder FOLDER: make it, or check that it is one that we made.
+# claim_folder FOLDER: make it, or check that sbcvirt made it.
 claim_folder() {
-    [ ! -L "$1" ] || fail "$1 is a link that sbcvirt did not make. Move it away."
-    [ -d "$1" ] || mkdir -m 755 "$1" || fail "cannot create $1. Free some space, or set workdir."
-    is_ours "$1" || fail "$1 was not made by sbcvirt. Move it away."
+    [ ! -L "$1" ] || fail "$1 is a link that sbcvirt did not make. Move or rename it."
+    [ -d "$1" ] || mkdir -m 755 "$1" || fail "cannot create $1. Free some space, or set workdir in the inventory."
+    is_ours "$1" || fail "$1 was not made by sbcvirt. Move or rename it."
     [ -f "$1/.sbcvirt" ] || true >"$1/.sbcvirt" || fail "cannot write in $1. Free some space."
 }
 
@@ -60,7 +60,7 @@ is_ours() {
     [ -O "$1" ] || keeps_no_owners "${1%/*}"
 }
 
-# On FAT and NTFS, even a folder that we have just made is someone else's.
+# On FAT and NTFS, even a folder that this user has just made has another owner.
 keeps_no_owners() {
     mkdir "$1/.sbcvirt-probe$$" || return
     # shellcheck disable=SC3067
@@ -70,7 +70,7 @@ keeps_no_owners() {
     return "$2"
 }
 
-# remove_tree FOLDER: never through a mount, behind which the board's own files could be.
+# remove_tree FOLDER: it refuses if something is mounted inside, which could be the user's files.
 remove_tree() {
     [ -e "$1" ] || return 0
     if folder=$1/ awk '
@@ -83,20 +83,20 @@ remove_tree() {
     fi
 }
 
-# remove_folder FOLDER: remove it if it is ours. The mark goes last, in case we are cut short.
+# remove_folder FOLDER: remove it if sbcvirt made it. The marker file goes last, in case of an interruption.
 remove_folder() {
     is_ours "$1" || return 0
     for entry in "$1"/*; do remove_tree "$entry" || return; done
     remove_tree "$1"
 }
 
-# remove_if_unused FOLDER: the same, only when it holds nothing but the mark.
+# remove_if_unused FOLDER: the same, but only if it contains nothing except the marker file.
 remove_if_unused() {
     [ "$(ls -A "$1" 2>/dev/null)" != .sbcvirt ] || remove_folder "$1"
 }
 
-# note_strays NAME PATH...: what a program makes outside our folders, whatever it is told. If it is not there
-# yet, it goes again: a file, a cache, or a folder that is empty by then.
+# note_strays NAME PATH...: paths that a program always creates outside sbcvirt's folders. Those that do not
+# exist yet are removed later, if they are a file, a cache or an empty folder.
 note_strays() {
     strays=$1
     shift

@@ -1,4 +1,4 @@
-"""`sbcvirt clean`: remove all that is ours from a board and its cluster, and its share from its peer."""
+"""`sbcvirt clean`: remove sbcvirt's files, guests and jobs from a board, its cluster and its peer."""
 
 import posixpath
 import time
@@ -33,13 +33,18 @@ def _clean_board(inventory: Inventory, board: str, force: bool) -> None:
         session = Session(host)
         if not force and _stays_in_use(session):
             raise SbcvirtError(
-                f"Another sbcvirt is measuring on {name}. Wait for it, or add --force to end its work."
+                f"Another sbcvirt is measuring on {name}. Wait until it finishes. To stop it and clean the "
+                f"board anyway, run {entry.command('clean', '--force')}."
             )
         found = leftovers(host)
         session.clean()
         _report(name, found)
         if host.why_not_root:
-            click.echo(f"What was made as root, if anything, stays: {host.why_not_root}.", err=True)
+            click.echo(
+                f"Anything that sbcvirt created as root on {name} was not removed, because it has no root "
+                f"access: {host.why_not_root}.",
+                err=True,
+            )
     if entry.peer:
         try:
             with Board(*inventory.find(entry.peer), as_root=False) as peer:
@@ -61,7 +66,7 @@ def _clean_board(inventory: Inventory, board: str, force: bool) -> None:
 def _stays_in_use(session: Session) -> bool:
     if not session.in_use():
         return False
-    time.sleep(2)  # a controller that has just gone may need a moment to be noticed
+    time.sleep(2)  # the lock of an sbcvirt that has just ended may need a moment to disappear
     return session.in_use()
 
 
@@ -69,7 +74,7 @@ def _clean_peer(peer: Board, serving: str) -> None:
     session = Session(peer, serving)
     owner = posixpath.basename(posixpath.dirname(session.spool))
     if found := [path for path in leftovers(peer) if posixpath.basename(path) == owner]:
-        with session:  # opening it sweeps what earlier ones left for this board
+        with session:  # opening a session removes what earlier sessions for this board left
             pass
         _report(peer.name, found)
 
@@ -77,4 +82,9 @@ def _clean_peer(peer: Board, serving: str) -> None:
 def _report(host: str, removed: list[str]) -> None:
     for thing in removed:
         click.echo(f"{host}: {thing}")
-    click.echo(f"{host} is clean." if removed else f"{host} had nothing of ours.", err=True)
+    click.echo(
+        f"{host} is clean. Everything listed above was removed or undone."
+        if removed
+        else f"There was nothing to remove on {host}.",
+        err=True,
+    )

@@ -1,4 +1,4 @@
-"""`sbcvirt doctor`: what a board is, what it can run, and how to mend the rest. It changes nothing."""
+"""`sbcvirt doctor`: show what a board is, what it can run, and how to fix the rest. It changes nothing."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -7,16 +7,18 @@ from sbcvirt.board import health, lan, media
 from sbcvirt.board.board import Board
 from sbcvirt.board.facts import MIB
 from sbcvirt.board.session import Session
-from sbcvirt.board.tools import package_manager
+from sbcvirt.board.tools import MissingTool, package_manager
 from sbcvirt.commands.clean import leftovers
 from sbcvirt.commands.setup import boot
-from sbcvirt.commands.survey import Survey
+from sbcvirt.commands.survey import Survey, study_flags
 from sbcvirt.experiment.experiment import Experiment
 from sbcvirt.inventory.inventory import Inventory
+from sbcvirt.platforms.base import MissingController
+from sbcvirt.platforms.machine import MissingKernel
 from sbcvirt.support import shell
 from sbcvirt.support.errors import Unavailable
 
-# By the part of a snapshot's key that shows that the board has it.
+# Each health check. It is available if a key in the board's health snapshot contains one of these texts.
 _READINGS = {
     "throttling": ("throttled", "throttle_count", ".state"),
     "under-voltage": ("throttled", "volt_alarm"),
@@ -28,12 +30,17 @@ _READINGS = {
 }
 
 
-def examine(inventory: Inventory, board: str, experiments: Sequence[Experiment]) -> Iterator[str]:
-    """The report's lines."""
-    mends: dict[str, int] = {}
+def examine(
+    inventory: Inventory, board: str, experiments: Sequence[Experiment], studies: Sequence[str] = ()
+) -> Iterator[str]:
+    """The lines to print. `studies` are the values of --study, for the `sbcvirt setup` command at the end."""
+    fixes: dict[str, int] = {}
+    cited: dict[str, Unavailable] = {}
 
     def cite(obstacles: Sequence[Unavailable]) -> str:
-        numbers = {mends.setdefault(str(obstacle), len(mends) + 1) for obstacle in obstacles}
+        by_message = {o.short if isinstance(o, MissingTool) else str(o): o for o in obstacles}
+        cited.update(by_message)
+        numbers = {fixes.setdefault(message, len(fixes) + 1) for message in by_message}
         return f"[{', '.join(map(str, sorted(numbers)))}]"
 
     with Survey(inventory, board) as site:
@@ -47,12 +54,24 @@ def examine(inventory: Inventory, board: str, experiments: Sequence[Experiment])
                     share = "yes" if ready == total else f"{ready} of {total}" if ready else "no"
                     verdicts.append(f"{platform}: {share} {cite(obstacles) if obstacles else ''}".strip())
                 if missing := site.missing_beside(experiment):
-                    verdicts.append(f"what watches it is left out {cite(missing)}")
+                    verdicts.append(f"an extra benchmark that runs beside it is skipped {cite(missing)}")
                 lines.append((experiment.name, "; ".join(verdicts)))
-            yield f"\n{study}, {profile} profile"
+            yield f"\nWhat can run in {study}, {profile} profile"
             yield from _aligned(lines)
-    yield "\nTo mend" if mends else "\nEvery experiment can run."
-    yield from _aligned([(f"[{number}]", mend) for mend, number in mends.items()])
+        setup_helps = any(_setup_fixes(site.board, obstacle) for obstacle in cited.values())
+    yield "\nHow to fix this" if fixes else "\nEvery experiment can run."
+    yield from _aligned([(f"[{number}]", fix) for fix, number in fixes.items()])
+    if setup_helps:
+        yield "\nTo install or turn on what is missing, run:"
+        yield f"  {site.board.entry.command_line('setup', *study_flags(studies))}"
+
+
+def _setup_fixes(board: Board, obstacle: Unavailable) -> bool:
+    if isinstance(obstacle, MissingKernel):
+        return not board.entry.guest_kernel and package_manager(board) == "apt"
+    if isinstance(obstacle, MissingController):
+        return obstacle.controller == "memory" and bool(boot.file_to_edit(board))
+    return isinstance(obstacle, MissingTool) and obstacle.setup_helps
 
 
 def _by_platform(site: Survey, experiment: Experiment) -> dict[str, tuple[int, int, list[Unavailable]]]:
@@ -67,20 +86,25 @@ def _by_platform(site: Survey, experiment: Experiment) -> dict[str, tuple[int, i
 
 def _describe(site: Survey) -> Iterator[tuple[str, str]]:
     board, facts = site.board, site.board.facts
-    yield "model", facts.model + (" (emulated: its speeds mean nothing)" if facts.emulated else "")
+    yield (
+        "model",
+        facts.model
+        + (" (emulated, so its results say nothing about real hardware)" if facts.emulated else ""),
+    )
     word = f"{facts.word_bits}-bit userland" if facts.word_bits else "word size unknown"
     page = f"{facts.page_kib} KiB pages" if facts.page_kib else "page size unknown"
-    yield "system", f"{facts.os}, Linux {facts.kernel}, {facts.architecture}, {word}, {page}"
+    yield "OS", f"{facts.os}, Linux {facts.kernel}, {facts.architecture}, {word}, {page}"
     cores = " + ".join(f"{len(cpus)} x {kind}" for kind, cpus in facts.kinds_of_core.items())
-    yield "cores", cores + (f", held to the time of {facts.cpu_quota:g}" if facts.cpu_quota else "")
-    yield "memory", f"{facts.memory_mib} MiB, {facts.memory_available // MIB} free"
-    yield "AES", _yes(facts.aes)
+    yield "cores", cores + (f", with a CPU quota of {facts.cpu_quota:g} cores" if facts.cpu_quota else "")
+    yield "memory", f"{facts.memory_mib} MiB, {facts.memory_available // MIB} MiB free"
+    yield "AES instructions", _yes(facts.aes)
     yield "cgroups", _cgroups(board)
     yield "KVM", _yes(facts.kvm)
     yield "Xen", _yes(facts.xen)
-    yield "root", f"no: {board.why_not_root}" if board.why_not_root else "yes"
-    yield "packages", package_manager(board) or "no apt, opkg or apk"
-    yield "workdir", f"{facts.work}, {facts.work_free // MIB} MiB free" + facts.work_in_memory * ", in memory"
+    yield "root access", f"no: {board.why_not_root}" if board.why_not_root else "yes"
+    yield "package manager", package_manager(board) or "none of apt, opkg and apk"
+    in_memory = ", in memory" if facts.work_in_memory else ""
+    yield "work folder", f"{facts.work}, {facts.work_free // MIB} MiB free{in_memory}"
     yield "peer", _peer(site)
     for name in site.member_names:
         yield f"node {name}", _member(site, name)
@@ -89,11 +113,12 @@ def _describe(site: Survey) -> Iterator[tuple[str, str]]:
     if not board.entry.storage:
         yield "storage", "no media in the inventory"
     yield "meter", site.meter.describe(board) if site.meter else "none in the inventory"
-    yield "health", _readings(board)
+    yield "health checks", _readings(board)
     if Session(board).in_use():
         yield "in use", "another sbcvirt is measuring here"
     found = leftovers(board)
-    yield "ours", f"{', '.join(found)} (`sbcvirt clean` removes these)" if found else "nothing"
+    clean = board.entry.command("clean")
+    yield "left by sbcvirt", f"{', '.join(found)} ({clean} removes these)" if found else "nothing"
 
 
 def _cgroups(board: Board) -> str:
@@ -101,8 +126,8 @@ def _cgroups(board: Board) -> str:
     if facts.cgroup_version is None:
         return "none mounted"
     states = [f"{name} {'on' if name in facts.controllers else 'off'}" for name in ("cpuset", "memory")]
-    mend = " (`sbcvirt setup` turns it on)" if boot.file_to_edit(board) else ""
-    return f"v{facts.cgroup_version}, {', '.join(states)}{mend}"
+    fix = " (`sbcvirt setup` offers to turn it on)" if boot.file_to_edit(board) else ""
+    return f"v{facts.cgroup_version}, {', '.join(states)}{fix}"
 
 
 def _peer(site: Survey) -> str:
@@ -140,8 +165,8 @@ def _readings(board: Board) -> str:
     keys = " ".join(shell.pairs(snapshot))
     offered = {name: any(part in keys for part in parts) for name, parts in _READINGS.items()}
     offered["temperature"] = health.temperature(snapshot) is not None
-    has, lacks = (", ".join(name for name in offered if offered[name] is side) for side in (True, False))
-    return f"reads {has or 'nothing'}" + (f"; cannot read {lacks}" if lacks else "")
+    has, missing = (", ".join(name for name in offered if offered[name] is side) for side in (True, False))
+    return f"available: {has or 'none'}" + (f"; not available: {missing}" if missing else "")
 
 
 def _yes(present: bool) -> str:

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What sbcvirt has on a host. Nothing here changes it. Needs undo.sh.
+# List what sbcvirt has left on a host. Nothing here changes the host. Needs undo.sh.
 
 # leftovers SPOOLS WORK: its folders' entries, and each guest, link or setting that is still to be undone.
 leftovers() {

@@ -1,4 +1,4 @@
-"""Everything that keeps a configuration from running, where a plan stops at the first thing."""
+"""Find every reason why a configuration cannot run. `sbcvirt plan` finds only the first reason."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -24,6 +24,10 @@ def experiments_of(studies: Sequence[str], profile: str | None = None) -> list[E
     return [e for notebook in notebooks for e in declarations(notebook, parameters).experiments.selected()]
 
 
+def study_flags(studies: Sequence[str]) -> list[str]:
+    return [word for study in studies for word in ("--study", study)]
+
+
 class Survey(Site):
     _as_if_installed = False
 
@@ -38,8 +42,8 @@ class Survey(Site):
     def obstacles(self, configuration: Configuration) -> list[Unavailable]:
         try:
             sites = self.nodes(configuration)
-        except Unavailable as lack:
-            return _distinct([*self._own_obstacles(configuration), lack])
+        except Unavailable as reason:
+            return _distinct([*self._own_obstacles(configuration), reason])
         found = [obstacle for site in sites for obstacle in site._own_obstacles(configuration)]
         for neighbour in neighbours.of(configuration, configuration.values(self.board.facts)):
             found += self._own_obstacles(neighbour.configuration)
@@ -76,21 +80,23 @@ class Survey(Site):
             found += _raised([lambda: self.peer]) or self._missing(self.peer, for_peer)
             own_address = guest.options.get("network") not in (None, *lan.ON_BOARDS_ADDRESS)
             if own_address and not board.entry.guest_addresses and _raised([lambda: self.link_to(self.peer)]):
-                fix = 'Give free ones on its network in the inventory, as guest_addresses = "FIRST-LAST".'
-                found.append(Unavailable(f"{board.name} lacks spare addresses for its guests. {fix}"))
+                fix = 'Set them in the inventory, as in guest_addresses = "192.168.1.200-192.168.1.231".'
+                found.append(
+                    Unavailable(f"{board.name} needs free addresses on its network for its guests. {fix}")
+                )
         return found
 
     def missing_beside(self, experiment: Experiment) -> list[Unavailable]:
-        """What its watching benchmarks lack. It runs without them."""
+        """The missing tools of the benchmarks in `beside`. The experiment can run without those."""
         return self._missing(self.board, [t for b in experiment.beside for t in tools.as_tools(b.needs)])
 
-    def all_lacks(self, experiments: Sequence[Experiment]) -> list[Unavailable]:
+    def all_obstacles(self, experiments: Sequence[Experiment]) -> list[Unavailable]:
         found = [o for e in experiments for c in e.configurations() for o in self.obstacles(c)]
         found += [missing for experiment in experiments for missing in self.missing_beside(experiment)]
         return _distinct(found)
 
     def layouts(self, experiments: Sequence[Experiment]) -> list[Layout]:
-        """Of the configurations that can run."""
+        """The layouts of the configurations that can run."""
         found = []
         for configuration in (c for experiment in experiments for c in experiment.configurations()):
             with suppress(Unavailable):
@@ -101,14 +107,14 @@ class Survey(Site):
         return _raised(partial(self.supply, host, tool) for tool in needed)
 
 
-def _distinct(lacks: Iterable[Unavailable]) -> list[Unavailable]:
-    """One for each fix: programs that come in the same package share theirs."""
+def _distinct(obstacles: Iterable[Unavailable]) -> list[Unavailable]:
+    """Keep one obstacle for each fix. Programs that come in the same package count as one."""
     first: dict[object, Unavailable] = {}
-    for lack in lacks:
-        if isinstance(lack, tools.MissingTool) and lack.packages:
-            first.setdefault((lack.board, *lack.packages), lack)
+    for obstacle in obstacles:
+        if isinstance(obstacle, tools.MissingTool) and obstacle.packages:
+            first.setdefault((obstacle.board, *obstacle.packages), obstacle)
         else:
-            first.setdefault(str(lack), lack)
+            first.setdefault(str(obstacle), obstacle)
     return list(first.values())
 
 

@@ -1,4 +1,4 @@
-"""The inventory (`boards.toml`), and what a board's name stands for."""
+"""The inventory (`boards.toml`), and how a board is found by its name."""
 
 import os
 import re
@@ -28,7 +28,7 @@ def _meter(value: object, info: ValidationInfo) -> object:
     if isinstance(value, Meter):
         return value
     keys = value if isinstance(value, dict) else {"kind": value}
-    # Text with other signs may be a URL with a password in it, so it is not repeated.
+    # Text with other characters may be a URL with a password in it, so the error does not repeat it.
     if not re.fullmatch(r"[\w -]+", str(keys.get("kind", ""))):
         raise ValueError(f'give its kind, as in {{ kind = "rapl" }}. Choose from: {", ".join(meters.KINDS)}')
     try:
@@ -46,7 +46,7 @@ class Entry(BoardEntry):
         for key, value in keys.items():
             if "pass" in key.lower():
                 raise ValueError(
-                    f"remove {key}. Passwords come from SBCVIRT_PASSWORD or a prompt, never a file"
+                    f"remove {key}. Passwords come from SBCVIRT_PASSWORD or a prompt, never from a file"
                 )
             if key.lower() in ("host", "hostname", "ip", "user", "username", "port"):
                 raise ValueError(f'remove {key}, and write address = "user@host:port"')
@@ -56,7 +56,7 @@ class Entry(BoardEntry):
 
 
 class Inventory:
-    """The boards in `path`, else in `$SBCVIRT_INVENTORY`, else in `boards.toml` where there is one."""
+    """The boards in the file `path`. The default is `$SBCVIRT_INVENTORY`, or `boards.toml` if it exists."""
 
     def __init__(self, path: str | Path | None = None) -> None:
         named = path or os.environ.get("SBCVIRT_INVENTORY")
@@ -71,17 +71,17 @@ class Inventory:
                 raise SbcvirtError(f"{self.path}, board {name}: {error}") from None
 
     def find(self, board: str) -> tuple[str, Entry]:
-        """The name that a board's results carry, and its entry."""
+        """The board's name in the results, and its entry."""
         if board in self.entries:
             return board, self.entries[board]
         if board != "local" and not re.search(r"[@.:]", board) and not ssh_config.is_alias(board):
             error = unknown_name("board", board, [*self.entries, "local"])
-            raise SbcvirtError(f"{error} A host that is not in the inventory is written user@host.")
+            raise SbcvirtError(f"{error} For a board that is not in the inventory, write user@host.")
         ssh_config.split(board)
         return board.rpartition("@")[2], Entry(address=board)
 
     def by_name(self, boards: Iterable[str]) -> dict[str, str]:
-        """Boards to measure, by the names that their results carry. No name may stand for two."""
+        """The boards to measure, by their names in the results. Two boards must not have the same name."""
         named: dict[str, str] = {}
         for board in boards:
             name, entry = self.find(board)
@@ -91,35 +91,39 @@ class Inventory:
                     f'give each a name in {self.path}, as [boards.NAME] with address = "{entry.address}" '
                     "below it, and use those names."
                 )
-            if (namesake := self.entries.get(name, entry)) is not entry and _host(namesake) != _host(entry):
+            if (listed := self.entries.get(name, entry)) is not entry and _host(listed) != _host(entry):
                 raise SbcvirtError(
-                    f"{board} would be called {name} in the results, but {self.path} has that name for "
-                    f"{namesake.address}. Write {name} for that board, or give {board} an entry of its own."
+                    f"{board} would be called {name} in the results, but {self.path} uses that name for "
+                    f"{listed.address}. Write {name} if you mean that board, or add an entry for {board}."
                 )
         return named
 
     def _link(self, name: str, entry: Entry) -> None:
         """Check the other hosts that an entry names."""
         if entry.peer and self.find(entry.peer)[0] == name:
-            raise SbcvirtError("it is its own peer. Name another host.")
+            raise SbcvirtError("it cannot be its own peer. Set `peer` to another host.")
         for role, hosts in (("guest", entry.guests), ("cluster member", entry.cluster)):
             for host in hosts:
                 if host not in self.entries:
                     error = unknown_name(role, host, self.entries)
-                    raise SbcvirtError(f"{error} Give it an entry of its own.")
+                    raise SbcvirtError(f"{error} Add an entry [boards.{host}] with its address.")
         for guest in entry.guests:
             if guest in (name, entry.peer):
-                raise SbcvirtError(f"{guest} cannot be its guest as well. Take it out of `guests`.")
+                raise SbcvirtError(
+                    f"{guest} is this board or its peer, so it cannot be a guest. Remove it from `guests`."
+                )
         for member in entry.cluster:
             if entry.cluster.count(member) > 1 or member in entry.guests:
                 raise SbcvirtError(f"{member} is named twice in `cluster` and `guests`. Name it once.")
         entry._guest_entries = {guest: self.entries[guest] for guest in entry.guests}
+        for guest_entry in entry._guest_entries.values():
+            guest_entry._is_guest = True
         entry._jump_entry = self.entries.get(entry.jump or "")
         hop: Entry | None = entry
         for _ in self.entries:
             if not (hop := self.entries.get(hop.jump or "") if hop else None):
                 return
-        raise SbcvirtError("its jump hosts form a loop. Take `jump` out of one of their entries.")
+        raise SbcvirtError("its jump hosts form a loop. Remove `jump` from one of their entries.")
 
     def _read(self) -> dict[str, Entry]:
         text = read_text(self.path)
@@ -143,7 +147,10 @@ class Inventory:
 
     def _entry(self, name: str, keys: Any) -> Entry:
         if "," in name or name != name.strip() or not name:
-            raise SbcvirtError(f"{self.path}: rename the board {name!r}, without commas or outer spaces.")
+            raise SbcvirtError(
+                f"{self.path}: {name!r} cannot be a board's name. Choose one without commas, and without "
+                "spaces at its start or end."
+            )
         if not isinstance(keys, dict):
             raise SbcvirtError(f"{self.path}: {name} is under [boards]. Each board goes under [boards.NAME].")
         try:
@@ -158,7 +165,7 @@ def _host(entry: Entry) -> tuple[str, int]:
 
 
 def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """The line itself is never shown: it may hold a password."""
+    """How to fix a TOML error. The line itself is never shown, because it may contain a password."""
     number = re.search(r"line (\d+)", str(error))
     line = text.rstrip("\n").split("\n")[: int(number[1]) if number else None][-1]
     if "\\" in line:

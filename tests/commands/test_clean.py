@@ -23,11 +23,11 @@ def test_it_refuses_a_board_in_use_and_removes_what_a_killed_run_left(lab, tmp_p
         run = ("run", study, "--board", board.name, "--inventory", lab.inventory, "--out", tmp_path / "out")
         with Controller(tmp_path / "said", *run) as controller:
             wait_for(lambda: is_running(peer, "sleep 4321"))
-            assert "add --force" in sbcvirt(*clean).error
+            assert f"`sbcvirt clean {board.name} --force --inventory " in sbcvirt(*clean).error
             assert is_running(peer, "sleep 4321")
             controller.send(signal.SIGKILL)
         report = sbcvirt("doctor", board.name, "--inventory", lab.inventory, "--study", study).out
-        assert "guest " in report and "`sbcvirt clean` removes these" in report
+        assert "guest " in report and f"--inventory {lab.inventory}` removes these" in report
 
         with Board(*Inventory(lab.inventory).find("lab-peer")) as host, Session(host, "another") as other:
             removed = sbcvirt(*clean).out
@@ -44,10 +44,10 @@ def test_it_refuses_a_board_in_use_and_removes_what_a_killed_run_left(lab, tmp_p
             "/sys/class/net/theirs0",
             "/var/lib/sbcvirt-notes",
         ]
-        assert sbcvirt(*clean) == ("", "lab-littered had nothing of ours.\n", "")
+        assert sbcvirt(*clean) == ("", "There was nothing to remove on lab-littered.\n", "")
 
 
-def test_force_ends_another_controllers_work(lab):
+def test_force_ends_the_work_of_another_sbcvirt(lab):
     board = lab["lab-busybox"]
     with Board(*Inventory(lab.inventory).find(board.name)) as host:
         Session(host).__enter__().launch("sleep 4322", 60)
@@ -56,7 +56,7 @@ def test_force_ends_another_controllers_work(lab):
         assert not leftovers(board)
 
 
-def test_a_folder_that_is_not_ours_is_left_alone(lab):
+def test_a_folder_that_sbcvirt_did_not_make_is_left_alone(lab):
     with lab.extra("lab-theirs", root="bare") as board:
         board.run("mkdir /var/lib/sbcvirt; echo kept >/var/lib/sbcvirt/thesis")
         assert "was not made by sbcvirt" in sbcvirt("clean", board.name, "--inventory", lab.inventory).error

@@ -1,4 +1,4 @@
-"""The commands that only look."""
+"""`sbcvirt doctor` and `sbcvirt plan`, which change nothing."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ from tests.commands.calling import FILES, sbcvirt, study_needing
 from tests.helpers import cli, inventory_with, measure, probe, study_on
 
 
-def mends_of(report, experiment):
+def fixes_of(report, experiment):
     numbers = re.findall(r"\d+", re.search(rf"^  {experiment} +(.*)", report, re.MULTILINE)[1])
     return " ".join(re.search(rf"^  \[{number}\] +(.*)", report, re.MULTILINE)[1] for number in numbers)
 
@@ -24,10 +24,16 @@ def test_doctor_and_plan_change_nothing(lab, tmp_path):
         where = ("--board", board.name, "--inventory", lab.inventory, "--out", tmp_path / "out")
         plan = sbcvirt("plan", "noronha2018", *where, "--profile", "smoke", "--experiment", "sysbench")
         assert (board.run(FILES), lab["lab-peer"].run(FILES)) == before
-    for line in ("memory +512 MiB", "root +yes", "peer +lab-peer .* 100 Mbit/s", "ours +nothing", "KVM +no"):
+    for line in (
+        "memory +512 MiB",
+        "root access +yes",
+        "peer +lab-peer .* 100 Mbit/s",
+        "left by sbcvirt +nothing",
+        "KVM +no",
+    ):
         assert re.search(f"^  {line}", report, re.MULTILINE)
-    assert re.search(r"system +Debian.*, (32|64)-bit userland, \d+ KiB pages\n", report)
-    assert re.search("health +reads swapping.*cannot read throttling", report)
+    assert re.search(r"OS +Debian.*, (32|64)-bit userland, \d+ KiB pages\n", report)
+    assert re.search("health checks +available: swapping.*not available: throttling", report)
     assert re.search("netperf +native: yes; lxc: yes", report) and "Every experiment can run." in report
     (row,) = csv.DictReader(io.StringIO(plan.out))
     assert list(row.values())[:6] == ["noronha2018", "lab-looked-at", "sysbench", "8", "0", "0"]
@@ -35,17 +41,18 @@ def test_doctor_and_plan_change_nothing(lab, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_doctor_names_every_lack_at_once(lab, tmp_path):
+def test_doctor_names_every_problem_at_once(lab, tmp_path):
     entry = {"user": "nosudo", "peer": None, "guest_addresses": None, "storage": {"ssd": {"path": "/mnt"}}}
     with lab.extra("lab-bare", root="bare"):
         inventory = inventory_with(lab, tmp_path, {"lab-bare": entry})
         report = sbcvirt("doctor", "lab-bare", "--inventory", inventory, "--study", "noronha2018").out
-    mends = mends_of(report, "nuttcp")
-    for lack in ("install nuttcp", "install lxc", "linux-perf", "needs root", "`peer`", "guest_addresses"):
-        assert lack in mends
-    assert "sbcvirt setup" in mends and report.count("install lxc") == 1
-    assert re.search("root +no: sudo wants a password", report)
-    assert re.search("storage ssd +The medium ssd of lab-bare is not there", report)
+    fixes = fixes_of(report, "nuttcp")
+    for problem in ("install nuttcp", "install lxc", "linux-perf", "needs root", "`peer`", "guest_addresses"):
+        assert problem in fixes
+    assert "Run the command below" in fixes and report.count("install lxc") == 1
+    assert report.endswith(f"\n  sbcvirt setup lab-bare --study noronha2018 --inventory {inventory}\n")
+    assert re.search("root access +no: sudo needs a password", report)
+    assert re.search("storage ssd +The medium ssd of lab-bare was not found", report)
 
 
 def test_doctor_counts_the_configurations_that_fit(lab, tmp_path):

@@ -10,7 +10,7 @@ from sbcvirt.support.errors import SbcvirtError
 
 pytestmark = pytest.mark.usefixtures("ssh_home")
 PI = '[boards.pi4]\naddress = "pi@127.0.0.1"\n'
-DOCS = Path(__file__).parents[2] / "docs" / "boards.md"
+DOCS = Path(__file__).parents[2] / "docs" / "reference" / "boards.md"
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def read(tmp_path):
         (PI + 'meter = { kind = "rapl", interval = 0 }', "meter.interval: Input should be greater"),
         (PI + 'meter = { kind = "hwmon", channel = true }', "meter.channel: give a number"),
         (PI + 'meter = { kind = "csv", file = "a.csv" }', "meter: say what it measures"),
-        (PI + 'meter = { kind = "rapl", password = "x" }', "comes from SBCVIRT_PASSWORD_METER_PI4 or a"),
+        (PI + 'meter = { kind = "rapl", password = "x" }', "variable SBCVIRT_PASSWORD_METER_PI4, or"),
         (PI + 'jump = "pi4"', "form a loop"),
         (PI + 'key = "C:\\Users\\me\\id"\n', "Put a Windows path in 'single quotes'"),
         (PI + "workdir = “/data”\n", "left double quotation mark"),

@@ -35,7 +35,7 @@ def test_an_address_cannot_take_the_name_of_another_board(host, boards):
 
 
 def test_an_address_cannot_take_the_name_of_an_entry_for_another_host(host):
-    with pytest.raises(SbcvirtError, match=f"has that name for b@{host}"):
+    with pytest.raises(SbcvirtError, match=f"uses that name for b@{host}"):
         Study("test", boards="me@localhost")
     assert Inventory().by_name(["root@desk"]) == {"desk": "root@desk"}
 

@@ -38,7 +38,7 @@ MAY_STAY = (
     r"module: .*",
     r"sysctl: net\.(netfilter\.|nf_conntrack_max).*",  # they come with their modules
     r"apparmor: (docker-default|containers-default-).*",
-    r"file: /var/lib/docker/.*",  # our image, in the user's Docker
+    r"file: /var/lib/docker/.*",  # sbcvirt's image, in the user's Docker
     r"file: /run/docker/netns/.*",  # which removes an ended container's file a minute later
     r"file: /(run|var/lib)/NetworkManager/.*",  # its own notes on the links that it saw
     r".*(systemd-hostnamed|NetworkManager-dispatcher)\.service.*",  # they start and end by themselves
@@ -92,8 +92,8 @@ def set_up(stock_board):
     assert stock_board.run(f"for name in {ours}; do command -v $name; done", check=False) == ""
     assert stock_board.run("find /var/lib/apt/lists -name '*Packages*'") == ""
     stock_board.run("systemctl is-system-running --wait", timeout=600, check=False)
-    stock_board.run("loginctl enable-linger root")  # or each of our looks starts a systemd of its own
-    stock_board.run("systemctl stop '*.timer'")  # the system's own chores would show in a snapshot
+    stock_board.run("loginctl enable-linger root")  # otherwise each login of the test starts its own systemd
+    stock_board.run("systemctl stop '*.timer'")  # the system's scheduled jobs would show in a snapshot
     before = state(stock_board)
     where = (stock_board.name, "--inventory", stock_board.inventory)
     done = cli("setup", *where, "--study", "overhead", "--yes")
@@ -117,7 +117,7 @@ def test_it_has_what_real_boards_have(board):
 
 def test_setup_tries_each_container_and_leaves_nothing_running(board, set_up):
     said, before = set_up
-    assert re.findall(r"Trying one (\w+) guest", said) == PLATFORMS[1:]
+    assert re.findall(r"Starting one (\w+) guest", said) == PLATFORMS[1:]
     assert "sbcvirt setup" not in said.replace("`sbcvirt setup` does not", "")
     assert changes(board, before, "process|enabled|link|route|connection|firewall|sysctl|cgroup") == []
 

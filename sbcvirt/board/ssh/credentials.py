@@ -1,4 +1,4 @@
-"""The keys and passwords to offer a host: first all that need no prompt."""
+"""The keys and passwords to try on a host. Those that need no prompt come first."""
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
@@ -12,7 +12,7 @@ from sbcvirt.board.ssh.ssh_config import Target
 
 
 class Credentials:
-    """`owner` names the host's secrets. A jump host never gets the password that is meant for boards."""
+    """`owner` is the name in the host's password variables. A jump host never gets SBCVIRT_PASSWORD."""
 
     def __init__(self, owner: str, target: Target, key: Path | None, *, is_jump: bool, prompt: bool) -> None:
         self._owner, self._target, self._is_jump, self._prompt = owner, target, is_jump, prompt
@@ -20,7 +20,7 @@ class Credentials:
         self.problems: list[str] = []
 
     def offers(self, methods: list[str]) -> Generator[paramiko.PKey | str, None, None]:
-        """Asking for the next one means that the last was refused."""
+        """Yield keys and passwords. If the caller asks for another, the last one was refused."""
         locked: list[Path] = []
         if "publickey" in methods:
             yield from self._ready_keys(locked)
@@ -29,18 +29,20 @@ class Credentials:
         if takes_password and password:
             yield password
         for file in locked:
-            for passphrase in self._typed("PASSPHRASE", f"Passphrase of {file} (empty: skip it): "):
+            for passphrase in self._typed("PASSPHRASE", f"Passphrase of {file} (Enter skips this key): "):
                 if key := _load(file, passphrase):
                     yield key
                     secrets.forget("PASSPHRASE", self._owner)
                     break
             else:
                 variable = secrets.variable("PASSPHRASE", self._owner)
-                self.problems.append(f"{file} is locked: put its passphrase in {variable}.")
+                self.problems.append(
+                    f"The key {file} needs a passphrase. Put it in the environment variable {variable}."
+                )
         if takes_password:
             yield from self._typed("PASSWORD", f"Password of {self._target}: ")
         else:
-            self.problems.append("It takes no passwords.")
+            self.problems.append("This SSH server does not accept passwords, so you need a key.")
 
     def _typed(self, kind: str, question: str) -> Iterator[str]:
         return secrets.answers(kind, self._owner, question) if self._prompt else iter(())
@@ -58,7 +60,7 @@ class Credentials:
                     if not (key := _load(file, passphrase) if passphrase else None):
                         locked.append(file)
                 elif not key:
-                    self.problems.append(f"{file} is no RSA, ECDSA or Ed25519 private key of OpenSSH.")
+                    self.problems.append(f"{file} is not an OpenSSH private key (RSA, ECDSA or Ed25519).")
                 if key:
                     yield key
             if not self._target.identities_only:
@@ -69,13 +71,13 @@ def _load(file: Path, passphrase: str | None) -> paramiko.PKey | None:
     secret: Any = passphrase.encode() if passphrase else None  # paramiko's stubs say str; it needs bytes
     try:
         return paramiko.PKey.from_path(file, secret)
-    except Exception:  # paramiko lets through whatever its parsers raise
+    except Exception:  # paramiko's parsers can raise any exception
         return None
 
 
 def _is_locked(file: Path) -> bool:
     try:
-        paramiko.RSAKey.from_private_key_file(str(file))  # it meets the lock before the kind of key
+        paramiko.RSAKey.from_private_key_file(str(file))  # this checks for encryption before the key type
     except Exception as error:
         return isinstance(error, paramiko.PasswordRequiredException)
     return False

@@ -1,4 +1,4 @@
-"""Check a host's key against known_hosts. Left alone, Fabric accepts any key."""
+"""Check a host's key against known_hosts. By default, Fabric accepts any key."""
 
 import hmac
 import sys
@@ -18,7 +18,7 @@ from sbcvirt.support.text import read_text
 
 
 class HostKeyRefused(SbcvirtError):
-    """Waiting and trying again must never get round this."""
+    """The key is not trusted. This is no LinkLost, because sbcvirt must never retry after it."""
 
 
 class _Known(NamedTuple):
@@ -39,7 +39,7 @@ class HostKeyCheck(paramiko.MissingHostKeyPolicy):
         self._known = [found for file in files for found in _entries(file, target.key_name)]
 
     def transport(self, *arguments: Any, **options: Any) -> paramiko.Transport:
-        """A transport that asks first for the kinds of key that we can check."""
+        """A transport that asks first for the key types that known_hosts has for this host."""
         transport = paramiko.Transport(*arguments, **options)
         known = {entry.kind for entry in self._known if not entry.marker and not self._pinned}
         if "ssh-rsa" in known:
@@ -53,28 +53,34 @@ class HostKeyCheck(paramiko.MissingHostKeyPolicy):
         shown = f"{key.get_name()} {key.fingerprint}"
         trusted = [entry for entry in self._known if not entry.marker]
         if any(entry.marker == "@revoked" and entry.key == key.get_base64() for entry in self._known):
-            raise HostKeyRefused(f"The host key of {name} ({shown}) is revoked. Give the board a new one.")
+            raise HostKeyRefused(
+                f"The host key of {name} ({shown}) is revoked in known_hosts. Create a new host key there."
+            )
         if self._pinned == key.fingerprint:
             return
         if not self._pinned and any(entry.key == key.get_base64() for entry in trusted):
             return
         if self._pinned or trusted:
-            mend = (
-                "correct host_key in the inventory"
+            fix = (
+                f'put host_key = "{key.fingerprint}" in the inventory.'
                 if self._pinned
-                else "run: " + call("ssh-keygen", "-R", name, "-f", trusted[0].file).strip()
+                else "remove the old key. To do that, run: "
+                + call("ssh-keygen", "-R", name, "-f", trusted[0].file).strip()
             )
             raise HostKeyRefused(
-                f"The host key of {name} has changed: it is now {shown}. Another machine may be answering. "
-                f"If you reinstalled the board, {mend}"
+                f"The host key of {name} has changed: it is now {shown}. Another machine may be using "
+                f"this address, so sbcvirt did not log in. If you reinstalled the board, {fix}"
             )
+        new = f"The host key of {name} is new: {shown}."
+        question = f"{new} This is normal at the first login.\nDo you trust this key?"
         if self._target.accepts_new_keys:
-            print(f"{name} is new. Trusting its key {shown}, as ssh_config says.", file=sys.stderr)
-        elif not (self._prompt and secrets.agrees(f"{name} is new. Trust its key {shown}?")):
-            whose, where = ("jump host", "its own entry of ") if self._is_jump else ("board", "")
+            print(f"{new} It is accepted, because your SSH configuration allows new keys.", file=sys.stderr)
+        elif not (self._prompt and secrets.agrees(question)):
+            whose = "jump host" if self._is_jump else "board"
             raise HostKeyRefused(
-                f"The host key of {name} is new: {shown}. If that is the {whose}'s, accept it by running "
-                f'sbcvirt in a terminal, or put host_key = "{key.fingerprint}" in {where}the inventory.'
+                f"{new} It was not accepted. If it is the {whose}'s key, run the same command in a terminal "
+                f'and answer y, or put host_key = "{key.fingerprint}" in the {whose}\'s entry in the '
+                "inventory."
             )
         self._store(f"{name} {key.get_name()} {key.get_base64()}\n")
 
@@ -86,7 +92,10 @@ class HostKeyCheck(paramiko.MissingHostKeyPolicy):
             with file.open("ab") as stream:
                 stream.write(b"\n" * unfinished + line.encode())
         except OSError as error:
-            raise HostKeyRefused(f"Cannot store a host key in {file}: {error}. Mend that file.") from None
+            raise HostKeyRefused(
+                f"Cannot store the host key in {file}: {error}. Make that file writable, and run the same "
+                "command again."
+            ) from None
 
 
 def _entries(file: Path, name: str) -> Iterator[_Known]:

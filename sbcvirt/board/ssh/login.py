@@ -1,6 +1,7 @@
 """Open a Fabric connection: jump hosts, checked host keys, and key, agent or password login."""
 
 import logging
+import shlex
 import socket
 from contextlib import closing, suppress
 from typing import Any
@@ -19,7 +20,7 @@ from sbcvirt.support.errors import LinkLost, SbcvirtError
 CONNECT_SECONDS = 15
 _MOST_HOPS = 8
 
-# paramiko logs a traceback for every dropped link; we report those ourselves.
+# paramiko logs a traceback for every dropped link, but sbcvirt has its own message for that.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 logging.getLogger("paramiko").propagate = False
 
@@ -33,14 +34,14 @@ def connect(name: str, entry: BoardEntry, hops: list[fabric.Connection], *, prom
     route = [_Hop(name, entry, prompt, is_jump=False)]
     while jump := route[0].jump_host():
         if len(route) > _MOST_HOPS:
-            raise SbcvirtError(f"The jump hosts of {name} form a loop. Mend ProxyJump in ssh_config.")
+            raise SbcvirtError(f"The jump hosts of {name} form a loop. Fix ProxyJump in ~/.ssh/config.")
         route.insert(0, _Hop(*jump, prompt, is_jump=True))
     for hop in route:
         hops.append(hop.log_in(hops[-1] if hops else None))
 
 
 class _AskMethods:
-    """A paramiko authentication strategy that only asks what the server takes."""
+    """A paramiko authentication strategy that only asks which login methods the server accepts."""
 
     def __init__(self, user: str) -> None:
         self._user = user
@@ -52,7 +53,7 @@ class _AskMethods:
         try:
             return list(transport.auth_none(self._user))  # a new OpenWrt has no password
         except paramiko.BadAuthenticationType as refusal:
-            # paramiko would sign with SHA-2 even for a server that shows no sign of knowing it.
+            # paramiko would sign with SHA-2 even if the server does not announce that it supports it.
             if transport.host_key_type == "ssh-rsa" or "server-sig-algs" not in transport.server_extensions:
                 transport.disabled_algorithms = {"pubkeys": ["rsa-sha2-512", "rsa-sha2-256"]}
             return refusal.allowed_types
@@ -81,14 +82,23 @@ class _Hop:
             return self._log_in(gateway)
         except IncompatiblePeer as error:
             raise SbcvirtError(
-                f"We share no algorithm with {self._title} ({error}). Enable a common one in its SSH server."
+                f"sbcvirt and {self._title} share no algorithm for SSH ({error}). Update its SSH server, or "
+                "enable more algorithms there."
             ) from None
         except (paramiko.SSHException, OSError, EOFError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or str(error) or "the connection closed"
             raise LinkLost(
                 f"Cannot reach {self._title} at {self._target} ({cause}). "
-                "Check that it is on, and that ssh reaches it."
+                "Check that it is switched on, that the address is right, and that SSH is enabled on it."
+                f"{self._how_to_test()}"
             ) from None
+
+    def _how_to_test(self) -> str:
+        if self._entry.jump or self._entry.ssh_config:
+            return ""  # plain ssh does not read the inventory, so it would take another route
+        user, host, port = ssh_config.split(self._entry.address)
+        words = ["ssh", *(["-p", str(port)] if port else []), f"{user}@{host}" if user else host]
+        return f" To test that, run `{shlex.join(words)}`."
 
     def _log_in(self, gateway: fabric.Connection | None) -> fabric.Connection:
         target, key = self._target, self._entry.key
@@ -106,16 +116,17 @@ class _Hop:
                     if _accepts(connection.transport, target.user, offer):
                         return connection
             raise LoginRefused(
-                f"The login of {target} was refused by {self._title}. Name a key in the inventory, load one "
-                f"with ssh-add, or put the right password in {secrets.variable('PASSWORD', self._owner)}."
-                + "".join(f" {problem}" for problem in credentials.problems)
+                f"The login of {target} was refused by {self._title}. Check the user name and the "
+                "password. Without a terminal, put the password in the environment variable "
+                f"{secrets.variable('PASSWORD', self._owner)}. To use a key, load it with `ssh-add`, or set "
+                'key = "PATH" in the inventory.' + "".join(f" {problem}" for problem in credentials.problems)
             )
         except BaseException:
             connection.client.close()
             raise
 
     def _open(self, gateway: fabric.Connection | None) -> tuple[fabric.Connection, list[str]]:
-        """A connection whose host key is checked, and the ways to log in on it."""
+        """Connect and check the host key. Returns the connection and the login methods that it accepts."""
         entry, target = self._entry, self._target
         files = [entry.known_hosts] if entry.known_hosts else target.known_hosts
         check = HostKeyCheck(target, files, entry.host_key, prompt=self._prompt, is_jump=self._is_jump)
@@ -150,7 +161,7 @@ def _accepts(transport: paramiko.Transport, user: str, offer: paramiko.PKey | st
         else:
             transport.auth_publickey(user, offer)
     except (paramiko.SSHException, OSError, EOFError) as error:
-        # paramiko has one exception for a refusal and for silence.
+        # paramiko raises the same exception for a refusal and for a timeout.
         if "timeout" in str(error):
             raise
     return transport.is_authenticated()

@@ -1,4 +1,4 @@
-"""Run an ssh_config ProxyCommand. paramiko's own has no shell, and spins for good once the command ends."""
+"""Run an ssh_config ProxyCommand. paramiko's version uses no shell, and loops forever when it ends."""
 
 import socket
 import subprocess
@@ -20,7 +20,7 @@ def start(command: str) -> socket.socket:
         stdout=subprocess.PIPE,
         bufsize=0,
         env=secrets.without_secrets(),
-        start_new_session=True,  # the link must outlive Ctrl-C, to clean up
+        start_new_session=True,  # the connection must survive Ctrl-C, so that sbcvirt can clean up
     )
     stdin, stdout = process.stdin, process.stdout
     assert stdin and stdout

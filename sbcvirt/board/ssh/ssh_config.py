@@ -1,4 +1,4 @@
-"""Resolve an address as OpenSSH would. Fabric's own reading misses `Include` and `ProxyJump none`."""
+"""Resolve an address as OpenSSH would. Fabric's parser ignores `Include` and `ProxyJump none`."""
 
 import getpass
 import glob
@@ -45,23 +45,23 @@ def split(address: str) -> tuple[str | None, str, int | None]:
     found = _ADDRESS.fullmatch(address)
     if not found or not 0 < int(found["port"] or 22) < 65536:
         raise SbcvirtError(
-            "That is not a board's address. Write user@host or user@host:port, with an IPv6 address in "
-            "[brackets] and never a password."
+            "That is not a board's address. Write user@host or user@host:port, as in pi@raspberrypi.local. "
+            "Put an IPv6 address in [brackets], and do not include a password."
             + ("" if ":" in address.rpartition("@")[0] else f" You wrote {address!r}.")
         )
     return found["user"], found["ipv6"] or found["host"], int(found["port"]) if found["port"] else None
 
 
 def is_alias(name: str) -> bool:
-    """Whether ssh_config leads `name` anywhere that it does not lead every host."""
+    """Whether ssh_config has settings for `name` that differ from those for any other host."""
 
-    def particulars(host: str) -> dict[str, list[str]]:
+    def settings_for(host: str) -> dict[str, list[str]]:
         options = _options(None, host, None, None)
         if options["hostname"][0].lower() == host.lower():
             del options["hostname"]
         return {key: options[key] for key in _DESTINATION if key in options}
 
-    return bool(_ADDRESS.fullmatch(name)) and particulars(name) != particulars("sbcvirt-no-such-alias")
+    return bool(_ADDRESS.fullmatch(name)) and settings_for(name) != settings_for("sbcvirt-no-such-alias")
 
 
 def resolve(address: str, config: Path | None = None) -> Target:
@@ -110,7 +110,7 @@ def _options(user: str | None, host: str, port: int | None, config: Path | None)
         env=secrets.without_secrets(),
     )
     if done.returncode:
-        raise SbcvirtError(f"ssh cannot read its configuration: {last_words(done.stderr)}. Mend that file.")
+        raise SbcvirtError(f"ssh cannot read its configuration: {last_words(done.stderr)}. Fix that file.")
     options: dict[str, list[str]] = {}
     for line in done.stdout.splitlines():
         key, _, value = line.partition(" ")
@@ -122,7 +122,7 @@ def _options_without_ssh(host: str, config: Path | None) -> dict[str, list[str]]
     try:
         found = paramiko.SSHConfig.from_text(_with_includes(config) if config else "").lookup(host)
     except (paramiko.SSHException, ValueError) as error:
-        raise SbcvirtError(f"Cannot read {config}: {error}. Mend that file.") from None
+        raise SbcvirtError(f"Cannot read {config}: {error}. Fix that file.") from None
     defaults = {"identityfile": [f"~/.ssh/id_{kind}" for kind in ("ed25519", "ecdsa", "rsa")]}
     return defaults | {key: v if isinstance(v, list) else [v] for key, v in found.items() if v}
 

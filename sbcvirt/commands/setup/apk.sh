@@ -20,7 +20,7 @@ wanted_lists() {
         { print $NF ($NF ~ /\.adb$/ ? "" : "/" arch "/APKINDEX.tar.gz") }' "$store/repositories"
 }
 
-# A step reads "(1/2) Installing NAME (VERSION)". It names no repository, so each is offered.
+# A step reads "(1/2) Installing NAME (VERSION)". It names no repository, so every one is tried.
 wanted() {
     steps=$(our_apk add --simulate "$@") || return
     printf '%s\n' "$steps" | sed -n 's/^([ 0-9/]*) [A-Za-z]*ing \([^ @]*\).*[( ]\([^ ()]*\))$/\1-\2.apk/p' |

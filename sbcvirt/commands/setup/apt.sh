@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154,SC2016
-# apt, with sources, lists and downloads of our own: the board's are only read. See packages.sh.
+# apt, with sbcvirt's own sources, lists and downloads. Those of the board are not changed. See packages.sh.
 
 our_apt() {
     DEBIAN_FRONTEND=noninteractive APT_LISTCHANGES_FRONTEND=none NEEDRESTART_SUSPEND=1 \
@@ -37,7 +37,7 @@ END
     ! $offline || echo 'Acquire::Max-FutureTime "2000000000"; Acquire::By-Hash "no";' >>apt.conf
 }
 
-# our_sources FILE: its sources with non-free beside main. A source that has none only draws a warning.
+# our_sources FILE: its sources, with non-free added to main. A source without non-free only causes a warning.
 our_sources() {
     [ ! -f "$1" ] || awk -v offline="$offline" '
         /^[ \t]*(#|deb-src|deb.*cdrom:)/ { next }
@@ -62,7 +62,7 @@ wanted_lists() {
         sed 's#\(.*\)/InRelease$#& \1/Release\n\1/Release.gpg#; s#\(.*/Packages\)\.xz$#& \1.gz \1.bz2 \1#'
 }
 
-# chosen PACKAGE...: of the alternatives `A|B`, the first that our lists have, or else the last.
+# chosen PACKAGE...: of the alternatives `A|B`, the first that the package lists have, or else the last.
 chosen() {
     for names; do
         while [ "${names#*|}" != "$names" ] && ! is_offered "${names%%|*}"; do names=${names#*|}; done
@@ -87,7 +87,7 @@ add() {
     # shellcheck disable=SC2046
     set -- $(chosen "$@")
     steps=$(our_apt -qq install --simulate -- "$@") || return
-    # An upgrade names the old version in square brackets; its services are not ours to switch off.
+    # An upgrade names the old version in square brackets. The services of such a package are left as they are.
     printf '%s\n' "$steps" | awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }' >>"$store/new"
     if [ ! -e /usr/sbin/policy-rc.d ] && [ ! -L /usr/sbin/policy-rc.d ]; then
         note_undo 1-setting-policy rm -f /usr/sbin/policy-rc.d
@@ -102,7 +102,7 @@ services() {
         grep -E '^/etc/init\.d/.|/systemd/system/[^/@]*\.(service|socket|timer)$'
 }
 
-# kernel_packages PACKAGE: it and, of all that it depends on, the parts of the kernel itself.
+# kernel_packages PACKAGE: that package, and those of its dependencies that are parts of the kernel.
 kernel_packages() {
     printf '%s\n' "$1"
     for part in $(apt-cache -c "$store/apt.conf" depends --important "$1" |
@@ -135,7 +135,7 @@ unpack_kernel() (
     done
     for modules in tree/lib/modules/*; do
         image=tree/boot/vmlinuz-${modules##*/}
-        [ -f "$image" ] || cp "$modules/vmlinuz" "$image" || fail "it holds no kernel."
+        [ -f "$image" ] || cp "$modules/vmlinuz" "$image" || fail "the package contains no kernel."
         depmod -b "$PWD/tree" "${modules##*/}" || exit
     done
     sync -f tree && rm -rf "$work/kernel" && mv tree "$work/kernel"

@@ -1,4 +1,4 @@
-"""Turn on the memory cgroup, which Raspberry Pi OS boots without."""
+"""Turn on the memory cgroup, which is off by default in Raspberry Pi OS."""
 
 import time
 from contextlib import suppress
@@ -26,18 +26,23 @@ def enable_memory_cgroup(board: Board, file: str) -> None:
         script = library + shell.call("add_arguments", file, backup, ARGUMENTS)
         session.step(f"edit {file}", script, gentle=True)
     if board.entry.address == "local":
-        raise SbcvirtError(f"{file} is ready. Reboot this machine yourself, then run `sbcvirt setup` again.")
+        raise SbcvirtError(
+            f"{file} was edited, but sbcvirt never reboots your own computer. Reboot it yourself."
+        )
     with suppress(LinkLost):
         board.run(library + "reboot_soon")
     try:
         _await_new_boot(board)
     except LinkLost as error:
-        raise BoardGone(f"{error} If it does not boot, put {backup} back on its card.") from None
+        raise BoardGone(
+            f"{error} If the board does not boot, put its SD card in your computer, and copy "
+            f"cmdline.txt{BACKUP_SUFFIX} over cmdline.txt on the boot partition."
+        ) from None
     board.refresh()
     if "memory" not in board.facts.controllers:
         raise SbcvirtError(
             f"The memory cgroup of {board.name} is still off. Check that /proc/cmdline has {ARGUMENTS}, and "
-            f"that the kernel has CONFIG_MEMCG. {backup} is the file as it was."
+            f"that the kernel has CONFIG_MEMCG. The original file is saved as {backup}."
         )
 
 
@@ -47,4 +52,4 @@ def _await_new_boot(board: Board) -> None:
         time.sleep(2)
         if board.reconnect(patience) != old:
             return
-    raise SbcvirtError(f"{board.name} did not reboot. Restart it yourself, then run `sbcvirt setup` again.")
+    raise SbcvirtError(f"{board.name} did not reboot. Reboot it yourself.")

@@ -11,17 +11,17 @@ find_cmdline() {
 # add_arguments FILE BACKUP ARGUMENTS: the firmware reads only the first line, so it must stay one.
 add_arguments() {
     line=$(tr -d '\r' <"$1" | grep '[^[:space:]]')
-    [ "$(printf '%s' "$line" | grep -c '')" = 1 ] || fail "$1 is not one line. Add $3 to it yourself."
+    [ "$(printf '%s' "$line" | grep -c '')" = 1 ] || fail "$1 is not one line. Add $3 to its first line yourself, and reboot."
     new=$(printf '%s\n' "$line" | awk -v added="$3" '{
         for (i = 1; i <= NF; i++)
             if ($i != "cgroup_disable=memory" && !index(" " added " ", " " $i " ")) printf "%s ", $i
         print added }')
     [ "$new" != "$line" ] || return 0
-    # Whenever the power goes, the board must find a whole file.
+    # The file must be complete even if the power fails at any moment.
     cp "$1" "$2" && printf '%s\n' "$new" >"$1.new" && sync && mv "$1.new" "$1" && sync
 }
 
 reboot_soon() {
-    command -v reboot >/dev/null || fail "it has no reboot command. Restart it yourself."
+    command -v reboot >/dev/null || fail "there is no reboot command. Reboot the board yourself."
     (trap '' HUP && sleep 1 && reboot) </dev/null >/dev/null 2>&1 &
 }

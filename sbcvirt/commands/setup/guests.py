@@ -1,4 +1,4 @@
-"""The end of `sbcvirt setup`: deliver our tools, build the guests' system, and see that guests start."""
+"""The end of `sbcvirt setup`: send sbcvirt's tools, build the guests' root folder, and test each platform."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ Say = Callable[[str], None]
 
 
 def build_and_try(site: Site, layouts: Sequence[Layout], say: Say) -> list[str]:
-    """On the board, its peer and its cluster. Returns why guests did not start."""
+    """Do this on the board, its peer and its cluster. Returns an error for each guest that did not start."""
     if for_peer := {s.tool.program: s for layout in layouts for s in layout.peer_tools if s.files}:
         with Session(site.peer, site.board.name) as peer:
             for supply in for_peer.values():
@@ -36,7 +36,7 @@ def build_and_try(site: Site, layouts: Sequence[Layout], say: Say) -> list[str]:
 
 def _build(session: Session, layouts: Sequence[Layout], say: Say) -> None:
     programs = sorted({program for layout in layouts for program in layout.programs})
-    # VMs last: their disk is a copy of the root folder, which each platform may add to.
+    # VMs come last, because their disk is a copy of the root folder, which other platforms add to.
     for platform in sorted(dict.fromkeys(x.platform for x in layouts), key=lambda p: isinstance(p, Machine)):
         if platform.space(programs):
             what = "VMs' disks" if isinstance(platform, Machine) else "guests' root folder"
@@ -48,12 +48,12 @@ def _build(session: Session, layouts: Sequence[Layout], say: Say) -> None:
 def _try_each_platform(session: Session, layouts: Sequence[Layout], say: Say) -> list[str]:
     failures = []
     for platform in dict.fromkeys(x.platform for x in layouts if x.platform.starts_guests):
-        plainest = min(
+        simplest = min(
             (x for x in layouts if x.platform is platform), key=lambda x: len(x.configuration.factors)
         )
-        guest = replace(plainest.guests[0], network=None, address=None, ports=())
-        one = Guests(session, replace(plainest, guests=[guest], lan=None, members=()))
-        say(f"Trying one {plainest.configuration.platform} guest on {session.board.name}.")
+        guest = replace(simplest.guests[0], network=None, address=None, ports=())
+        one = Guests(session, replace(simplest, guests=[guest], lan=None, members=()))
+        say(f"Starting one {simplest.configuration.platform} guest on {session.board.name} as a test.")
         try:
             one.start()
         except (StepFailed, Unavailable) as error:

@@ -1,4 +1,4 @@
-"""Download files for a host with no internet, and send them over SSH. The host checks them itself."""
+"""Download files for a host with no internet, and send them over SSH. The host verifies them itself."""
 
 import posixpath
 from urllib.parse import unquote
@@ -10,14 +10,14 @@ from sbcvirt.board.session import Session
 from sbcvirt.support import shell
 
 _TIMEOUT = 30
-# It must not wait as a server's Retry-After asks, which may be for hours.
+# A server's Retry-After header is ignored, because it may ask for a wait of hours.
 _RETRIES = urllib3.Retry(
     connect=2, read=2, status=2, other=2, status_forcelist=range(500, 600), respect_retry_after_header=False
 )
 
 
 class OfflineMirror:
-    """A folder on the host that stands in for its package sources."""
+    """A folder on the host that replaces its package sources."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -27,7 +27,7 @@ class OfflineMirror:
         self.sent = 0
 
     def fetch(self, wanted: str) -> bool:
-        """Of the mirror's paths on each line, fetch the first that exists. Returns whether any was new."""
+        """Each line has alternative paths. Fetch the first that exists. Returns whether any line was new."""
         new = [line for line in dict.fromkeys(wanted.splitlines()) if line not in self._asked]
         self._asked.update(new)
         for line in new:
@@ -59,13 +59,13 @@ class OfflineMirror:
                 return None
             cause = response.reason
         self.errors[server] = (
-            f"This computer cannot download from {server} ({cause}). Connect it to the internet, or set "
-            f"{scheme}_proxy."
+            f"Your computer cannot download from {server} ({cause}). Connect it to the internet, or set the "
+            f"environment variable {scheme}_proxy."
         )
         return None
 
     def _send(self, path: str, data: bytes) -> None:
-        # A send that a lost link cut short may still be writing, so each try gets a new file.
+        # An upload on a lost connection may still be writing, so each attempt uses a new file.
         script = shell.call("mkdir", "-p", posixpath.dirname(path)) + shell.call("rm", "-f", path)
         self._session.run(f"{script}cat >{shell.word(path)}", data=data, seconds=1800)
         self.sent += len(data)

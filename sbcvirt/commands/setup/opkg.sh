@@ -23,7 +23,7 @@ update() {
     our_opkg update
 }
 
-# asked_by ARGUMENT...: opkg stops at the first file that it lacks, so the controller asks again.
+# asked_by ARGUMENT...: opkg stops at the first missing file, so sbcvirt calls this repeatedly.
 asked_by() {
     : >"$store/asked"
     our_opkg "$@" >&2

@@ -1,4 +1,4 @@
-"""Install packages on a host. Where it has no internet, this computer downloads for it."""
+"""Install packages on a host. If the host has no internet, your computer downloads them for it."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from sbcvirt.support import shell
 from sbcvirt.support.errors import SbcvirtError
 
 _LIST_SECONDS = 1800
-_INSTALL_SECONDS = 7 * 86400  # in effect none: a deadline would end dpkg half-way
+_INSTALL_SECONDS = 7 * 86400  # no real limit, because dpkg must not be killed halfway
 
 
 def check_name(package: str) -> str:
@@ -21,24 +21,24 @@ def check_name(package: str) -> str:
 
 
 class Task(NamedTuple):
-    """What to do with packages, by the shell functions that list its downloads and carry it out."""
+    """A task: its progress message, and the shell functions that list its downloads and run it."""
 
     doing: str
     wanted: str
     action: str
 
 
-INSTALL = Task("Installing", "wanted", "install_packages")
+INSTALL = Task("Installing the packages", "wanted", "install_packages")
 UNPACK_KERNEL = Task("Unpacking a kernel for VMs", "wanted_kernel", "fetch_kernel")
 
 
 def obtain(
     session: Session, task: Task, packages: Sequence[str], offline: bool, say: Callable[[str], None]
 ) -> dict[str, str]:
-    """Returns the packages for which it failed, each with the cause."""
+    """Run the task. Returns the packages for which it failed, each with the cause."""
     name = session.board.name
     if not offline:
-        say(f"{task.doing} on {name}.")
+        say(f"{task.doing} on {name}. This can take several minutes.")
         manager = _Manager(session, say, offline=False)
         complaint = manager.update()
         # One dead source fails the update, while the others may have all that is needed.
@@ -47,7 +47,7 @@ def obtain(
             return failed
         say(f"{name} cannot read its package sources: {complaint}")
         packages = list(failed)
-    say(f"Downloading here for {name}.")
+    say(f"Downloading the packages on your computer, to send them to {name}.")
     manager, mirror = _Manager(session, say, offline=True), OfflineMirror(session)
     manager.gather(mirror, "wanted_lists")
     complaint = manager.update()
@@ -72,11 +72,14 @@ class _Manager:
         session.step("read the package sources", self._library + "open_store")
 
     def update(self) -> str:
-        """Returns its complaint, if it fails."""
+        """Read the package lists. Returns the error message if that fails."""
         outcome = self._session.job(self._library + "update", _LIST_SECONDS)
         if outcome.status() == 0:
             return ""
-        return shell.last_words(outcome.text("err") or outcome.text("out")) or "it gave no answer"
+        return (
+            shell.last_words(outcome.text("err") or outcome.text("out"))
+            or "the package manager printed no reason"
+        )
 
     def gather(self, mirror: OfflineMirror, *command: str) -> None:
         """Fetch what `command` asks for, until it asks for nothing new."""
@@ -89,8 +92,8 @@ class _Manager:
         try:
             outcome = self._session.step("install packages", script, _INSTALL_SECONDS, gentle=True)
         except KeyboardInterrupt:
-            # Just leave: a parting sweep would wait for the job, then meet the next session's files.
+            # Only disconnect. A clean-up would wait for the job, and then remove the next session's files.
             self._session.board.close()
-            self._say(f"The installation finishes by itself on {self._session.board.name}.")
+            self._say(f"The installation continues on {self._session.board.name}, and finishes by itself.")
             raise
         return {package: cause.strip() for package, cause in shell.pairs(outcome.text("failed")).items()}

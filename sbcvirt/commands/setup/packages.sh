@@ -2,14 +2,14 @@
 # Install packages. Needs jobs.sh, undo.sh and the package manager's own file, which has:
 #   configure        get ready, to read $mirror if $offline is true
 #   update           read the package lists
-#   wanted_lists     the files that `update` needs in $mirror, one a line, other names for it beside it
+#   wanted_lists     the files that `update` needs in $mirror, one on each line, with its alternative names
 #   wanted P...      the same for `add`
 #   add P...         install
 #   services         the init scripts and systemd units that may be new since `configure`
 
-# apt's and apk's source lists cannot hold every name that a workdir may have, so they get a link.
+# apt's and apk's source lists cannot contain every character of a workdir's name, so they use a symlink.
 store=$spool/packages
-# The controller's copy of SCHEME://HOST/PATH is $mirror/SCHEME/HOST/PATH.
+# The uploaded copy of SCHEME://HOST/PATH is $mirror/SCHEME/HOST/PATH.
 mirror=$store/mirror
 
 open_store() {
@@ -44,7 +44,7 @@ gist() {
 install_packages() {
     together_or_alone add "$@" >/dev/null
     services | while IFS= read -r service; do switch_off "$service"; done >/dev/null 2>&1
-    # The controller may have left, so do not wait for it to clear up.
+    # The user may have pressed Ctrl-C, so this job cleans up by itself.
     rm -rf "${scratch:?}/packages"
     restore
 }
@@ -57,7 +57,7 @@ new_init_scripts() {
     init_scripts | grep -vxFf "$store/init-scripts"
 }
 
-# switch_off FILE: stop a service that came with our packages, and keep it from starting at boot.
+# switch_off FILE: stop a service that came with the new packages, and keep it from starting at boot.
 switch_off() {
     name=${1##*/}
     [ ! -d /run/systemd/system ] || systemctl stop "$name"

@@ -31,7 +31,7 @@ def knowing(lab, known):
 
 
 @pytest.mark.parametrize("hashed", [False, True])
-def test_changed_key_is_refused_and_the_mend_works(knowing, known, ssh_home, hashed):
+def test_changed_key_is_refused_and_the_fix_works(knowing, known, ssh_home, hashed):
     found = knowing("{host} {wrong}\n")
     if hashed:
         subprocess.run(["ssh-keygen", "-H", "-f", known], check=True, capture_output=True)
@@ -96,7 +96,7 @@ def test_lines_that_do_not_vouch_for_the_host(knowing, text):
 
 def test_pinned_key_decides_alone(lab, knowing):
     assert who(knowing("{host} {wrong}", host_key=fingerprint(lab["lab-debian"].host_key))) == ROOT
-    with pytest.raises(HostKeyRefused, match="correct host_key in the inventory"):
+    with pytest.raises(HostKeyRefused, match=r'reinstalled the board, put host_key = "SHA256:.*" in the inv'):
         who(knowing("{host} {right}", host_key=fingerprint(lab["lab-peer"].host_key)))
 
 

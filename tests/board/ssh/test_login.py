@@ -87,7 +87,7 @@ def test_other_kinds_of_key_with_a_passphrase(lab, tmp_path, monkeypatch, option
 
 def test_locked_key_names_its_variable(lab, locked_key, monkeypatch):
     monkeypatch.setenv("SBCVIRT_PASSPHRASE", "wrong")
-    with pytest.raises(LoginRefused, match="locked: put its passphrase in SBCVIRT_PASSPHRASE_PI"):
+    with pytest.raises(LoginRefused, match=r"needs a passphrase\. Put it in .* SBCVIRT_PASSPHRASE_PI"):
         who(entry(lab, key=locked_key))
     monkeypatch.setenv("SBCVIRT_PASSPHRASE_PI", "open sésame")
     assert who(entry(lab, key=locked_key)) == "root@lab-debian"
@@ -102,7 +102,9 @@ def test_passphrase_is_asked_until_right_and_then_kept(lab, locked_key):
 
 def test_file_that_is_no_key(lab, tmp_path):
     (tmp_path / "key.ppk").write_text("PuTTY-User-Key-File-3: ssh-ed25519\n", encoding="utf-8")
-    with pytest.raises(LoginRefused, match=r"key\.ppk is no RSA.*takes no passwords"):
+    with pytest.raises(
+        LoginRefused, match=r"key\.ppk is not an OpenSSH private key.*does not accept passwords"
+    ):
         who(entry(lab, "lab-busybox", key=tmp_path / "key.ppk"))
 
 
@@ -277,7 +279,7 @@ def test_options_for_every_host_make_no_alias(ssh_home):
 @pytest.mark.usefixtures("with_and_without_ssh")
 def test_broken_ssh_config(ssh_home):
     (ssh_home / "hosts").write_text("Port\n", encoding="utf-8")
-    with pytest.raises(SbcvirtError, match="Mend that file"):
+    with pytest.raises(SbcvirtError, match="Fix that file"):
         ssh_config.resolve("127.0.0.1")
 
 

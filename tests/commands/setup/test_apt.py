@@ -70,7 +70,7 @@ def has(board, program):
 def test_it_shows_what_it_would_install_and_needs_consent(bare, tmp_path):
     before = bare.run(FILES)
     answer = setup(bare, study_needing(tmp_path, "netperf", systems="['lxc']"))
-    assert "To install on lab-bare, with what they depend on: lxc netperf" in answer.said
+    assert "install these packages and their dependencies on lab-bare: lxc netperf" in answer.said
     assert "--yes" in answer.error
     assert bare.run(FILES) == before
 
@@ -78,14 +78,18 @@ def test_it_shows_what_it_would_install_and_needs_consent(bare, tmp_path):
 def test_a_bare_board_becomes_ready_with_no_daemon_left(bare, tmp_path):
     study, before = study_needing(tmp_path, "netperf", systems="['native', 'lxc']"), bare.run(APT_FILES)
     answer = setup(bare, study, "--yes")
-    assert (answer.error, answer.said.splitlines()[-1]) == ("", "lab-bare is ready.")
+    assert (answer.error, answer.said.splitlines()[-4]) == ("", "lab-bare is ready.")
     assert bare.run("chroot /var/lib/sbcvirt/image netperf -V").startswith("Netperf version")
     assert not re.search("netserver|dnsmasq|lxc", bare.run("ps -e -o comm"))
     assert not re.search("netperf|lxc", bare.run("ls /etc/rc[2-5].d/S* /etc/systemd/system/*.wants"))
     assert "ssh" in bare.run("ls /etc/rc2.d/S*")
     assert bare.run(APT_FILES) == before
     assert not has(bare, "policy-rc.d") and not leftovers(bare)
-    assert setup(bare, study) == ("", "Trying one lxc guest on lab-bare.\nlab-bare is ready.\n", "")
+    said = (
+        "Starting one lxc guest on lab-bare as a test.\nlab-bare is ready.\n\nTo start measuring, run:\n"
+        f"  sbcvirt run {study} --board lab-bare --inventory {bare.inventory}\n"
+    )
+    assert setup(bare, study) == ("", said, "")
 
 
 def test_one_unavailable_package_does_not_stop_the_rest(bare, tmp_path):
@@ -126,7 +130,7 @@ def test_a_controller_with_no_internet_says_so(bare, tmp_path):
         server = f"127.0.0.1:{closed.getsockname()[1]}"
         bare.run(f"echo 'deb http://me:secret@{server} stable main' >/etc/apt/sources.list")
         answer = setup(bare, study_needing(tmp_path, "nuttcp"), "--yes", "--offline")
-    assert f"This computer cannot download from {server}" in answer.said
+    assert f"Your computer cannot download from {server}" in answer.said
     assert answer.error and "secret" not in answer.said + answer.error
 
 
@@ -142,7 +146,7 @@ def test_the_peer_gets_the_client_through_sudo(lab, bare, mirror, tmp_path, monk
     inventory = inventory_with(lab, tmp_path, changes)
     assert "Installing packages needs root on lab-bare" in setup(*arguments, inventory=inventory).error
     monkeypatch.setenv("SBCVIRT_SUDO_PASSWORD", lab.password)
-    assert setup(*arguments, inventory=inventory).said.endswith("lab-debian is ready.\n")
+    assert setup(*arguments, inventory=inventory).said.splitlines()[-4] == "lab-debian is ready."
     assert has(bare, "netperf") and not leftovers(bare)
 
 
@@ -172,12 +176,12 @@ def test_a_cut_link_does_not_disturb_dpkg(bare, tmp_path):
     slow_down_dpkg(bare)
     with meanwhile(cut):
         answer = setup(bare, study_needing(tmp_path, "nuttcp"), "--yes")
-    assert answer.said.endswith("lab-bare is ready.\n")
+    assert answer.said.splitlines()[-4] == "lab-bare is ready."
     assert bare.run("grep -c ' install nuttcp' /var/log/dpkg.log; dpkg --audit") == "1\n"
 
 
 def test_a_stall_between_jobs_is_waited_out(bare, tmp_path, impatient, monkeypatch):
-    look = Survey.all_lacks
+    look = Survey.all_obstacles
     stalls = []
 
     def look_in_a_stall(site, experiments):
@@ -189,10 +193,10 @@ def test_a_stall_between_jobs_is_waited_out(bare, tmp_path, impatient, monkeypat
             pytest.fail("the stall went unnoticed")
         return look(site, experiments)
 
-    monkeypatch.setattr(Survey, "all_lacks", look_in_a_stall)
+    monkeypatch.setattr(Survey, "all_obstacles", look_in_a_stall)
     answer = setup(bare, study_needing(tmp_path, "nuttcp"), "--yes")
     stalls[0].join()
-    assert (answer.error, answer.said.splitlines()[-1]) == ("", "lab-bare is ready.")
+    assert (answer.error, answer.said.splitlines()[-4]) == ("", "lab-bare is ready.")
 
 
 def test_a_peer_that_has_answered_is_waited_for(lab, tmp_path, impatient, monkeypatch):
@@ -208,7 +212,7 @@ def test_a_peer_that_has_answered_is_waited_for(lab, tmp_path, impatient, monkey
     study = study_needing(tmp_path, "iperf3", options="server='iperf3 -s', server_needs=['iperf3']")
     answer = setup(lab["lab-debian"], study, "--yes")
     back.join()
-    assert answer.said.endswith("lab-debian is ready.\n")
+    assert answer.said.splitlines()[-4] == "lab-debian is ready."
 
 
 def study_with_packages(folder, program, packages):
@@ -237,5 +241,5 @@ def test_a_platform_whose_guest_does_not_start_is_a_failure(lab, tmp_path):
         board.run("printf '#!/bin/sh\\necho no namespaces >&2; exit 1\\n' >/usr/bin/lxc-start")
         answer = setup(board, study_needing(tmp_path, "sh", systems="['lxc', 'podman']"), "--yes")
         assert answer.error.splitlines()[:-1] == ["Could not start lxc on lab-broken: LXC: no namespaces"]
-        assert "Trying one podman guest" in answer.said and "is ready" not in answer.said
+        assert "Starting one podman guest" in answer.said and "is ready" not in answer.said
         assert not leftovers(board)

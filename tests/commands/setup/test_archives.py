@@ -58,7 +58,8 @@ def set_up(board, folder, url, *options, stand_in=False):
 def test_setup_downloads_with_consent_and_a_run_never_does(lab, board, site, tmp_path, cache):
     url = f"{site}/hello-1.tar.gz"
     rows = measure(study_on(lab, board.name, tmp_path / "before"), hello(url))
-    assert "Run `sbcvirt setup` to download it, or put hello-*.tar.gz in" in rows.gap[0]
+    assert "Run `sbcvirt setup lab-debian" in rows.gap[0]
+    assert "This downloads it. Or put hello-*.tar.gz in" in rows.gap[0]
     refused = set_up(board, tmp_path, url)
     assert (url in refused.said, "--yes" in refused.error, cache.exists()) == (True, True, False)
     assert (
@@ -87,7 +88,7 @@ def test_a_failed_download_fails_setup_unless_there_is_a_stand_in(board, site, t
     url = f"{site}/hello-2.tar.gz"
     assert f"could not download {url} (File not found)" in set_up(board, tmp_path, url, "--yes").error
     answer = set_up(board, tmp_path, url, "--yes", stand_in=True)
-    assert (answer.error, "a stand-in runs in place of hello" in answer.said) == ("", True)
+    assert (answer.error, "a substitute benchmark runs in place of hello" in answer.said) == ("", True)
 
 
 def test_a_web_page_or_a_dead_server_leaves_nothing_in_the_cache(site, unused_port, cache):
@@ -111,7 +112,7 @@ def test_the_users_archive_comes_first_and_a_new_one_is_built(lab, board, site, 
     [
         ({"build": "echo broken >&2; false; touch hello"}, "Could not build hello on lab-debian: broken"),
         ({"build": "true"}, "its build left no ./hello"),
-        ({"build_needs": ["nonesuch"]}, "Building it needs nonesuch there. Run `sbcvirt setup`."),
+        ({"build_needs": ["nonesuch"]}, "Building it needs nonesuch there. Run `sbcvirt setup lab-debian"),
     ],
 )
 def test_a_build_that_cannot_succeed_says_why(lab, board, site, tmp_path, options, cause):

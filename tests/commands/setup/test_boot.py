@@ -50,10 +50,12 @@ def test_setup_asks_apart_then_reboots_and_verifies(arm_board, tmp_path):
         arm_board.reset()
         boot = arm_board.boot_id()
         answer = sbcvirt(*setup)
-        assert "add --reboot" in answer.said and "some experiments will be skipped" in answer.said
+        assert (
+            "--yes --reboot --inventory" in answer.said and "some experiments will be skipped" in answer.said
+        )
         assert (arm_board.boot_id(), arm_board.run(f"cat {CMDLINE}")) == (boot, f"{STOCK}\n")
 
-        assert sbcvirt(*setup, "--reboot").said.endswith("The memory cgroup is on.\nlab-arm is ready.\n")
+        assert "The memory cgroup is on.\nlab-arm is ready.\n" in sbcvirt(*setup, "--reboot").said
         assert arm_board.boot_id() != boot
         assert arm_board.run(f"cat {CMDLINE} {CMDLINE}.before-sbcvirt") == f"{STOCK} {ARGUMENTS}\n{STOCK}\n"
     finally:

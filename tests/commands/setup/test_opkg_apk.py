@@ -73,7 +73,7 @@ def test_it_installs_what_exists_and_switches_its_services_off(lab, tmp_path, sy
         study = study_needing(tmp_path, "absent", "server")
         answer = sbcvirt("setup", board.name, "--inventory", lab.inventory, "--study", study, "--yes")
 
-        assert ("Downloading here" not in answer.said) == online
+        assert ("Downloading the packages on your computer" not in answer.said) == online
         assert answer.error.startswith("absent could not be installed") and "server" not in answer.error
         assert board.run("command -v server; ls /etc/rc.d; ls /etc/running").split() == [
             "/usr/bin/server",
