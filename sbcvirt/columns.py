@@ -21,7 +21,7 @@ PROVENANCE = (
     "sample",
     "boot",
     "guest_start",
-    "round_id",  # the round of a time budget, within which systems are compared
+    "round_id",  # with a time budget, the round within which systems are compared
     "origin",  # measured, emulated, published or imported
     "health",  # ok, unknown, or "tainted: " and the causes
     "health_code",  # ok, unknown, or the causes' codes
@@ -34,21 +34,21 @@ READING = (
     "better",  # higher, lower or neither
     "combine",  # sum or mean: how the instances of one run become one value
     "tainted",  # auto, keep or drop: which runs were chosen by their health when the rows were loaded
-    "gap",  # why there is no value; only rows that stand for a missing result have it
+    "gap",  # why there is no value; only the rows of missing results have it
     "gap_code",
 )
 
-# Compared systems must agree on these, or the comparison decides nothing.
+# Compared systems must agree on these, or the comparison gets no verdict.
 CONDITIONS = ("core", "governor", "tool_version")
 
 # The word size of the board's userland, and its page size. Runs that differ in them are never pooled.
-# A run that lacks them, as those of release 0.1.0 do, differs from none.
+# Runs of release 0.1.0 do not have them, and can be pooled with any run.
 WORD_AND_PAGE = ("word_bits", "page_kib")
 
-# What surrounded the run.
+# The hardware and the circumstances of the run.
 SURROUNDINGS = (
-    "model",  # the board's own word for what it is
-    "stand_in",  # what took the place of a physical board, such as "container"; empty for a physical one
+    "model",  # the model name that the board reports
+    "stand_in",  # the kind of stand-in, such as "container"; empty for a physical board
     "cores",  # how many the board has
     *WORD_AND_PAGE,
     "link",  # ethernet, wifi, or loopback where the board is its own peer; network runs only
@@ -70,10 +70,10 @@ NUMBERS = (
     "oversubscribed",
 )
 
-# With the factors, these tell one result from another.
+# With the factors, these columns identify a result.
 IDENTITY = ("study", "experiment", "board", "platform", "benchmark", "metric", "unit")
 
-# Factors that tell the guests of one platform apart.
+# Factors that distinguish the guests of one platform.
 GUEST_OPTIONS: tuple[str, ...] = ("inside", "drivers", "vhost", "disk_cache", "pin", "accelerator")
 GUEST_OPTIONS += ("image", "runtime", "seccomp", "apparmor", "capabilities", "ulimits", "engine_args")
 
@@ -113,6 +113,6 @@ def plain_name(name: object) -> str:
 
 
 def better_by_unit(unit: str) -> str | None:
-    """Also for the units of users' own tables."""
+    """Whether higher or lower values are better. This also works for the units in users' own tables."""
     ways = {BETTER_BY_UNIT[ours] for ours, _ in readings(unit)}
     return ways.pop() if len(ways) == 1 else "higher" if unit.lower().endswith(("/s", "/sec")) else None

@@ -1,4 +1,4 @@
-"""The units that people write, and their size in sbcvirt's one unit for each quantity."""
+"""The units that people write, and how to convert them. sbcvirt stores each quantity in one unit."""
 
 import re
 
@@ -59,14 +59,17 @@ _BITS_OR_BYTES = re.compile(r"[mg]b(/s|/sec|ps)|[KMG]B(/S|/SEC|PS)")
 
 
 def readings(written: str) -> set[tuple[str, float]]:
-    """What a unit may mean, each as our unit and its size in that. Case counts only where it must."""
+    """Each possible meaning of a unit, as sbcvirt's unit and the factor that converts to it.
+
+    Letter case matters only where it changes the meaning, as in Mb/s and MB/s.
+    """
     if written in _SPELLINGS and not _BITS_OR_BYTES.fullmatch(written):
         return {_SPELLINGS[written]}
     return {meaning for known, meaning in _SPELLINGS.items() if known.lower() == written.lower()}
 
 
 def conversion(source: str, target: str) -> float:
-    """The factor that turns values in one unit into another. Case counts."""
+    """The factor that turns values in one unit into another. Letter case matters."""
     (quantity, size), (wanted, wanted_size) = _measure(source), _measure(target)
     if quantity != wanted:
         choices = [unit for unit in _USUAL if _measure(unit)[0] == quantity] or [source]
@@ -82,7 +85,7 @@ def _measure(written: str) -> tuple[str, float]:
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
-    """`Time (s)`, `time [s]` and `time_s` as a name and a unit. Other text in brackets is the name's."""
+    """`Time (s)`, `time [s]` and `time_s` as a name and a unit. Other text in brackets stays in the name."""
     heading = heading.strip()
     if rate := _RATE.fullmatch(heading):
         name, what, per = rate[1].strip(" ,_"), rate[2], _SPELLINGS[rate[3].lower()][1]
@@ -94,7 +97,7 @@ def split_unit(heading: str) -> tuple[str, str | None]:
     for form in (r"(.*)[(\[] *([^()\[\]]+?) *[)\]]", r"(.+?)(?: in |[ _,])([^ _,]+)"):
         found = re.fullmatch(form, heading)
         if found and (readings(found[2]) or found[2].endswith("/s")):
-            # bw_kib leaves its "per second" unsaid.
+            # bw_kib is a rate although it does not say "per second", so KiB is not its unit.
             if re.search(r"(?i)bw|bandwidth|throughput|speed", found[1]) and "B" in dict(readings(found[2])):
                 break
             return found[1].strip(" ,_"), found[2]

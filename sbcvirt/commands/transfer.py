@@ -1,4 +1,4 @@
-"""`sbcvirt import` and `sbcvirt export`: results into a campaign, and a campaign out for sharing."""
+"""`sbcvirt import` and `sbcvirt export`: add results to a campaign, and copy a campaign for sharing."""
 
 import shutil
 import sys
@@ -15,12 +15,15 @@ from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.support.text import tell
 from sbcvirt.tables.writing import write_csv
 
-_ANY_OUT = "imported"  # in the commands that a dry run advises
+_ANY_OUT = "imported"  # the output folder in the commands that a dry run suggests
 
 
 def import_sources(request: Request, out: str | None, dry_run: bool) -> None:
     if out is None and not dry_run:
-        raise SbcvirtError("Name the campaign to make with --out, or look first with --dry-run.")
+        raise SbcvirtError(
+            f"The output folder is missing. Name it with --out, as in `{request.command(_ANY_OUT)}`, "
+            "or add --dry-run to see how the files would be read."
+        )
     folder = Path(out or _ANY_OUT).expanduser()
     with TemporaryDirectory() as scratch:
         if dry_run and out and is_campaign(folder):
@@ -52,6 +55,9 @@ def export_campaign(
     for name, new in renamed.items():
         print(f"{name} is now {new}", file=sys.stderr)
     if raw:
-        print(f"Wrote {out}. Search its raw text for secrets; --remove takes a word out.", file=sys.stderr)
+        tell(
+            f"Wrote {out}. Search its raw text for secrets before you share it. To remove a word, "
+            "export again with --remove WORD."
+        )
     else:
-        print(f"Wrote {out}, with values, factors and facts only. --raw adds the raw text.", file=sys.stderr)
+        tell(f"Wrote {out}, with values, factors and facts only. To include commands and output, add --raw.")

@@ -1,4 +1,4 @@
-"""After an import: why its results cannot be compared, and a command that has been tried and works."""
+"""After an import, say why its results cannot be compared, and suggest a command that was tried and works."""
 
 import re
 import shlex
@@ -20,7 +20,7 @@ from sbcvirt.campaign.store import is_campaign
 from sbcvirt.columns import RESERVED
 from sbcvirt.importing.files import Unlabelled
 from sbcvirt.importing.importer import Import
-from sbcvirt.importing.labels import BOARD, telling_words
+from sbcvirt.importing.labels import BOARD, meaningful_words
 from sbcvirt.importing.patterns import Pattern
 from sbcvirt.importing.request import Flag, Request
 from sbcvirt.importing.together import with_guessed_boards
@@ -29,18 +29,18 @@ from sbcvirt.support.text import quietly
 from sbcvirt.tables.roles import is_setting
 from sbcvirt.tables.spellings import is_platform, words
 
-_SECONDS = 30  # after which no further command is tried
-_MOST_ROWS = 20_000  # more would take too long to try
+_SECONDS = 30  # no new command is tried after this time
+_MOST_ROWS = 20_000  # a larger campaign is not examined, because that would take too long
 _ONE_BOARD = ("--board", "my-board")
 _CHECK = {
-    "--board": "It takes all files to be from one board.",
-    "--benchmark": "It takes all files to be of one benchmark.",
-    "--pattern": "Check that its pattern finds the platforms.",
-    "{}": "It counts files that differ only at a {} as repetitions.",
-    "--ignore": "It counts runs that differ only in an ignored column as repetitions.",
-    "--platform": "It takes that column's words for the platforms.",
-    "--set": "Some numbers have no known unit, so tables get ratios and no verdict. For verdicts, put the "
-    "unit in place of better=neither, as unit=s, unit=1/s or unit=score.",
+    "--board": "It assumes that all files are from one board. Replace my-board with that board's name.",
+    "--benchmark": "It assumes that all files are results of one benchmark.",
+    "--pattern": "Check that {platform} in its pattern is where your paths name the platform.",
+    "{}": "It treats files whose paths differ only at a {} as runs of the same configuration.",
+    "--ignore": "It treats runs that differ only in an ignored column as runs of the same configuration.",
+    "--platform": "It assumes that the column after --platform has the names of the platforms.",
+    "--set": "Some numbers have no known unit, so they get a ratio but no verdict. To get verdicts, replace "
+    "better=neither with the unit, such as unit=s, unit=1/s or unit=score.",
 }
 
 
@@ -49,39 +49,40 @@ class Outcome(NamedTuple):
     causes: list[str]
     options: dict[str, str]  # of `sbcvirt compare`
     separating: list[str]
-    differing: str = ""  # what `compare --changed` would have to excuse
+    differing: str = ""  # the columns that `compare --changed` must name before these runs are compared
 
 
 def next_steps(job: Import, out: str, is_stored: bool) -> Iterator[str]:
     outcome, found = _outcome(job), None
     yield from outcome.causes
     if any(_fixes(job, outcome)):
-        yield f"Looking for a command that does better. No new one is tried after {_SECONDS} s."
+        yield f"Trying other options for about {_SECONDS} s at most, to find a better command."
         if not (found := _search(job, outcome, time.monotonic() + _SECONDS)):
-            yield "None was found."
+            yield "No better command was found. See `sbcvirt import --help` for the options."
     asked = found[0] if found else job.request
     guessed = {str(file.guessed_board) for file in with_guessed_boards(job.files)}
     if guessed and not asked.given("--board"):
         command = asked.plus(_ONE_BOARD).command(_free_name(job, out, is_stored))
-        yield f"The paths gave these boards: {', '.join(sorted(guessed))}. If that is wrong, run: {command}"
-    # Ratios of single runs are results too. Only the user knows whether those runs are repetitions.
+        names = ", ".join(sorted(guessed))
+        yield f"These board names were guessed from the paths: {names}. If that is wrong, run: {command}"
+    # Ratios of single runs are results too. Only the user knows whether those runs belong together.
     if not found or (outcome.compares and not _fixable(job)):
         if not is_stored and job.files:
-            yield f"To store this:\n  {job.request.command(out)}"
+            yield f"To store these results, run:\n  {job.request.command(out)}"
         yield from _reading(outcome, out)
     if found:
         request, better = found
         out = _free_name(job, out, is_stored)
         added = request.flags[len(job.request.flags) :]
         checks = dict.fromkeys(_CHECK.get("{}" if "{}" in text else flag, "") for flag, text in added)
-        aim = " so that they can be compared" * better.compares
-        yield " ".join(filter(None, [f"This command reads the files{aim}.", *checks]))
+        aim = " so that they can be compared" if better.compares else ""
+        yield "\n".join(filter(None, [f"The command below reads the files{aim}.", *checks]))
         yield f"  {request.command(out)}"
         yield from _reading(better, out)
 
 
 def _free_name(job: Import, out: str, is_stored: bool) -> str:
-    """What is stored keeps its labels, so another reading needs another campaign."""
+    """Stored results keep their labels, so an import with other options needs a new output folder."""
     if not is_campaign(job.folder if is_stored else job.out):
         return out
     names = (f"{out.rstrip('/')}-{number}" for number in count(2))
@@ -90,10 +91,10 @@ def _free_name(job: Import, out: str, is_stored: bool) -> str:
 
 def _reading(outcome: Outcome, out: str) -> Iterator[str]:
     if outcome.compares:
-        yield "Next, for a table or for a report:"
+        yield "To see the results as a table or as a report, run one of these commands:"
         yield from _commands(out, outcome.options)
     if outcome.differing:
-        yield f"Runs that differ in {outcome.differing} may have done other work. To compare them even so:"
+        yield f"Runs that differ in {outcome.differing} may have done different work. To compare them anyway:"
         yield from _commands(out, outcome.options | {"changed": outcome.differing})
 
 
@@ -115,7 +116,10 @@ def _outcome(job: Import) -> Outcome:
     if "native" not in platforms or len(platforms) < 2:
         baseline = obstacles.other_baseline(rows) or platforms[0]
         if len(platforms) > 1:
-            causes.append(f"No platform is native. Choose the baseline from: {', '.join(platforms)}.")
+            causes.append(
+                "There are no results of the bare board (the platform native). "
+                f"Choose the baseline from: {', '.join(platforms)}."
+            )
         elif "=" in baseline:
             causes.append(f"All results are of one platform, so the commands below compare with {baseline}.")
         else:
@@ -145,7 +149,10 @@ def _fixable(job: Import) -> bool:
 
 
 def _search(job: Import, outcome: Outcome, until: float) -> tuple[Request, Outcome] | None:
-    """Add flags, step by step, until a trial import compares, or at least takes its files."""
+    """Add flags step by step, until a test import gives a comparison or at least reads more files.
+
+    Each test import goes into a temporary folder, so the user's output folder is not changed.
+    """
     lesser = None
     for flags in _fixes(job, outcome):
         if (request := job.request.plus(*flags)) == job.request or time.monotonic() > until:
@@ -169,8 +176,8 @@ def _search(job: Import, outcome: Outcome, until: float) -> tuple[Request, Outco
 
 
 def _fixes(job: Import, outcome: Outcome) -> Iterator[tuple[Flag, ...]]:
-    """The likeliest first."""
-    lacking = {path: error.lacking for path, error in job.problems.items() if isinstance(error, Unlabelled)}
+    """The sets of flags that may fix the import, with the most likely first."""
+    missing = {path: error.missing for path, error in job.problems.items() if isinstance(error, Unlabelled)}
     paths = {Path(file.path): {run.labels["platform"] for run in file.runs} for file in job.files}
     paths |= {
         path: {error.platform} - {None}
@@ -183,10 +190,10 @@ def _fixes(job: Import, outcome: Outcome) -> Iterator[tuple[Flag, ...]]:
             [tuple(flag for own in asked for flag in own if flag[0] != "--platform"), *asked]
         )
     if not job.request.patterns and (
-        any("platform" in own for own in lacking.values()) or {"case", "label"} & {*outcome.separating}
+        any("platform" in own for own in missing.values()) or {"case", "label"} & {*outcome.separating}
     ):
-        yield from ((("--pattern", pattern),) for pattern in _patterns(paths, "*" if lacking else "{}"))
-    if any("board" in own for own in lacking.values()) or (
+        yield from ((("--pattern", pattern),) for pattern in _patterns(paths, "*" if missing else "{}"))
+    if any("board" in own for own in missing.values()) or (
         "board" in outcome.separating and any(file.guessed_board for file in job.files)
     ):
         yield (_ONE_BOARD,)
@@ -199,7 +206,10 @@ def _fixes(job: Import, outcome: Outcome) -> Iterator[tuple[Flag, ...]]:
 
 
 def _patterns(paths: dict[Path, set[Any]], other: str) -> list[str]:
-    """The best few that give each file a platform, and the same where it has one. `other` is for the rest."""
+    """The best few patterns that give each file a platform, without changing one that is already known.
+
+    `other` is the field, `*` or `{}`, that matches the rest of the path.
+    """
     forms = [f"{'* ' * before}{{platform}}{' *' * after}" for before in range(3) for after in range(2)]
     names = dict.fromkeys(form.replace(" ", mark) for form in forms for mark in "_-.")
     ranks = {}
@@ -208,10 +218,10 @@ def _patterns(paths: dict[Path, set[Any]], other: str) -> list[str]:
         platforms = set()
         for path, known in paths.items():
             said = pattern.read(path, [])
-            if said and len(known) > 1:  # a table that names its own
+            if said and len(known) > 1:  # a table that names its own platforms
                 continue
             own = said.given["platform"] if said else ""
-            # A folder with_docker may be a platform, but a file docker_cpu is none.
+            # A folder with_docker may be a platform, but a file docker_cpu is not.
             if not (_may_be_a_platform(own) and known <= {own, *(words(own) if depth else ())}):
                 break
             platforms.add(own)
@@ -227,5 +237,5 @@ def _may_be_a_platform(name: str) -> bool:
         BOARD.match(name)
         or name in BENCHMARKS
         or is_counted
-        or not any(word[0].isalpha() for word in telling_words(name))
+        or not any(word[0].isalpha() for word in meaningful_words(name))
     )

@@ -1,7 +1,9 @@
-"""Add a file's runs to a campaign, but for those that an earlier import brought.
+"""Add a file's runs to a campaign, except those that were imported before.
 
-Equal numbers alone prove nothing: a tool that prints three digits repeats itself. So runs count as the
-same only where their files are plainly one file, be it renamed, saved anew, grown, split or joined.
+Equal numbers alone prove nothing, because a tool that prints three digits often prints the same ones twice.
+So two runs are the same only if they clearly come from the same file. That file may have been renamed, saved
+in another format, extended, split, or joined with others. Two brief logs with the same text in one import
+are both added, because a tool such as `time` can print the same result twice.
 """
 
 import hashlib
@@ -17,18 +19,18 @@ from sbcvirt.campaign.lines import Json, TooLong
 from sbcvirt.campaign.records import Kind, RunRecord
 from sbcvirt.campaign.store import Campaign, Entry, Refused, now
 from sbcvirt.columns import RESERVED
-from sbcvirt.importing.labels import telling_words
+from sbcvirt.importing.labels import meaningful_words
 from sbcvirt.importing.runs import Run, Source
 from sbcvirt.importing.together import UNLIKE
 from sbcvirt.support.errors import SbcvirtError
 
-_BEYOND_CHANCE = 5  # different values that two files share
-_BRIEF = 8  # a log with no more numbers than this may come out the same twice
+_BEYOND_CHANCE = 5  # two files do not share this many different values by chance
+_BRIEF = 8  # a log with no more numbers than this can have the same text twice by chance
 
 
 class Key(NamedTuple):
     series: str  # what was measured
-    place: str  # the same, without its factors
+    place: str  # like `series`, but without the factors
     values: tuple[str, ...]
 
 
@@ -36,10 +38,10 @@ class Key(NamedTuple):
 class Earlier:
     name: str
     digest: str
-    text: str | None  # of a log, with its white space evened
-    size: int  # its runs, with those that another file had brought
+    text: str | None  # a log's text, with each stretch of white space as one space
+    size: int  # the number of its runs, including those that were imported from another file
     runs: Counter[Key] = field(default_factory=Counter)
-    matched: Counter[Key] = field(default_factory=Counter)  # of a brief log: by files of this import
+    matched: Counter[Key] = field(default_factory=Counter)  # a brief log's runs that this import matched
 
     def __post_init__(self) -> None:
         self.is_brief = self.text is not None and len(set(re.findall(r"\d[\d.]{2,}", self.text))) <= _BRIEF
@@ -67,23 +69,23 @@ class Duplicates:
             fact = campaign.facts[run.source]
             if run.source not in self._files:
                 self._files[run.source] = Earlier(
-                    fact["file"], fact["digest"], _even(logs.get(run.source)), fact["runs"]
+                    fact["file"], fact["digest"], _single_spaced(logs.get(run.source)), fact["runs"]
                 )
             key = _key(run, campaign.facts[run.protocol])
             self._note(self._files[run.source], key, run)
         self._named: dict[str, list[Earlier]] = defaultdict(list)
-        self._first: dict[str, tuple[str, str]] = {}  # by series: an earlier import's file, and a value of it
+        self._first: dict[str, tuple[str, str]] = {}  # by series: an earlier file's name and one value
         for old in self._files.values():
             self._named[old.name].append(old)
             self._first |= {key.series: (old.name, key.values[0]) for key in old.runs if key.values}
 
     def add(self, source: Source) -> tuple[list[Run], str]:
-        """The runs that were new, and a warning or nothing."""
+        """Store the new runs. Returns them, and a warning that may be empty."""
         drafts = [
             (run, *_draft(run)) for run in source.runs if run.labels.get("run_id") not in self._measured
         ]
         keys = [_key(record, protocol) for _, record, protocol in drafts]
-        text = _even(source.log)
+        text = _single_spaced(source.log)
         numbers = sorted(value for key in keys for value in key.values)
         file = Earlier(source.name, _digest(text or numbers), text, len(keys))
         is_new = self._match(source, file, keys)
@@ -115,24 +117,25 @@ class Duplicates:
         warning = ""
         if twin and all(is_new) and entries and (text or len(set(numbers)) >= _BEYOND_CHANCE):
             warning = (
-                f"{source.path} has the same results as {twin.name}. Both count: check that it is no copy."
+                f"{source.path} has the same results as {twin.name}. Both were imported, so check that "
+                "one is not a copy of the other."
             )
         elif relabelled:
             warning = (
-                f"{source.path} has runs that are stored with other factors, which stay. "
-                "To read it anew, use a new --out."
+                f"{source.path} has runs that were imported before with other factors. They keep those "
+                "factors. To change them, import the file into a new --out folder."
             )
         elif other := self._joins_unlike(file, [key for key, *_ in new]):
             warning = (
-                f"{source.path} counts as more runs of {other}, though their results differ. If it is "
-                "something else, import both with one command into a new --out."
+                f"{source.path} is treated as more runs of {other}, although their results differ. If they "
+                "measure different things, import both files with one command into a new --out folder."
             )
         return [run for _, run, *_ in new], warning
 
     def _match_without_factors(
         self, file: Earlier, keys: list[Key], is_new: list[bool]
     ) -> tuple[list[bool], bool]:
-        """The same runs may get other factors beside other files, or with other flags."""
+        """The same runs can get other factors when they are imported with other files or other flags."""
         named = self._named.get(file.name, [])
         sharing = (
             old for key in compress(keys, is_new) for old in self._loose.get((key.place, key.values), ())
@@ -156,10 +159,13 @@ class Duplicates:
         return left, left != is_new
 
     def _joins_unlike(self, file: Earlier, keys: list[Key]) -> str:
-        """Only the files of one import are kept apart by their words, so a later one may be pooled."""
+        """The name of an earlier file with very different results that this file is pooled with, if any.
+
+        The words in paths keep files apart only within one import, so a later file can be pooled by mistake.
+        """
         for key in keys:
             name, value = self._first.get(key.series, (file.name, ""))
-            if value and key.values and telling_words(name) != telling_words(file.name):
+            if value and key.values and meaningful_words(name) != meaningful_words(file.name):
                 low, high = sorted([float(value), float(key.values[0])])
                 if high > UNLIKE * low:
                     return name
@@ -191,8 +197,8 @@ class Duplicates:
                 )
                 raise SbcvirtError(
                     f"{source.path}, line {line}: this differs from {old.name}, which was imported "
-                    "before and is otherwise much the same. Imported results cannot be changed later, "
-                    "so import a corrected file into a new --out. If these are other runs, add "
+                    "before and is otherwise very similar. Imported results cannot be changed later, "
+                    "so import a corrected file into a new --out folder. If these are other runs, add "
                     "--set campaign=NAME."
                 )
         # Of equal runs, the last are the new ones.
@@ -203,7 +209,7 @@ class Duplicates:
         return is_new[::-1]
 
     def _numbered(self, new: list[tuple[Key, Run, RunRecord, Json]]) -> Iterator[int]:
-        """A table's own numbers where they are free, or else the next ones, in the same order."""
+        """Each new run's `repetition`: the table's own numbers if they are unused, or else the next ones."""
         places: dict[str, list[int]] = defaultdict(list)
         for place, (key, *_) in enumerate(new):
             places[key.series].append(place)
@@ -219,7 +225,7 @@ class Duplicates:
 
 
 def _is_same_file(old: Earlier, new: Earlier, runs: Counter[Key], known: int) -> bool:
-    """`known` counts the `runs` of the new file that any earlier one has."""
+    """`known` is how many of the new file's `runs` are in any earlier file."""
     shared = old.runs & runs
     smaller = min(old.runs.total(), runs.total())
     if old.text is not None and new.text is not None:
@@ -234,7 +240,7 @@ def _is_same_file(old: Earlier, new: Earlier, runs: Counter[Key], known: int) ->
 
 
 def _draft(run: Run) -> tuple[RunRecord, Json]:
-    """Its record and its protocol."""
+    """The run's record and its protocol, as a campaign stores them."""
     labels = dict(run.labels)
     benchmark, gap_code = labels.pop("benchmark"), labels.pop("gap_code", None)
     record = RunRecord(
@@ -259,7 +265,7 @@ def _draft(run: Run) -> tuple[RunRecord, Json]:
 
 def _key(run: RunRecord, protocol: Json) -> Key:
     what, columns = [run.study, run.experiment, run.board, run.platform, run.factors], run.columns or {}
-    # A run of sysbench gives a time or none, so a log's series is not told by its metrics.
+    # Only some runs of sysbench print a time, so the metrics are not part of a log's series.
     spans = sorted({value.variant for value in run.values})
     metrics = protocol["metrics"] if "run_id" in columns else protocol["benchmark"]
     series = json.dumps([*what, columns.get("campaign"), metrics, spans], sort_keys=True)
@@ -272,7 +278,7 @@ def _raw(source: Source) -> Json | None:
     return None if source.log is None else {"outputs": [{"role": "log", "stdout": source.log, "stderr": ""}]}
 
 
-def _even(text: str | None) -> str | None:
+def _single_spaced(text: str | None) -> str | None:
     return None if text is None else " ".join(text.split())
 
 

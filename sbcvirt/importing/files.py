@@ -1,4 +1,4 @@
-"""Read one file of results, be it a log or a table, and label its runs."""
+"""Read one log or table, and label its runs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.benchmarks.checks import NoResult, NotRead
 from sbcvirt.columns import factors
 from sbcvirt.importing import logs, table_runs
-from sbcvirt.importing.labels import FromPath, from_path, telling_parts, telling_words, title
+from sbcvirt.importing.labels import FromPath, from_path, meaningful_words, relevant_parts, title
 from sbcvirt.importing.request import Request
 from sbcvirt.importing.runs import Labels, Source
 from sbcvirt.support.errors import ParseError, SbcvirtError
@@ -32,26 +32,26 @@ class Unrecognised(SbcvirtError):
 class Unlabelled(SbcvirtError):
     """A file of results whose board or platform is not known."""
 
-    def __init__(self, path: str, lacking: list[str], doubt: str = "", platform: str | None = None) -> None:
-        flags = " and ".join(f"--{name}" for name in lacking)
-        fields = " and ".join(f"{{{name}}}" for name in lacking)
+    def __init__(self, path: str, missing: list[str], doubt: str = "", platform: str | None = None) -> None:
+        flags = " and ".join(f"--{name}" for name in missing)
+        fields = " and ".join(f"{{{name}}}" for name in missing)
         super().__init__(
-            f"{path} does not tell its {' or '.join(lacking)}.{doubt} "
-            f"Give {flags}, or a --pattern with {fields}."
+            f"{path} does not name its {' or '.join(missing)}.{doubt} "
+            f"Add {flags}, or a --pattern with {fields}."
         )
-        self.lacking = lacking
-        self.platform = platform  # where only the board is lacking
+        self.missing = missing
+        self.platform = platform  # where only the board is missing
 
 
 def read_file(path: Path, source: Path, request: Request) -> Source:
     """`source` is what the user named: the file, or a folder above it."""
-    parts = telling_parts(path, source)
+    parts = relevant_parts(path, source)
     matches = filter(None, (pattern.read(path, parts) for pattern in request.patterns))
     if not (said := next(matches, None) if request.patterns else from_path(parts)):
-        raise Unrecognised(f"{path} does not match --pattern. Give one more --pattern if it holds results.")
+        raise Unrecognised(f"{path} does not match --pattern. If it has results, add a --pattern for it.")
     given = said.given | request.labels
     found = Source(str(path), "/".join([*parts[-3:-1], path.name]), set(said.words), set(said.pooled))
-    # What a flag has replaced may still tell two files apart.
+    # A word of the path that a flag has replaced may still distinguish two files.
     found.words |= {
         str(said.labels[name]) for name in given if said.labels.get(name, given[name]) != given[name]
     }
@@ -67,17 +67,17 @@ def read_file(path: Path, source: Path, request: Request) -> Source:
         text = None if suffix in workbook.SUFFIXES else read_text(path)
     except NotText as error:
         is_meant = suffix in (*_TABLES, *_MEANT_AS_RESULTS) or path == source
-        raise error if is_meant else Unrecognised(f"{path} is no text file.") from None
-    # A mere word in the path may be what the folder is about, not what this file is.
+        raise error if is_meant else Unrecognised(f"{path} is not a text file.") from None
+    # A tool's name in the path may describe the folder and not this file, so only benchmark=NAME decides.
     is_named = any("benchmark=" in part for part in parts)
     benchmark = given.get("benchmark", said.labels.get("benchmark") if is_named else None)
     # A file that a pattern calls sysbench may hold any of its tests.
     tool = None if said.given.get("benchmark") in BENCHMARKS else benchmark
     if text and is_bare(text) and not given.keys() & {"unit", "better"}:
         raise Unrecognised(
-            f"{path} has only numbers. If they are results, give their unit, as with --set unit=s."
+            f"{path} has only numbers. If they are results, add their unit, such as --set unit=s."
         ).fixed_by(table_runs.NO_VERDICT)
-    # A table may quote a tool, and perf's -x output is often saved as .csv.
+    # A .csv file is read as a table first, since its cells may quote a tool. It may also be perf's -x output.
     if suffix not in _TABLES and text and _read_log(found, text, said, given, tool):
         return found
     try:
@@ -113,7 +113,10 @@ def _read_log(
     found.runs, found.log = runs, log
     tools = list(dict.fromkeys(run.labels["benchmark"] for run in runs))
     if benchmark and len(tools) > 1:
-        raise SbcvirtError(f"{found.path} holds {' and '.join(tools)}, which one name would pool. Split it.")
+        raise SbcvirtError(
+            f"{found.path} has results of {' and '.join(tools)}, and one benchmark name would mix them. "
+            "Split it into one file for each tool."
+        )
     checked = set(factors(given)) - {"direction"}
     for run in runs:
         name = benchmark or run.labels["benchmark"]
@@ -121,7 +124,7 @@ def _read_log(
             if own in checked and str(level) != str(given[own]):
                 raise SbcvirtError(
                     f"{found.path}, from line {run.line}: the log has {own}={level}, not "
-                    f"{given[own]}. Leave {own} out of the command, or give it another name."
+                    f"{given[own]}. Remove {own} from the command, or use another name for it."
                 )
         labels = said.labels | run.labels | given | {"benchmark": name}
         run.labels = {key: level for key, level in labels.items() if key not in _OF_A_TABLE}
@@ -139,7 +142,7 @@ def _read_table(found: Source, text: str | None, parts: list[str], said: FromPat
         from_path([*parts, sheet.name]) if sheet.name and not request.patterns else said for sheet in sheets
     ]
     platforms = Counter(own.labels.get("platform") for own in paths)
-    # A table that names its own platforms knows better than its path.
+    # A table's own platforms take priority over the platform in its path.
     by_path = {name: level for name, level in said.given.items() if name == "platform"}
     flags = {name: level for name, level in given.items() if name not in by_path}
     for sheet, own in zip(sheets, paths, strict=True):
@@ -156,13 +159,13 @@ def _read_table(found: Source, text: str | None, parts: list[str], said: FromPat
                 and platforms_in(words(sheet.name))
             ):
                 rows = rows.assign(label="-".join(sorted(own.words - said.words)) or None)
-            if "benchmark" in given or "benchmark" in sheet.rows:  # the file's name is then only a name
-                found.pooled |= found.words & telling_words(said.name)
+            if "benchmark" in given or "benchmark" in sheet.rows:  # then the file's name keeps no runs apart
+                found.pooled |= found.words & meaningful_words(said.name)
                 found.words -= found.pooled
             elif "benchmark" not in rows:
                 rows = rows.assign(benchmark=title(said.name, own.labels))
             _require_labels(found.path, dict.fromkeys(rows), own, _may_hold_platforms(rows))
-            runs = table_runs.read_runs(table_runs.in_our_terms(rows))
+            runs = table_runs.read_runs(table_runs.standardized(rows))
         except CellError as error:
             raise SbcvirtError(f"{sheet.where} {error.line}: {error}").fixed_by(*error.flags) from None
         for run in runs:
@@ -171,14 +174,14 @@ def _read_table(found: Source, text: str | None, parts: list[str], said: FromPat
 
 
 def _may_hold_platforms(rows: pd.DataFrame) -> list[str]:
-    """In a table that lacks them, the first column with a few different words."""
+    """In a table with no platform column, the first column that has a few different words."""
     names = [] if "platform" in rows else factors(rows.columns)
     return [name for name in names if 1 < rows[name].map(str).str.extract(r"^(\D.*)")[0].nunique() < 13][:1]
 
 
 def _require_labels(path: str, labels: Labels, said: FromPath, columns: Sequence[str] = ()) -> None:
-    """Any of a table's `columns` may hold its platforms."""
-    if lacking := [name for name in ("board", "platform") if name not in labels]:
-        doubt = said.doubt + " --platform also takes a column's name." * bool(columns)
-        error = Unlabelled(path, lacking, doubt, (said.labels | said.given).get("platform"))
+    """Refuse a file with no board or no platform. `columns` are those that may have a table's platforms."""
+    if missing := [name for name in ("board", "platform") if name not in labels]:
+        doubt = said.doubt + (" --platform also accepts the name of a column." if columns else "")
+        error = Unlabelled(path, missing, doubt, (said.labels | said.given).get("platform"))
         raise error.fixed_by(*(("--platform", name) for name in columns))

@@ -1,4 +1,4 @@
-"""`sbcvirt import`: logs, tables and other campaigns into one campaign, file by file."""
+"""`sbcvirt import`: add logs, tables and other campaigns to one campaign, file by file."""
 
 import re
 from collections import Counter, defaultdict
@@ -23,32 +23,32 @@ from sbcvirt.support.text import quietly, tell
 
 _COLUMNS = ["source", "board", "platform", "benchmark", "factors", "added", "already_there"]
 DETAILS = ["metrics", "variants", "tool_version"]
-_LITTER = re.compile(r"^(\.|~\$|Thumbs\.db|desktop\.ini|__MACOSX)|(~|\.bak|\.orig)$")
-_MOST_ALIKE = 3  # messages that differ only in their file
+_SKIPPED_NAMES = re.compile(r"^(\.|~\$|Thumbs\.db|desktop\.ini|__MACOSX)|(~|\.bak|\.orig)$")
+_MOST_ALIKE = 3  # how many messages are shown of those that differ only in the file's name
 
 
 class Import:
-    """A file goes in whole or not at all. One that is refused does not hold up the others."""
+    """Each file is imported completely or not at all. A refused file does not stop the others."""
 
     def __init__(self, request: Request, out: Path, scratch: Path | None = None) -> None:
-        """With `scratch`, that folder is written in place of `out`."""
+        """With `scratch`, that folder is written instead of `out`."""
         self.request, self.out, self.folder = request, out.resolve(), scratch or out
         self._writing = ExitStack()
         self._counts: dict[tuple[str, ...], list[int]] = defaultdict(lambda: [0, 0])
         self._details: dict[tuple[str, ...], list[dict[str, None]]] = defaultdict(lambda: [{}, {}, {}])
         self._said: Counter[str] = Counter()
         self.files: list[Source] = []
-        self.problems: dict[Path, SbcvirtError] = {}  # of the files that were refused or passed over
+        self.problems: dict[Path, SbcvirtError] = {}  # of the files that were refused or skipped
         self.refused = 0
 
     def run(self) -> pd.DataFrame:
-        """What came from each file, counted in values."""
+        """Import the sources. Returns a table of how many values each file gave."""
         sources = [Path(source).expanduser() for source in self.request.sources]
         for source in sources:
             if not source.exists():
                 raise SbcvirtError(f"{source} does not exist. Name a log, a table, a folder or a campaign.")
             if source.resolve() == self.out:
-                raise SbcvirtError(f"{source} cannot be both read and written. Choose another --out.")
+                raise SbcvirtError(f"{source} is both a source and the output folder. Choose another --out.")
         self.request.check()
         paths = [(path, source) for source in sources for path in self._files(source)]
         self._read([(path, source) for path, source in paths if not path.is_dir()])
@@ -62,7 +62,7 @@ class Import:
 
     @cached_property
     def _campaign(self) -> Campaign:
-        """Made only once there is something to put in it."""
+        """The campaign is created only when there is something to store."""
         return self._writing.enter_context(Campaign.writing(self.folder))
 
     @cached_property
@@ -72,8 +72,8 @@ class Import:
     def _files(self, path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         if not path.is_dir() or is_campaign(path):
             yield path
-        elif path.resolve() not in above:  # a link may lead back up
-            names = pd.Series([file.name for file in path.iterdir() if not _LITTER.search(file.name)])
+        elif path.resolve() not in above:  # a link may point to a folder above it
+            names = pd.Series([file.name for file in path.iterdir() if not _SKIPPED_NAMES.search(file.name)])
             for name in names.iloc[natural_ranks(names).argsort()]:
                 if (path / name).resolve() != self.out:
                     yield from self._files(path / name, (*above, path.resolve()))
@@ -84,14 +84,14 @@ class Import:
         for path, source in paths:
             try:
                 if path != source and not path.is_file():
-                    raise Unrecognised(f"{path} is no ordinary file.")
+                    raise Unrecognised(f"{path} is not a regular file.")
                 with quietly() as told:
                     found[path, source] = read_file(path, source, self.request)
                 for message in told.getvalue().splitlines():
                     self._tell(message, path)
             except SbcvirtError as error:
                 self._leave_out(path, error, refused=path == source or not isinstance(error, Unrecognised))
-        # A fan that stood still in one file is no factor there either.
+        # A reading in one file, such as a fan's speed, is also left out of a file in which it is constant.
         readings = {name for file in found.values() for name in file.readings}
         without = self.request.plus(*(("--ignore", name) for name in readings))
         for key, file in found.items():
@@ -99,12 +99,12 @@ class Import:
                 with quietly(), suppress(SbcvirtError):
                     found[key] = read_file(*key, without)
         self.files = list(found.values())
-        for lacking, doubtful, doubt in (
-            ("platform", together.doubtful_platforms, " The folder that names one holds native runs too."),
-            ("board", together.doubtful_boards, " The word next to its platform changes with the platform."),
+        for missing, doubtful, doubt in (
+            ("platform", together.doubtful_platforms, " Its folder names one, but also has native runs."),
+            ("board", together.doubtful_boards, " The word next to the platform differs for each platform."),
         ):
             for file in doubtful(self.files):
-                self._leave_out(Path(file.path), Unlabelled(file.path, [lacking], doubt))
+                self._leave_out(Path(file.path), Unlabelled(file.path, [missing], doubt))
                 self.files.remove(file)
         for name in set().union(*self.request.columns).difference(*(file.named for file in self.files)):
             if not self.refused:
@@ -136,7 +136,7 @@ class Import:
     def _leave_out(self, path: Path, error: SbcvirtError, refused: bool = True) -> None:
         self.problems[path] = error
         self.refused += refused
-        message = f"{'Refused' if refused else 'Passed over'}: {error}"
+        message = f"{'Refused' if refused else 'Skipped'}: {error}"
         if (
             isinstance(error, Unlabelled)
             or error.flags
@@ -147,22 +147,24 @@ class Import:
             tell(message)
 
     def _tell(self, message: str, path: Path) -> None:
-        """What holds for many files is said of the first few."""
+        """Show a message that applies to many files only for the first few of them."""
         self._said[cause := message.replace(str(path), "\0", 1)] += 1
         if self._said[cause] <= _MOST_ALIKE:
             tell(message)
 
     def _read_campaign(self, folder: Path) -> Incoming:
-        """Its runs are each a whole, so a damaged one does not hold up the others."""
+        """Each run of a campaign is complete in itself, so a damaged run does not stop the others."""
         incoming = Incoming(folder)
         damage, count = list(incoming.damage()), len(incoming.entries)
         for sentence in damage:
             tell(f"Refused: {sentence}")
         if not count:
-            raise SbcvirtError(f"{folder} has no {'sound ' if damage else ''}runs. Copy all of it again.")
+            raise SbcvirtError(
+                f"{folder} has no {'undamaged ' if damage else ''}runs. Copy the whole folder again."
+            )
         if damage:
             self.refused += 1
-            tell(f"Only the sound records of {folder} are imported. They hold {count} of its runs.")
+            tell(f"Only the undamaged records of {folder} are imported. They have {count} of its runs.")
         return incoming
 
     def _add(self, source: Source) -> None:

@@ -14,10 +14,10 @@ from sbcvirt.importing.runs import Labels
 from sbcvirt.tables.cells import as_factor
 from sbcvirt.tables.spellings import (
     KINDS,
-    MOMENT,
     NETWORKS,
     RUNTIMES,
     SETTING,
+    TIMESTAMP,
     is_platform,
     platform_named,
     platforms_in,
@@ -41,7 +41,7 @@ _SAYS_NOTHING = re.compile(
     r"(run|rep|try|trial|test|log|out|output|result|data|raw|bench|benchmark|measurement|tmp|temp|stdout"
     r"|download|desktop|document|txt|sheet|iter|iteration|round|attempt|copy)s?\d*"
 )
-# Like numbers, these count runs or say when they were made.
+# Like numbers, these words only number the runs or say when they were made.
 _COUNTS = re.compile(
     r"\d+(st|nd|rd|th|am|pm)|first|second|third|fourth|fifth|again|morning|evening|(?=.*\d)[0-9a-f]{7,}"
     r"|(mon|tue|wed|thu|fri|sat|sun)((s|nes|rs|ur)?day)?|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?"
@@ -56,10 +56,10 @@ BOARD = re.compile(
 
 class FromPath(NamedTuple):
     labels: Labels  # guessed from its words
-    given: Labels  # by a pattern
-    name: str  # the file's, without what a pattern has taken
-    words: set[str]  # those that were not understood
-    pooled: set[str]  # numbers and skipped words, which set no runs apart
+    given: Labels  # set by a pattern
+    name: str  # the file's name, without the parts that a pattern has used
+    words: set[str]  # the words that were not understood
+    pooled: set[str]  # numbers and skipped words, which do not keep runs apart
     doubt: str  # why it names no platform
     board_is_sure: bool
     platform_above: int  # how far above the file a folder such as docker-tests gave the platform, or 0
@@ -79,22 +79,22 @@ def benchmark_named(text: str) -> str:
 
 
 def without_suffix(name: str) -> str:
-    """`cpu.docker` and `fio.nvme` have none."""
+    """Remove only a known suffix, so that `cpu.docker` and `fio.nvme` stay as they are."""
     stem, _, suffix = name.rpartition(".")
     return stem if stem and _SUFFIX.fullmatch(suffix) else name
 
 
-def telling_parts(file: Path, source: Path) -> list[str]:
+def relevant_parts(file: Path, source: Path) -> list[str]:
     """The names from the folder that the user gave down to the file, and at least two folders."""
     whole = file.absolute().parent.resolve() / without_suffix(file.name)
     count = max(3, len(file.relative_to(source).parts) + 1, 0 if source.is_absolute() else len(file.parts))
-    # The user's home is named after the user.
+    # The name of the home folder is the user's name, and says nothing about the results.
     top = Path.home() if whole.is_relative_to(Path.home()) else whole.anchor
     return list(whole.relative_to(top).parts[-count:])
 
 
 def from_path(parts: Sequence[str]) -> FromPath:
-    """The part nearest to the file decides."""
+    """Guess the labels from the words of a path. If parts disagree, the one nearest to the file is used."""
     split = [_words(part) for part in parts]
     place = _place_of_platform(split)
     platform, doubt = ("", "") if place is None else _platform(parts, split, place)
@@ -111,24 +111,24 @@ def from_path(parts: Sequence[str]) -> FromPath:
     understood = _words_of(labels)
     for name, text in (pair for part in parts for pair in _PAIR.findall(part)):
         labels |= {} if name.lower() in EACH_ROWS_OWN else label(name, text)
-    telling, pooled = _other_words(split, understood)
+    meaningful, pooled = _other_words(split, understood)
     if place is not None and "host" in re.findall("[a-z]+", parts[place].lower()) and "network" not in labels:
-        telling.add("host")  # beside a folder `native`, it is something else
+        meaningful.add("host")  # keeps a folder `host` apart from a folder `native`
     is_sure = labels.get("board") != board or bool(BOARD.match(str(board).replace("-", "")))
     is_folder = place is not None and "platform" in labels and not is_platform(parts[place])
     above = len(parts) - 1 - (place or 0) if is_folder else 0
-    return FromPath(labels, {}, parts[-1], telling, pooled, doubt, is_sure, above)
+    return FromPath(labels, {}, parts[-1], meaningful, pooled, doubt, is_sure, above)
 
 
 def _platform(parts: Sequence[str], split: list[list[str]], place: int) -> tuple[str, str]:
-    """The one that is named at that place, or else why none is."""
+    """The platform that this part of the path names. If it is unclear, an empty name and the reason."""
     part, found, named = parts[place], split[place], platforms_in(split[place])
     if len(named) > 1:
         return "", f" {part!r} names both {' and '.join(named)}."
     if place and part.lower() == "host" and parts[place - 1].lower() in _HAVE_A_HOST_NETWORK:
         return "", f" {parts[place - 1]}/{part} may mean the host's network or the bare board."
     if any(before in ("no", "non", "without") and is_platform(word) for before, word in pairwise(found)):
-        return "", f" {part!r} says what it is not."
+        return "", f" {part!r} only says which platform was not used."
     engine = split[place - 1] if place and named[0] in RUNTIMES and is_platform(parts[place - 1]) else []
     return platforms_in([*engine, *found])[-1], ""
 
@@ -138,25 +138,27 @@ def _words_of(labels: Labels) -> set[str]:
 
 
 def _other_words(split: list[list[str]], understood: set[str]) -> tuple[set[str], set[str]]:
-    """Those that set runs apart, and those that are taken to count them."""
+    """The remaining words in two sets: those that keep runs apart, and those that only number them."""
     rest = {
         word for found in split for word in _with_settings([one for one in found if one not in understood])
     }
     pairs = (pair for found in split for pair in pairwise(found))
     versions = {word for before, word in pairs if word.count(".") == 1 and is_platform(before)}
     counted = {word for word in rest - versions if word[-1].isdigit() and not _is_meant(word)}
-    telling = set(filter(_tells, (word.rstrip("0123456789.") if word in counted else word for word in rest)))
-    return telling, {
-        word for word in rest - telling if not (word in counted and _SAYS_NOTHING.fullmatch(word))
+    meaningful = set(
+        filter(_is_meaningful, (word.rstrip("0123456789.") if word in counted else word for word in rest))
+    )
+    return meaningful, {
+        word for word in rest - meaningful if not (word in counted and _SAYS_NOTHING.fullmatch(word))
     }
 
 
-def telling_words(text: str) -> set[str]:
-    return {word for word in _with_settings(_words(text)) if _tells(word) or word.isdigit()}
+def meaningful_words(text: str) -> set[str]:
+    return {word for word in _with_settings(_words(text)) if _is_meaningful(word) or word.isdigit()}
 
 
 def title(name: str, labels: Labels) -> str:
-    """What a table's file name says beside its board and platform, so that native.csv meets lxc.csv."""
+    """A table's benchmark: its file name without board and platform, so native.csv matches lxc.csv."""
     found = _words(re.sub(r"(?i)\(\d+\)$|\bcopy\b", "", name))
     known = {word for key in ("board", "platform") for word in words(str(labels.get(key, "")))}
     rest = [
@@ -169,15 +171,15 @@ def title(name: str, labels: Labels) -> str:
 
 
 def _words(part: str) -> list[str]:
-    return words(MOMENT.sub(" ", _PAIR.sub(" ", _UUID.sub(" ", part))))
+    return words(TIMESTAMP.sub(" ", _PAIR.sub(" ", _UUID.sub(" ", part))))
 
 
-def _tells(word: str) -> bool:
+def _is_meaningful(word: str) -> bool:
     return len(word) > 1 and not (_SAYS_NOTHING.fullmatch(word) or _COUNTS.fullmatch(word))
 
 
 def _is_meant(word: str) -> bool:
-    """Whether the number that ends a word is no run's."""
+    """Whether a word's last digits have a meaning, as in pi4 or threads4, and do not just number a run."""
     return bool(BOARD.match(word) or SETTING.fullmatch(word.rstrip("0123456789.")))
 
 
@@ -205,17 +207,17 @@ def _place_of_platform(split: list[list[str]]) -> int | None:
 def _phrases(found: list[str], known: set[Any]) -> list[tuple[int, str]]:
     """Each stretch of words that is not understood, and where it starts. `pi 4` keeps its number."""
     phrases: list[tuple[int, str]] = []
-    goes_on = False
+    continues = False
     for at, word in enumerate(found):
         counts = word.isdecimal() and not (
-            goes_on and found[at - 1].isalpha() and BOARD.match(phrases[-1][1])
+            continues and found[at - 1].isalpha() and BOARD.match(phrases[-1][1])
         )
         if counts or word in known or is_platform(word) or _SAYS_NOTHING.fullmatch(word):
-            goes_on = False
-        elif goes_on:
+            continues = False
+        elif continues:
             phrases[-1] = phrases[-1][0], f"{phrases[-1][1]}-{word}"
         else:
-            goes_on = True
+            continues = True
             phrases.append((at, word))
     return phrases
 

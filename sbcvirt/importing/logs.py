@@ -18,26 +18,26 @@ from sbcvirt.support.errors import ParseError
 from sbcvirt.support.text import PROMPT, tell, without_prefixes, without_prompts
 
 _TITLE = r"^[ \t]*(?:={2,}|#{2,}|-{2,}|\*{2,}) *([^\W\d].{0,60}?)[ =#*-]*$"  # as scripts print them
-_MOST_COPIES = 128  # that ran at once into one file
+_MOST_COPIES = 128  # the most instances of a tool that may have written to one file at once
 _CODE = (
     r"(?i)(?:docker|container|make|vagrant)file(?:\.(?!txt|log|out)\w+)?"
     r"|.*\.(?:sh|bash|ps1|py|ipynb|pl|rb|awk|c|h|cc|cpp|f90|go|rs|java|js|lua|tex|patch|diff)"
 )
-# Numbers in a title are taken to count the runs, unless they are amounts.
+# A number in a title is assumed to be the run's number, unless it is an amount such as "4 threads".
 _COUNTER = r"(?i)(threads?\W{1,3}\d+|\d+ ?(?:threads?|cores?|[kmg]i?b?)\b)|\d+"
 
 
 class Piece(NamedTuple):
     line: int
     text: str
-    command: str = ""  # the last that was typed, with its prompt
-    title: str = ""  # right above it
-    headings: dict[str, str] = {}  # noqa: RUF012 - by tool, the last line above that tells a setting
-    unit: str = ""  # that the user gave
+    command: str = ""  # the last command that was typed, with its prompt
+    title: str = ""  # the title right above the piece
+    headings: dict[str, str] = {}  # noqa: RUF012 - by tool, the last line above that shows a setting
+    unit: str = ""  # the unit that the user gave
 
 
 class Job(NamedTuple):
-    """Who may have printed a log, and whose results are wanted."""
+    """The tools that may have printed a log, and the benchmark that the user asked for."""
 
     seen: list[str]
     wanted: Benchmark | None
@@ -62,14 +62,15 @@ def read_runs(
     given: Collection[str] = (),
     unit: str = "",
 ) -> list[Run]:
-    """The runs in plain text, or a built-in `benchmark`'s. With `force`, even where no tool is recognised.
+    """The runs in a log's plain text. If `benchmark` is a built-in one, only its runs are read.
 
-    `given` names the factors that the user has set, so that the log need not tell them.
+    With `force`, the text is read even if no tool is recognised. `given` names the factors that the user has
+    set, which the log does not have to show.
     """
     text = without_prefixes(text)
     if not (seen := _signs_in(text)) and not force:
         return []
-    _pass_over_quotes(path, text, benchmark)
+    _skip_code_and_readmes(path, text, benchmark)
     job, pieces = Job(seen, BENCHMARKS.get(benchmark or "")), list(_pieces(text, _authors(seen)))
     pieces = [piece._replace(unit=unit) for piece in pieces]
     found, place = Reading([], []), 0
@@ -89,24 +90,27 @@ def read_runs(
     return found.runs
 
 
-def _pass_over_quotes(path: str, text: str, benchmark: str | None) -> None:
-    """Code and READMEs lie beside logs, and quote a tool's words or the results of several platforms."""
+def _skip_code_and_readmes(path: str, text: str, benchmark: str | None) -> None:
+    """Skip code and READMEs. They are often kept with logs, and quote a tool's output or mixed results."""
     file = PurePath(path)
     if re.fullmatch(_CODE, file.name) or (not file.suffix and text.startswith("#!")):
-        raise NoResult(f"{path} is a script or source code. If it is a log, give it the ending .txt.")
+        raise NoResult(f"{path} is a script or source code. If it is a log, rename it to end in .txt.")
     if file.stem.lower() == "readme" and not benchmark:
-        raise NoResult(f"{path} is taken to quote results. To import them, name their tool with --benchmark.")
+        raise NoResult(
+            f"{path} is a README, so its results may be quoted from elsewhere. To import them, name their "
+            "tool with --benchmark."
+        )
 
 
 def _advice(pieces: Sequence[Piece], job: Job) -> str:
     present = dict.fromkeys(tool.name for piece in pieces for tool, _ in job.tools(piece.text))
     if len(present) < 2:
         return ""
-    return f" Or read one tool's results alone, with --benchmark {' or '.join(present)}."
+    return f" You can also read the results of only one tool, with --benchmark {' or '.join(present)}."
 
 
 def _signs_in(text: str, among: Iterable[str] = SIGNS) -> list[str]:
-    """The tools whose signs the text has, in what was not typed."""
+    """The tools whose typical output is in the text. Typed commands are ignored."""
     printed = without_prompts(text)
     return [name for name in among if re.search(SIGNS[name].seen, printed, re.MULTILINE)]
 
@@ -121,7 +125,7 @@ def _reads(wanted: Benchmark, seen: Benchmark) -> bool:
 
 
 def _pieces(text: str, tools: Sequence[str]) -> Iterator[Piece]:
-    """Cut where a command was typed or a run begins, so that no tool reads another's complaints."""
+    """Cut where a command was typed or a run begins, so that no parser sees another tool's errors."""
     starts = {SIGNS[tool].start for tool in tools} - {""}
     found = [
         match
@@ -146,7 +150,7 @@ def _pieces(text: str, tools: Sequence[str]) -> Iterator[Piece]:
 
 
 def _read_next(pieces: Sequence[Piece], job: Job) -> tuple[int, Reading]:
-    """Read the first piece, with as many more as it takes: parallel copies all begin before one ends."""
+    """Read the first piece, and more if needed: parallel instances all begin before the first one ends."""
     first, tools = pieces[0], job.tools(pieces[0].text)
     try:
         return 1, _read(first, tools)
@@ -166,7 +170,7 @@ def _read_next(pieces: Sequence[Piece], job: Job) -> tuple[int, Reading]:
 
 
 def _read_copies(piece: Piece, job: Job, starts: set[str]) -> Reading | None:
-    """Nothing, unless each copy that began has its result."""
+    """The runs of parallel instances, or None if an instance that began has no result yet."""
     tools = job.tools(piece.text)
     try:
         reading = _read(piece, tools)
@@ -210,7 +214,7 @@ def _runs(piece: Piece, tool: Benchmark, signs: Signs) -> Iterator[Run]:
     spanned = {part.partition("=")[0] for run in runs for found in run for part in found.variant.split(";")}
     text = piece.headings.get(tool.name, "") + piece.text
     told = {name: read(text) for name, read in signs.settings.items() if name not in spanned}
-    if len(set(commands)) > 1:  # with one to a file, `gzip x` compares with `docker run IMAGE gzip x`
+    if len(set(commands)) > 1:  # a single command is no factor, so `gzip x` matches `docker run I gzip x`
         told["command"] = commands
     if signs.version:
         versions: list[Level | None] = [found[1] for found in re.finditer(signs.version, piece.text, re.M)]
@@ -238,7 +242,7 @@ def _runs(piece: Piece, tool: Benchmark, signs: Signs) -> Iterator[Run]:
 
 
 def _apart(measurements: Sequence[Measurement]) -> list[list[Measurement]]:
-    """A run gives each of its results once."""
+    """Split measurements into runs. A new run begins where a result appears for the second time."""
     runs: list[dict[object, Measurement]] = [{}]
     for found in measurements:
         key = found.metric, found.variant, found.sample
@@ -249,7 +253,7 @@ def _apart(measurements: Sequence[Measurement]) -> list[list[Measurement]]:
 
 
 def _tell_of_unread(found: Reading, path: str) -> None:
-    """A log that has nothing else is refused."""
+    """Name the output that could not be read. If the log has no other runs, refuse it."""
     missed = [(line, error) for line, error in found.unread if not isinstance(error, NoResult)]
     if found.unread and not found.runs:
         line, error = (missed or found.unread)[0]

@@ -24,7 +24,7 @@ _LOST = "A correction of this run was damaged. Run its notebook on this campaign
 
 
 class Incoming:
-    """All of a campaign that is sound, read and checked before any of it is written."""
+    """The undamaged records of a campaign. All are read and checked before any is written."""
 
     def __init__(self, folder: Path) -> None:
         self._damage: list[Damage] = []
@@ -34,7 +34,7 @@ class Incoming:
         self.entries += list(self._lost_revisions())
 
     def _lost_revisions(self) -> Iterator[Entry]:
-        """A gap in place of each, or the values that it corrected would count again."""
+        """A gap for each damaged correction. Without it, the old and wrong values would be used again."""
         paths = lines.files(self.campaign.folder, "runs")
         damaged = {(paths.index(d.path), d.line or math.inf) for d in self._damage if d.path in paths}
         if not damaged:
@@ -45,7 +45,7 @@ class Incoming:
             for number, keys in lines.read(path, lambda _: None)
         }
         sound = {entry.record.run_id: entry for entry in self.entries if entry.record.sets_aside is None}
-        last = {  # the line of each run's last sound record
+        last = {  # the line of each run's last undamaged record
             keys.get("revises") or keys["run_id"]: line
             for line, keys in readable.items()
             if line not in damaged and str(keys.get("run_id")) in sound
@@ -88,36 +88,42 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
     added = {name: flags[name] for name in factors(flags)}
     if others := sorted(flags.keys() - {"board", *added}):
         raise SbcvirtError(
-            f"{source.folder} is a campaign, which knows its own {others[0]}. Leave that flag out."
+            f"{source.folder} is a campaign, so its {others[0]} cannot be changed. "
+            f"Remove the option that sets the {others[0]}."
         )
     boards = list(dict.fromkeys(run.board for run in source.runs))
     if "board" in flags and len(boards) > 1:
-        raise SbcvirtError(f"{source.folder} has several boards, which --board would pool. Leave it out.")
+        raise SbcvirtError(
+            f"{source.folder} has several boards, and --board would mix their results. Remove --board."
+        )
     known = {run.run_id: run for run in (*target.runs, *target.notes)}
     needless = {f"{run.revises}-gap" for run in target.runs if run.revises}.union(known)
     entries = [entry for entry in incoming.entries if entry.record.run_id not in needless]
     names = {}
     for board in dict.fromkeys(entry.record.board for entry in entries):
-        # A factor of the user's may be what tells two kernels apart.
+        # If the user adds a factor, that factor may be meant to distinguish the two kernels.
         names[board] = flags.get("board") or _free_name(board, source, target, by_kernel=not added)
         if names[board] != board and "board" not in flags:
             say(
-                f"{source.folder}: its {board} is now {names[board]}, since {target.folder} has other "
-                "hardware, or another kernel, word size or page size, under that name."
+                f"{source.folder}: its {board} is now {names[board]}, because the {board} in {target.folder} "
+                "has other hardware, or another kernel, word size or page size."
             )
     readings, label = incoming.readings, source.manifest["id"]
-    # Two people may each have gone on from a copy, and their repetitions then have the same numbers.
+    # Two people may each have resumed a copy of one campaign. Their new runs then have the same numbers.
     firsts = (run for run in target.runs if not run.revises)
     theirs = {run.run_id for run in firsts if (run.columns or {}).get("campaign") == label}
     if entries and theirs - {run.run_id for run in source.runs}:
         label += "-" + entries[0].record.run_id[:4]
     for record, *_ in entries:
         if any(record.factors.get(name, level) != level for name, level in added.items()):
-            raise SbcvirtError(f"{source.folder} has other levels of a factor that --set gives. Rename it.")
+            raise SbcvirtError(
+                f"{source.folder} already has other levels of a factor that --set gives. "
+                "Use another name in --set."
+            )
         if record.kind is not Kind.IMPORTED:
             record.columns = {"campaign": label, **(record.columns or {})}
         record.board, record.factors = names[record.board], record.factors | added
-        if record.revises in known:  # it takes that one's place, wherever that is
+        if record.revises in known:  # a correction gets the labels of the run that it corrects
             first = known[record.revises]
             record.board, record.factors, record.columns = first.board, first.factors, first.columns
     _refuse_other_commands(entries, target, source.folder)
@@ -133,7 +139,7 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
 
 
 def _refuse_other_commands(entries: list[Entry], target: Campaign, folder: Path) -> None:
-    """Nothing in the rows would tell two texts of one's own benchmark apart."""
+    """Refuse two versions of a user's own benchmark, because no column would distinguish their rows."""
     protocols = {run.run_id: target.facts[run.protocol] for run in target.runs}
     protocols |= {record.run_id: facts["protocol"] for record, facts, _ in entries if "protocol" in facts}
     new, seen = {entry.record.run_id for entry in entries}, dict[object, str]()
@@ -149,7 +155,7 @@ def _refuse_other_commands(entries: list[Entry], target: Campaign, folder: Path)
 
 
 def _free_name(board: str, source: Campaign, target: Campaign, by_kernel: bool) -> str:
-    """Two people's `pi` are two boards."""
+    """The board's name in the target. Two different boards may both be called `pi`, so one is renamed."""
     ids = {run.run_id for run in source.runs if run.board == board}
     for run in target.runs:
         if run.run_id in ids:

@@ -1,11 +1,18 @@
-"""`--pattern`: the user's own account of what the end of each path says."""
+"""`--pattern`: the user describes which part of each path is which column."""
 
 import os
 import re
 from pathlib import Path
 
 from sbcvirt.columns import RESERVED, plain_name
-from sbcvirt.importing.labels import EACH_ROWS_OWN, FromPath, from_path, label, telling_words, without_suffix
+from sbcvirt.importing.labels import (
+    EACH_ROWS_OWN,
+    FromPath,
+    from_path,
+    label,
+    meaningful_words,
+    without_suffix,
+)
 from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.tables.reading import REPETITION
 
@@ -22,13 +29,15 @@ class Pattern:
         self.names = [plain_name(name) if plain_name(name) in RESERVED else name for name in names]
         problems = {
             "has a brace that is not paired": re.search("[{}]", "".join(self._between)),
-            "has no field": not self.names,
+            "has no field in braces": not self.names,
             "has two fields with nothing between them": "" in self._between[1:-1],
             "ends in a folder, and not in a file's name": self._between[-1].endswith("/"),
         }
         for name in set(self.names) - {_SKIPPED, _OPEN}:
-            problems[f"has {{{name}}}, which is no column's name"] = not re.fullmatch(r"[^\W\d][\w -]*", name)
-            problems[f"has {{{name}}}, which a path cannot give"] = (
+            problems[f"has {{{name}}}, which is not a valid column name"] = not re.fullmatch(
+                r"[^\W\d][\w -]*", name
+            )
+            problems[f"has {{{name}}}, which cannot be set from a path"] = (
                 name != "repetition" and name in EACH_ROWS_OWN
             )
         for problem in filter(problems.get, problems):
@@ -49,8 +58,8 @@ class Pattern:
         return re.compile(rf"{form}{re.escape(self._between[-1])}\Z", re.IGNORECASE)
 
     def read(self, file: Path, parts: list[str]) -> FromPath | None:
-        """What the path says, if it matches. `parts` are its telling parts, which may say more."""
-        whole = Path(os.path.normpath(file.absolute()))  # a link counts by its own name
+        """What the path says, if it matches. Words in `parts`, the end of the path, may add labels."""
+        whole = Path(os.path.normpath(file.absolute()))  # a link's own name is used, not its target's
         paths = (whole.with_name(without_suffix(whole.name)).as_posix(), whole.as_posix())
         found = next(filter(None, (form.search(path) for form in self._forms for path in paths)), None)
         if not found:
@@ -62,7 +71,7 @@ class Pattern:
             """The parts that matched, with only the `kept` fields."""
             text = found.string[: found.start()].rpartition("/")[2] + self._between[0]
             for (name, own), after in zip(fields, self._between[1:], strict=True):
-                # Any platform marks the place, as the board's name may be next to it.
+                # "native" marks where the platform was, because the board's name may be next to it.
                 text += (own if name in kept else " native " if name == "platform" else " ") + after
             *folders, last = text.split("/")
             return [*folders, last if found.string == paths[0] else without_suffix(last)]
@@ -71,7 +80,10 @@ class Pattern:
         said = from_path([*parts[: -len(own)], *own])
         counts = re.findall("[0-9]{1,6}", given.pop("repetition", ""))
         skipped = {
-            word for name, text in fields if name in (_SKIPPED, "repetition") for word in telling_words(text)
+            word
+            for name, text in fields
+            if name in (_SKIPPED, "repetition")
+            for word in meaningful_words(text)
         }
         return said._replace(
             given={key: level for name, text in given.items() for key, level in label(name, text).items()},

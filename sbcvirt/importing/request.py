@@ -11,7 +11,7 @@ from sbcvirt.importing.runs import Labels
 from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.tables.roles import Columns
 
-Flag = tuple[str, str]  # as ("--board", "pi4")
+Flag = tuple[str, str]  # such as ("--board", "pi4")
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,10 @@ class Request:
         for pair in [*self.given("--set"), *named]:
             name, _, text = (part.strip() for part in pair.partition("="))
             if not (name and text):
-                raise SbcvirtError(f"{pair!r} lacks a name or a value. Write it as in --set threads=4.")
+                raise SbcvirtError(f"{pair!r} needs both a name and a value, as in --set threads=4.")
             if plain_name(name) in EACH_ROWS_OWN:
                 raise SbcvirtError(
-                    f"{name} differs from row to row, so --set cannot give it. Make it a column."
+                    f"--set cannot set {name}, which differs from row to row. Make it a column of the table."
                 )
             labels |= label(name, text)
         return labels
@@ -55,7 +55,7 @@ class Request:
 
     def check(self) -> None:
         for name in self.labels.keys() & {name for pattern in self.patterns for name in pattern.names}:
-            raise SbcvirtError(f"Both --pattern and another flag give the {name}. Leave one of them out.")
+            raise SbcvirtError(f"Both --pattern and another option set the {name}. Remove one of them.")
 
     @property
     def columns(self) -> Columns:

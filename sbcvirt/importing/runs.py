@@ -1,4 +1,4 @@
-"""What a file of someone's results holds, before it joins a campaign."""
+"""The runs that were read from a user's file, before they are added to a campaign."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 from sbcvirt.campaign.records import Value
 
-Labels = dict[str, Any]  # by column: what a run was
+Labels = dict[str, Any]  # a run's board, platform, factors and so on, by column
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Run:
     values: list[Value]
     line: int
     repetition: float | None = None
-    hint: str = ""  # what sets it apart from its file's other runs, but is no label
+    hint: str = ""  # its typed command or its heading, which is not stored as a label
 
     @property
     def variants(self) -> list[tuple[str, str]]:
@@ -32,12 +32,12 @@ class Run:
 @dataclass(eq=False)
 class Source:
     path: str  # as the user knows it
-    name: str  # the same from any folder
-    words: set[str]  # those of its path that are no label
-    pooled: set[str]  # numbers and skipped words of its path
+    name: str  # the end of its path, which does not depend on the current folder
+    words: set[str]  # the words of its path that did not become a label
+    pooled: set[str]  # the numbers and skipped words of its path, which do not keep runs apart
     runs: list[Run] = field(default_factory=list)
-    log: str | None = None  # a table has none
-    guessed_board: str | None = None  # a mere word next to the platform's
-    platform_folder: Path | None = None  # whose name gave the platform, among other words
-    named: list[str] = field(default_factory=list)  # of the columns that flags name, those that it has
-    readings: list[str] = field(default_factory=list)  # a table's columns that were left out as such
+    log: str | None = None  # a log's text; None for a table
+    guessed_board: str | None = None  # an unknown word next to the platform's name
+    platform_folder: Path | None = None  # a folder such as docker-tests, whose name gave the platform
+    named: list[str] = field(default_factory=list)  # the columns that flags name and that it has
+    readings: list[str] = field(default_factory=list)  # columns of other readings, which were left out

@@ -21,7 +21,7 @@ from sbcvirt.tables.spellings import platform_named
 from sbcvirt.tables.wide import PLATFORM_HEADINGS
 from sbcvirt.units import readings
 
-NO_VERDICT = ("--set", "better=neither")  # true of numbers in any unit
+NO_VERDICT = ("--set", "better=neither")  # a flag that is valid for numbers in any unit
 _PARTS = ("instance", "sample")
 _NO_LABELS = ("value", "repetition", "unit", "better", "metric", *_PARTS)
 _PLATFORM_UNLESS_TOLD = ("runtime", "hypervisor", "env")
@@ -29,7 +29,7 @@ _OTHER_HEADINGS = {"platform": PLATFORM_HEADINGS, "board": ("device",), "benchma
 
 
 def labelled(rows: pd.DataFrame, flags: Labels, fallback: Labels) -> pd.DataFrame:
-    """A flag replaces a column that holds one value. The `fallback` fills in the columns that are lacking."""
+    """A flag replaces a column that holds one value. The `fallback` fills in missing columns."""
     rows = rows.dropna(axis=1, how="all").assign(value=rows["value"])
     if "platform" not in rows and (column := _platforms_heading(rows, flags, "platform" in fallback)):
         rows = rows.rename(columns={column: "platform"})
@@ -41,9 +41,9 @@ def labelled(rows: pd.DataFrame, flags: Labels, fallback: Labels) -> pd.DataFram
     ):
         if stated := set(rows["unit"]) - {flags["unit"]}:
             tell(
-                f"A table states the unit {min(stated)}, and keeps it in spite of --set unit={flags['unit']}."
+                f"A table states the unit {min(stated)}, so --set unit={flags['unit']} does not apply to it."
             )
-        # The flag is for a folder's other files. Here it would turn ms into s.
+        # The flag is for a folder's other files. Here it would label values in ms as seconds.
         flags = {name: level for name, level in flags.items() if name != "unit"}
     for name, others in _OTHER_HEADINGS.items():
         found = [other for other in rows if plain_name(other) in others]
@@ -54,14 +54,14 @@ def labelled(rows: pd.DataFrame, flags: Labels, fallback: Labels) -> pd.DataFram
         if len(levels := rows[name].dropna().unique()) > 1:
             raise CellError(
                 rows.index[0],
-                f"the table has several of {name} ({', '.join(map(str, levels[:6]))}), which one flag would "
-                "pool. Leave the flag out.",
+                f"the table has more than one {name} ({', '.join(map(str, levels[:6]))}), and a single "
+                f"name would mix their results. Remove the option that sets the {name}.",
             )
     return rows.assign(**{name: level for name, level in fallback.items() if name not in rows} | flags)
 
 
 def _platforms_heading(rows: pd.DataFrame, flags: Labels, told: bool) -> str | None:
-    """The column that --platform names, or else one that holds platforms. The path may have `told` one."""
+    """The column that --platform names, or else one that holds platforms. `told`: the path named one."""
     texts = {plain_name(name): name for name in factors(rows.columns) if not is_numeric_dtype(rows[name])}
     if "platform" in flags:
         return texts.get(plain_name(flags["platform"]))
@@ -69,8 +69,8 @@ def _platforms_heading(rows: pd.DataFrame, flags: Labels, told: bool) -> str | N
     return platform_column(rows, told) or next(iter(usual), None)
 
 
-def in_our_terms(rows: pd.DataFrame) -> pd.DataFrame:
-    """Platforms, built-in benchmarks and their metrics under our names, and values in our units."""
+def standardized(rows: pd.DataFrame) -> pd.DataFrame:
+    """Use sbcvirt's names for platforms, built-in benchmarks and metrics, and convert to its units."""
     rows = rows.reindex(columns=list(dict.fromkeys([*rows, "metric", "unit", "better"])))
     for name, ours in (("platform", platform_named), ("benchmark", benchmark_named)):
         rows[name] = rows[name].map({text: ours(str(text)) for text in rows[name].dropna().unique()})
@@ -93,15 +93,17 @@ def in_our_terms(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_runs(rows: pd.DataFrame) -> list[Run]:
-    """One for each metric of each repetition. Those that were measured together share a `run_id`."""
+    """One `Run` for each metric of each run. Those that were measured together share a `run_id`."""
     for line, unit in rows["unit"][undirected(rows).to_numpy()].items():
-        lack = f"the unit {unit!r} does not tell" if unit else "there is no unit to tell"
+        cause = f"the unit {unit!r} does not show" if unit else "there is no unit to show"
         raise CellError(
-            line, f"{lack} which way is better. Add a column, or --set unit=s or --set better=higher|lower."
+            line,
+            f"{cause} whether higher or lower is better. Add a column named unit or better, or an option "
+            "such as --set unit=s, --set better=higher or --set better=lower.",
         ).fixed_by(NO_VERDICT)
     for line, way in rows["better"].dropna().items():
         if way not in DIRECTIONS:
-            raise CellError(line, f"better is higher, lower or neither, not {way!r}.")
+            raise CellError(line, f"better must be higher, lower or neither, not {way!r}.")
     table = hashlib.sha256(repr(sorted(rows["value"].dropna())).encode()).hexdigest()
     cells = rows.astype(object).where(rows.notna(), None).to_dict("records")
     runs: dict[tuple[Any, ...], Run] = {}
@@ -128,15 +130,16 @@ def read_runs(rows: pd.DataFrame) -> list[Run]:
 
 def _whole(number: float | None, line: int) -> int | None:
     if number is not None and number % 1:
-        raise CellError(line, f"instances and samples are counted in whole numbers, not {number}.")
+        raise CellError(line, f"instance and sample must be whole numbers, not {number}.")
     return None if number is None else int(number)
 
 
 def _terms(benchmark: str, metric: str, written: str) -> tuple[str, str, float, str | None]:
-    """The metric, our unit, the written unit's size in that, and which way is better."""
+    """The metric, sbcvirt's unit, the factor that converts to that unit, and which way is better."""
     if len(meanings := readings(written)) > 1:
         raise SbcvirtError(
-            f"the unit {written!r} may count bits or bytes. Write or --set it as in Mbit/s or MB/s."
+            f"the unit {written!r} may mean bits or bytes. Write it as in Mbit/s or MB/s, either in the "
+            "table or with --set unit=MB/s."
         )
     unit, size = meanings.pop() if meanings else (written, 1.0)
     declared = BENCHMARKS[benchmark].metrics if benchmark in BENCHMARKS else {}

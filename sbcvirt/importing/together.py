@@ -1,4 +1,4 @@
-"""What only the files of one import together can show: which of them are repetitions of one thing."""
+"""Look at all files of one import together, to decide which are runs of the same configuration."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ from sbcvirt.columns import factors
 from sbcvirt.importing.runs import Run, Source
 
 _SHOWN = 3
-_MOST_HOLDERS = 3  # of one run that are looked at, since a brief run may recur in thousands of files
+_MOST_HOLDERS = 3  # files that are checked for each run, since thousands of files may have the same result
 _ANY_WORK = ("time", "perf", "hyperfine")  # their logs do not say what was measured
-UNLIKE = 1.2  # the ratio of two files' means
+UNLIKE = 1.2  # a warning is given if the means of two pooled files differ by more than this ratio
 
 
 def with_guessed_boards(files: list[Source]) -> list[Source]:
@@ -20,7 +20,7 @@ def with_guessed_boards(files: list[Source]) -> list[Source]:
 
 
 def doubtful_boards(files: list[Source]) -> list[Source]:
-    """Those whose board is a mere word that changes with the platform, as in alpine_docker, plain_native."""
+    """The files whose guessed board differs for each platform, as in alpine_docker and plain_native."""
     guessed = with_guessed_boards(files)
     platforms: dict[str, set[str]] = defaultdict(set)
     for run in (run for file in guessed for run in file.runs):
@@ -31,7 +31,7 @@ def doubtful_boards(files: list[Source]) -> list[Source]:
 
 
 def doubtful_platforms(files: list[Source]) -> list[Source]:
-    """Those whose platform is that of a folder such as docker-tests, which holds native runs too."""
+    """The files whose platform comes from a folder such as docker-tests that also has native runs."""
     native = (file for file in files if any(run.labels["platform"] == "native" for run in file.runs))
     mixed = {
         folder
@@ -43,7 +43,7 @@ def doubtful_platforms(files: list[Source]) -> list[Source]:
 
 
 def keep_apart(files: list[Source]) -> Iterator[str]:
-    """Give a factor to runs that only the words of their paths tell apart, and say so.
+    """Add a factor to runs that differ only in the words of their paths, and tell the user.
 
     A word that the baseline or every platform has is a `case`, which both sides of a comparison must share.
     Any other is a `label` of its platform.
@@ -59,7 +59,7 @@ def keep_apart(files: list[Source]) -> Iterator[str]:
         for file, run in runs:
             alike[_series(run)][file.path] = file.words
             used[run.labels["platform"]] |= file.words
-        telling = {
+        meaningful = {
             word
             for own in alike.values()
             for word in set.union(*own.values()) - set.intersection(*own.values())
@@ -67,7 +67,7 @@ def keep_apart(files: list[Source]) -> Iterator[str]:
         shared = used.get("native") or (set.intersection(*used.values()) if len(used) > 1 else set())
         levels = set()
         for file, run in runs:
-            for name, own in (("case", telling & shared), ("label", telling - shared)):
+            for name, own in (("case", meaningful & shared), ("label", meaningful - shared)):
                 if level := "-".join(sorted(file.words & own)):
                     levels.add(f"{name}={level}")
                     run.labels[name] = f"{run.labels[name]}-{level}" if name in run.labels else level
@@ -79,18 +79,19 @@ def keep_apart(files: list[Source]) -> Iterator[str]:
             and "native" in used
         ):
             yield (
-                f"The {benchmark} runs on {board} are compared, though their paths share no word: "
+                f"The {benchmark} runs on {board} are compared, although their paths share no word: "
                 f"{_some(sorted(set.union(*used.values())))}. Check that they did the same work."
             )
         if levels:
             yield (
                 f"The {benchmark} runs on {board} are kept apart by the words of their paths: "
-                f"{_some(sorted(levels))}. If they are repetitions, skip those words with --pattern."
+                f"{_some(sorted(levels))}. If they are runs of the same configuration, skip those words "
+                "with {} in a --pattern."
             )
 
 
 def pooled(files: list[Source]) -> Iterator[str]:
-    """A warning for each benchmark whose repetitions may not be alike."""
+    """A warning for each benchmark whose pooled runs may have measured different things."""
     paths: dict[Any, dict[Source, list[float]]] = defaultdict(lambda: defaultdict(list))
     commands: dict[Any, dict[str, None]] = defaultdict(dict)
     for file in files:
@@ -101,7 +102,7 @@ def pooled(files: list[Source]) -> Iterator[str]:
     for series, own in paths.items():
         board, platform, benchmark = series[:3]
         means = sorted((fmean(values), file.path) for file, values in own.items() if values)
-        # Numbers and skipped words mostly count runs, so only files with unlike results are named.
+        # Numbers and skipped words mostly number the runs, so files are named only if their results differ.
         is_unlike = (
             len({frozenset(file.pooled) for file in own}) > 1
             and means
@@ -112,14 +113,14 @@ def pooled(files: list[Source]) -> Iterator[str]:
             if len(differing) > 1 and (board, benchmark, what) not in said:
                 said.add((board, benchmark, what))
                 yield (
-                    f"The {benchmark} runs on {board}, {platform}, count as repetitions of one thing, though "
-                    f"their {what} differ: {_some(differing)}. If they are not, use --pattern to name what "
-                    "differs in their paths, and import them into a new --out."
+                    f"The {benchmark} runs on {board}, {platform}, are treated as one configuration, "
+                    f"although their {what} differ: {_some(differing)}. If they measure different things, "
+                    "name what differs in their paths with --pattern, and use a new --out folder."
                 )
 
 
 def _take_words_of_parts(runs: list[tuple[Source, Run]]) -> None:
-    """A file such as all.txt or cpu-backup.txt, which only repeats others, is no case of its own."""
+    """A file such as all.txt or cpu-backup.txt, which only repeats other files, gets no `case` of its own."""
     held: dict[Source, set[Any]] = defaultdict(set)
     holders: dict[Any, list[Source]] = defaultdict(list)
     for file, run in runs:
@@ -142,10 +143,10 @@ def _take_words_of_parts(runs: list[tuple[Source, Run]]) -> None:
 def _series(run: Run) -> tuple[Any, ...]:
     names = ("board", "platform", "benchmark", "experiment", "campaign", *sorted(factors(run.labels)))
     variants = frozenset(value.variant for value in run.values)
-    # A run of sysbench gives a time or none, so a log's series is not told by its metrics.
+    # Only some runs of sysbench print a time, so the metrics are not part of a log's series.
     what = frozenset(run.metrics) if "run_id" in run.labels else None
     return (*(run.labels.get(name) for name in names), names, variants, what)
 
 
 def _some(names: list[str]) -> str:
-    return " | ".join(names[:_SHOWN]) + f" and {len(names) - _SHOWN} more" * (len(names) > _SHOWN)
+    return " | ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else "")

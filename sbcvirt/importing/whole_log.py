@@ -1,4 +1,4 @@
-"""What only all of a log's runs together show: further factors, failures, and runs that may be unlike."""
+"""Look at all runs of a log together, to find more factors, failures, and runs that may differ."""
 
 import re
 from collections import defaultdict
@@ -31,12 +31,12 @@ def _tell_of_failures(runs: Sequence[Run], path: str) -> None:
 
 
 def _number_variants(runs: Sequence[Run], text: str) -> None:
-    """ping's targets are counted through the whole log, though each was typed at a prompt of its own."""
+    """Number ping's targets across the whole log, although each command is read as a separate piece."""
     for tool in (tool for tool, signs in SIGNS.items() if signs.numbers_variants):
         if len(own := [run for run in runs if run.labels["benchmark"] == tool]) > 1:
             try:
                 whole = BENCHMARKS[tool].parse(without_prompts(text))
-            except ParseError:  # at a line of another tool's
+            except ParseError:  # the parser failed at another tool's output
                 continue
             if len(whole) == sum(len(run.values) for run in own):
                 variants = (found.variant for found in whole)
@@ -47,8 +47,8 @@ def _number_variants(runs: Sequence[Run], text: str) -> None:
 def _name_programs(runs: Sequence[Run]) -> None:
     """Keep `time gzip` and `time make` apart, by the words that their commands do not share.
 
-    So what a guest's commands all have in front, such as `docker run`, is left out. Commands that differ
-    only in numbers may be repetitions, and stay together.
+    This leaves out a prefix that all commands share, such as `docker run`. Commands that differ only in
+    numbers may be runs of one configuration, so they stay together.
     """
     for tool in _WRAPPERS:
         own = [run for run in runs if run.labels["benchmark"] == tool and re.match(PROMPT, run.hint)]
@@ -69,7 +69,7 @@ def _name_cores(runs: Sequence[Run], text: str) -> None:
 
 
 def _typed_words(command: str) -> list[str]:
-    """Without the prompt, the tool and what stands before it, and where the output was sent."""
+    """The words of the measured command, without the prompt, `time` or `perf stat`, and redirections."""
     typed = re.sub(r"^.*?[$#%>](?: |$)", "", command, count=1)
     typed = re.sub(r"^.*?\b(?:time|perf stat) |\d?&?>+ ?\S+|\|&? *tee .*|\bsudo ", " ", typed)
     return typed.split() or [typed.strip() or "none"]
@@ -88,6 +88,6 @@ def _tell_of_doubts(runs: Sequence[Run], path: str, given: Collection[str]) -> N
                 series[value.metric, value.variant].append(value.value)
             spread = max((max(own) / min(own) for own in series.values() if min(own) > 0), default=1)
             if why := doubt(dict.fromkeys([*given, *pool[0].metrics]) | pool[0].labels, spread):
-                doubts[f"In {path}, some {tool} runs count as repetitions of one thing, but {why}"] = None
+                doubts[f"In {path}, some {tool} runs are treated as one configuration, but {why}"] = None
     for sentence in doubts:
         tell(sentence)

@@ -1,11 +1,11 @@
-"""Codes that programs decide by. Each stands beside a message for people, whose wording may change."""
+"""Fixed codes for programs to read. Each is stored with a message for people, whose wording may change."""
 
 import re
 from enum import StrEnum
 
 
 class Gap(StrEnum):
-    """Why a result is missing. docs/data.md explains each."""
+    """Why a result is missing. docs/reference/data.md explains each."""
 
     UNAVAILABLE = "unavailable"
     MISSING_TOOL = "missing_tool"
@@ -61,7 +61,7 @@ def gap_code_of(message: str, status: str = "failed") -> Gap:
 
 
 def health_code_of(message: str) -> str:
-    """`ok`, `unknown`, or the codes of the causes with spaces between. One that we do not know is `other`."""
+    """`ok`, `unknown`, or the codes of the causes with spaces between. An unknown cause is `other`."""
     if not message.startswith("tainted"):
         return "ok" if message == "ok" else "unknown"
     codes = {words: code for code, words in CAUSES.items()}

@@ -10,8 +10,8 @@ from sbcvirt.support.codes import Gap
 class SbcvirtError(Exception):
     """A failure that the user can fix. It is shown as its message, with no traceback."""
 
-    code = Gap.FAILED  # of the gap, where this keeps a run from giving a result
-    flags: tuple[tuple[str, str], ...] = ()  # those that may fix it, each with its value
+    code = Gap.FAILED  # the gap's code, if this error prevents a run's result
+    flags: tuple[tuple[str, str], ...] = ()  # command-line options that may fix it, each with its value
 
     def fixed_by(self, *flags: tuple[str, str]) -> Self:
         self.flags = flags
@@ -27,7 +27,7 @@ class ParseError(SbcvirtError):
 
 
 class Unavailable(SbcvirtError):
-    """The board lacks something. What needs it is skipped, and the rest runs."""
+    """Something is missing on the board. The runs that need it are skipped, and the others continue."""
 
     code = Gap.UNAVAILABLE
 
@@ -39,13 +39,13 @@ class DoesNotFit(Unavailable):
 
 
 class LinkLost(SbcvirtError):
-    """The connection broke or fell silent. Trying again may work."""
+    """The connection broke or stopped responding. Trying again may work."""
 
     code = Gap.UNREACHABLE
 
 
 class BoardGone(LinkLost):
-    """The board was waited for already, and did not come back."""
+    """sbcvirt has already waited for the board, and it did not come back."""
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> SbcvirtError:

@@ -1,4 +1,4 @@
-"""Files on this computer: writing one whole, and where the cache is."""
+"""Files on your computer: atomic writes, and the cache folder."""
 
 import os
 import secrets
@@ -8,9 +8,9 @@ from platformdirs import user_cache_path
 
 
 def write_atomically(file: Path, content: bytes) -> None:
-    """Whole or not at all, even at a power cut or with several writers at once. Makes the folder too."""
+    """Write completely or not at all, even in a power cut or with several writers. Creates the folder too."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    # Not tempfile's, which only its owner could read.
+    # tempfile is not used, because only the owner can read the files that it creates.
     draft = file.with_name(f".sbcvirt-draft-{secrets.token_hex(4)}")
     try:
         with draft.open("wb") as stream:

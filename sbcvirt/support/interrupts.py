@@ -1,4 +1,4 @@
-"""Ctrl-C and its kin."""
+"""Handle Ctrl-C and the other signals that end a process."""
 
 import math
 import os
@@ -13,7 +13,7 @@ from typing import Any
 
 from sbcvirt.support.errors import SbcvirtError
 
-CLEAN_UP_SECONDS = 40  # the most that an interrupted kernel gets
+CLEAN_UP_SECONDS = 40  # how long an interrupted kernel may take to clean up
 _ENDINGS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _UNWINDING_SECONDS = 0.5
 
@@ -24,12 +24,12 @@ def ending_as_ctrl_c() -> AbstractContextManager[list[int]]:
 
 
 def ignoring_repeated_ctrl_c() -> AbstractContextManager[list[int]]:
-    """A kernel may get two at once, and the second would skip the clean-up that the first is unwinding to."""
+    """A kernel may get two Ctrl-Cs at once, and the second would skip the clean-up after the first."""
     return _interrupted_once([signal.SIGINT])
 
 
 def ignoring_interrupts() -> AbstractContextManager[None]:
-    """A second Ctrl-C must not cut the cleaning up short."""
+    """A second Ctrl-C must not interrupt the clean-up."""
     return _handled_by(lambda *_: None, _ENDINGS)
 
 
@@ -48,7 +48,7 @@ def noting_interrupts() -> Iterator[list[int]]:
 
 @contextmanager
 def stopping_cleanly() -> Iterator[None]:
-    """For work on boards in a process that is not ours: what would end it interrupts the work first."""
+    """In a user's own process, a signal that would end it first interrupts the work, so that it cleans up."""
     fatal = [number for number in _ENDINGS if signal.getsignal(number) == signal.SIG_DFL]
     received: list[int] = []
     try:
@@ -56,7 +56,7 @@ def stopping_cleanly() -> Iterator[None]:
             yield
     except KeyboardInterrupt as interrupt:
         # IPython's hook: a notebook shows this line in place of the stack.
-        vars(interrupt)["_render_traceback_"] = lambda: ["Interrupted. To go on, run this cell again."]
+        vars(interrupt)["_render_traceback_"] = lambda: ["Interrupted. To continue, run this cell again."]
         raise
     finally:
         for number in set(received).intersection(fatal):
@@ -117,7 +117,7 @@ def _interrupted_once(endings: Sequence[int]) -> Iterator[list[int]]:
 
 @contextmanager
 def _handled_by(handler: Any, endings: Sequence[int]) -> Iterator[None]:
-    # What is ignored, as under nohup, stays so. Only the main thread may set handlers.
+    # An ignored signal, as under nohup, stays ignored. Only the main thread may set handlers.
     numbers = [number for number in endings if signal.getsignal(number) not in (signal.SIG_IGN, None)]
     usual = {number: signal.signal(number, handler) for number in numbers if _on_main_thread()}
     try:

@@ -1,4 +1,4 @@
-"""Where this code runs, found without importing IPython."""
+"""Find out whether this code runs in a notebook, without importing IPython."""
 
 import sys
 import time
@@ -8,12 +8,12 @@ _PAUSE_SECONDS = 1  # a waiting cell starts within milliseconds, and a person ne
 
 
 def shell() -> Any:
-    """IPython's, or None."""
+    """IPython's shell, or None."""
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
 def kernel() -> Any:
-    """A notebook's, or None. Whoever starts a kernel imports ipykernel too, so that proves nothing."""
+    """The notebook's kernel, or None. An imported ipykernel is no proof: a kernel's parent imports it too."""
     return getattr(shell(), "kernel", None)
 
 

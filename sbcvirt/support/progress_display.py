@@ -1,4 +1,4 @@
-"""Where a person watches: a progress line for each board, in JupyterLab or in the terminal."""
+"""Show a progress line for each board, in JupyterLab or in the terminal."""
 
 import os
 import re
@@ -20,8 +20,8 @@ from sbcvirt.support.text import strip_terminal_codes
 
 # `sbcvirt run` sets this for its kernel, whose real stderr is the terminal.
 TERMINAL_VARIABLE = "SBCVIRT_TERMINAL"
-OWN, SHARED = "own", "shared"  # its values: other kernels may write there too
-_LOG_SECONDS = 30  # between a board's lines, where they cannot be redrawn
+OWN, SHARED = "own", "shared"  # its values; SHARED means that other kernels write there too
+_LOG_SECONDS = 30  # the time between a board's lines, if they cannot be redrawn
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -32,7 +32,7 @@ class Line(NamedTuple):
 
 
 def _terminal() -> TextIO | None:
-    """None in a notebook that someone has open."""
+    """The stream of the user's terminal, or None in a notebook that someone has open."""
     if (kernel := jupyter.kernel()) is None:
         return sys.stderr
     # A kernel that may not prompt is papermill's, and has inherited its terminal.
@@ -65,7 +65,7 @@ def _bars(lines: list[Line], wrap: bool) -> Table:
 class ProgressDisplay:
     def __init__(self) -> None:
         self._terminal = _terminal()
-        # Left to itself, rich would see a kernel and draw in its notebook.
+        # Without these options, rich would see a kernel and draw in its notebook.
         self._console = Console(file=self._terminal, force_terminal=True, force_jupyter=False)
         self._redraws = bool(
             self._terminal
@@ -107,7 +107,7 @@ class ProgressDisplay:
                     self.show(board, line)
 
     def say(self, message: str) -> None:
-        """Tell the user, once."""
+        """Show a message, unless it was shown before."""
         if message in self._said:
             return
         self._said.add(message)

@@ -27,10 +27,10 @@ def assign(variables: Mapping[str, object]) -> str:
 
 
 def pairs(text: str) -> dict[str, str]:
-    """Read the `key=value` lines that our scripts print."""
+    """Read the `key=value` lines that sbcvirt's scripts print."""
     return dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
 
 
 def last_words(text: str, lines: int = 3) -> str:
-    """The end of a program's complaint, short enough for a message."""
+    """The end of a program's error output, short enough for a message."""
     return " / ".join([line.strip() for line in text.splitlines() if line.strip()][-lines:])[-400:]

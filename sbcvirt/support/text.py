@@ -1,4 +1,4 @@
-"""Read text as people save it: from any editor, shell or terminal."""
+"""Read text that was saved by any editor, shell or terminal."""
 
 import io
 import logging
@@ -15,7 +15,7 @@ T = TypeVar("T")
 SIZE_LIMIT = 10**9
 MOST_LEVELS = 100  # of lists and tables within each other
 
-# Tried in this order, after the one that a byte-order mark names. Latin-1 takes any byte: nothing is guessed.
+# Tried in this order, after the one that a byte-order mark names. Latin-1 accepts any byte.
 _ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 # Colours and cursor moves, window titles, character sets, keypad modes.
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
@@ -28,7 +28,7 @@ PROMPT = (
 _PREFIX = re.compile(r"(?m)^(?:[\w.-]{1,60}[-_]\d+ +\| ?)?(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?)?")
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x19\x1c-\x1f]")
 
-# Its one warning, that characters were replaced, comes here only for an empty file.
+# bs4 warns that characters were replaced. With these encodings, that happens only for an empty file.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
@@ -38,18 +38,20 @@ class NotText(SbcvirtError):
 
 class TooDeep(SbcvirtError):
     def __init__(self, what: object) -> None:
-        super().__init__(f"{what} is nested over the limit of {MOST_LEVELS} levels. Write it with fewer.")
+        super().__init__(
+            f"{what} is nested more deeply than the limit of {MOST_LEVELS} levels. Use fewer levels."
+        )
 
 
 def read_nested(what: object, parse: Callable[[], T]) -> T:
-    """What `parse` returns, unless it is so deep that it, or whatever walks it next, overflows the stack."""
+    """Return what `parse` returns. Refuse a document that is nested deeply enough to overflow the stack."""
     try:
         document = parse()
     except RecursionError:
         raise TooDeep(what) from None
     level: list[object] = [document]
     for _ in range(MOST_LEVELS + 1):
-        # Each once: YAML's aliases can put one list in a billion places.
+        # Visit each part once: YAML's aliases can put one list in a billion places.
         nested = {id(part): part for part in level if isinstance(part, dict | list)}.values()
         if not nested:
             return document
@@ -119,10 +121,10 @@ def without_prompts(text: str) -> str:
 
 
 def tell(message: str) -> None:
-    """Say how a user's file was read. Tables go to stdout, so this does not."""
+    """Print a message about a user's file. It goes to stderr, because stdout is for tables."""
     print(message, file=sys.stderr)
 
 
 def quietly() -> AbstractContextManager[io.StringIO]:
-    """Hold back what is told, as when a file is read again."""
+    """Capture the messages of `tell`, for example when a file is read a second time."""
     return redirect_stderr(io.StringIO())

@@ -15,11 +15,11 @@ T = TypeVar("T")
 _TICK = 0.25
 _CLEAN_UP_SECONDS = 30
 
-Errand = tuple[Callable[[], Any], Future[Any] | None]
+MainCall = tuple[Callable[[], Any], Future[Any] | None]
 
 
 class cached_property(functools.cached_property[T]):
-    """Python 3.11's has one lock for all instances, so one silent board would stall the others."""
+    """Without Python 3.11's lock for all instances, with which one slow board would block the others."""
 
     def __init__(self, function: Callable[[Any], T]) -> None:
         super().__init__(function)
@@ -27,33 +27,33 @@ class cached_property(functools.cached_property[T]):
 
 
 class _Worker(threading.Thread):
-    def __init__(self, work: Callable[[], Any], errands: queue.SimpleQueue[Errand]) -> None:
+    def __init__(self, work: Callable[[], Any], calls: queue.SimpleQueue[MainCall]) -> None:
         super().__init__(daemon=True)
-        self._work, self.errands = work, errands
+        self._work, self.calls = work, calls
         self.outcome: Future[Any] = Future()
         self.must_stop = threading.Event()
 
     def run(self) -> None:
-        _settle(self.outcome, self._work)
-        self.errands.put((self.outcome.result, None))  # wakes the main thread, and raises a failure there
+        _store_outcome(self.outcome, self._work)
+        self.calls.put((self.outcome.result, None))  # wakes the main thread, and raises a failure there
 
 
 def each(work: Callable[[str], T], names: Collection[str]) -> dict[str, T]:
     """Do `work` for all names at once. Ctrl-C, or an error in one, interrupts all and lets them clean up."""
     if len(names) < 2:
         return {name: work(name) for name in names}
-    errands: queue.SimpleQueue[Errand] = queue.SimpleQueue()
-    workers = {name: _Worker(lambda name=name: work(name), errands) for name in names}  # type: ignore[misc]
+    calls: queue.SimpleQueue[MainCall] = queue.SimpleQueue()
+    workers = {name: _Worker(lambda name=name: work(name), calls) for name in names}  # type: ignore[misc]
     try:
         for worker in workers.values():
             worker.start()
-        while not (all(worker.outcome.done() for worker in workers.values()) and errands.empty()):
+        while not (all(worker.outcome.done() for worker in workers.values()) and calls.empty()):
             with suppress(queue.Empty):
-                errand, answer = errands.get(timeout=_TICK)  # Windows interrupts no endless wait
+                call, answer = calls.get(timeout=_TICK)  # Windows cannot interrupt an endless wait
                 if answer:
-                    answer.set_result(errand())
+                    answer.set_result(call())
                 else:
-                    errand()
+                    call()
     except BaseException:
         with ignoring_interrupts():
             for worker in workers.values():
@@ -83,7 +83,7 @@ def ask_on_main(question: Callable[[], T]) -> T:
     if not isinstance(worker := threading.current_thread(), _Worker):
         return question()
     answer: Future[T] = Future()
-    worker.errands.put((question, answer))
+    worker.calls.put((question, answer))
     while not wait([answer], _TICK).done:
         check_interrupt()
     return answer.result()
@@ -91,12 +91,12 @@ def ask_on_main(question: Callable[[], T]) -> T:
 
 def show_on_main(show: Callable[[], None]) -> None:
     if isinstance(worker := threading.current_thread(), _Worker):
-        worker.errands.put((show, None))
+        worker.calls.put((show, None))
     else:
         show()
 
 
-def _settle(outcome: Future[T], work: Callable[[], T]) -> None:
+def _store_outcome(outcome: Future[T], work: Callable[[], T]) -> None:
     try:
         outcome.set_result(work())
     except BaseException as error:

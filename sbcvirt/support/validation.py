@@ -25,7 +25,7 @@ class ConfigModel(BaseModel):
 
     @classmethod
     def check_keys(cls, keys: dict[str, Any], context: dict[str, Any]) -> None:
-        """Comes before the values, since a misspelt key also makes the right one missing."""
+        """The keys are checked before the values, since a misspelt key also makes the right one missing."""
         for key in keys:
             if key not in cls.model_fields:
                 raise ValueError(unknown_name("key", key, cls.model_fields))

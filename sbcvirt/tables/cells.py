@@ -32,7 +32,7 @@ class CellError(SbcvirtError):
 
 
 def refuse(cells: pd.Series, wrong: pd.Series, cause: str) -> None:
-    """Stop at the first of the cells that is wrong, if any is."""
+    """Raise an error for the first wrong cell, if there is one."""
     if wrong.any():
         place = int(np.argmax(wrong.to_numpy(dtype=bool)))
         text = str(cells.iloc[place])
@@ -46,7 +46,7 @@ def is_numeric(cells: pd.Series) -> bool:
 
 
 def as_text(cells: pd.Series, lower: bool = False, any_case: bool = False) -> pd.Series:
-    """With `any_case`, texts that differ only in case all get the first one's."""
+    """With `any_case`, texts that differ only in letter case are all spelled like the first one."""
     codes, levels = pd.factorize(cells.to_numpy())
     clean = [text.replace("\u00a0", " ").strip() for text in levels]
     if any_case:
@@ -57,7 +57,7 @@ def as_text(cells: pd.Series, lower: bool = False, any_case: bool = False) -> pd
 
 
 def as_factor(cells: pd.Series, separator: str) -> pd.Series:
-    """Numbers or booleans if every cell plainly is one. 007 and the version 5.10 are names."""
+    """Numbers or booleans if every cell clearly is one. 007 and the version 5.10 stay text."""
     column = as_text(cells)
     levels = column.dropna().unique().tolist()
     # Read and read are one level. 1m and 1M may be two.
@@ -96,7 +96,7 @@ def as_numbers(cells: pd.Series, separator: str) -> pd.Series:
     refuse(
         cells,
         column.isin(levels - fits[decimal]),
-        f"{where} has another decimal mark than the other rows. Use {decimal!r} throughout.",
+        f"{where} has a different decimal mark from the other rows. Use {decimal!r} throughout.",
     )
     grouped = {text for text in levels if grouping in text}
     if grouped <= fits[grouping]:
@@ -116,7 +116,7 @@ def as_numbers(cells: pd.Series, separator: str) -> pd.Series:
 
 
 def _refuse_possible_thousands(cells: pd.Series, mark: str) -> None:
-    """987 beside 1,234 is how thousands look, whatever the separator suggests."""
+    """In a column that has both 987 and 1,234, the comma may mark thousands, whatever the separator is."""
     levels = cells.unique()
     as_thousands = _STYLES[_STYLES[mark][0]][1]
     if all(as_thousands.fullmatch(text.strip()) for text in levels if mark in text) and any(

@@ -1,4 +1,4 @@
-"""Find the header in separated text, and the cells below it."""
+"""Find the header of a CSV or TSV text, and the cells below it."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ import pandas as pd
 from sbcvirt.columns import RESERVED, plain_name
 from sbcvirt.tables import wide
 from sbcvirt.tables.cells import NUMBER_LIKE, CellError, as_text, is_numeric, refuse
-from sbcvirt.tables.roles import is_moment, is_round, is_setting, numbers_in
+from sbcvirt.tables.roles import is_round, is_setting, is_timestamp, numbers_in
 from sbcvirt.units import split_unit
 
 _HEADER_WITHIN = 100
@@ -29,7 +29,7 @@ class Grid(NamedTuple):
     header_line: int
     separator: str
     cells: pd.DataFrame  # text under its headings, indexed by line
-    table_above: int | None  # the line of what may be another table's header
+    table_above: int | None  # the line that may be the header of another table above this one
 
 
 def read_grid(text: str, value: str) -> Grid:
@@ -40,7 +40,7 @@ def read_grid(text: str, value: str) -> Grid:
 
 
 def is_named(heading: str, name: str) -> bool:
-    """In any case, and with or without a unit."""
+    """Whether the heading is this name, in any letter case and with or without a unit."""
     if plain_name(heading) == plain_name(name):
         return True
     return len(heading) < _LONGEST_NAME and plain_name(split_unit(heading)[0]) == plain_name(name)
@@ -51,9 +51,9 @@ def _lines(data: bytes, skip: int = 0) -> Iterator[str]:
 
 
 def _find_header(data: bytes, value: str) -> tuple[Split, int | None]:
-    """Of the lines that name a column of values, the one with most names that we know.
+    """Of the lines that name a column of values, the one with the most known column names.
 
-    With it comes the first earlier one that has numbers below it.
+    Also returns the number of the first such line above it that has numbers below it, if there is one.
     """
     top = [line[: csv.field_size_limit()] for line in islice(_lines(data), _HEADER_WITHIN)]
     splits = [
@@ -80,7 +80,7 @@ def _find_header(data: bytes, value: str) -> tuple[Split, int | None]:
     for number, other, cells in splits:
         full = len(cells) == len(header) and sum(map(bool, cells)) > len(cells) / 2
         if number < start and other == separator and full and re.fullmatch(r"[-+.,\d]+", cells[places[0]]):
-            raise CellError(number, f"a row of data stands above the header on line {start}. Move it down.")
+            raise CellError(number, f"this row of data is above the header on line {start}. Move it down.")
     earlier = (
         number
         for (number, own, _), columns in headers
@@ -111,7 +111,7 @@ def _value_places(split: Split, splits: list[Split], value: str) -> list[int]:
 
 
 def _fix(header: Split, splits: list[Split]) -> list[tuple[str, str]]:
-    """Flags that name the columns which look measured. Beside some with a unit, the others are left out."""
+    """Suggest --value for columns that look like measurements. If some have a unit, --ignore the others."""
     number, separator, names = header
     rows = [row for at, by, row in splits if at > number and by == separator and len(row) == len(names)]
     if not rows or len(set(names)) < len(names) or any(re.fullmatch(NUMBER_LIKE, name) for name in names):
@@ -120,7 +120,7 @@ def _fix(header: Split, splits: list[Split]) -> list[tuple[str, str]]:
     numeric = [
         name for name in names if name and is_numeric(cells[name]) and plain_name(name) not in RESERVED
     ]
-    numeric = [name for name in numeric if not is_moment(name, cells[name])]
+    numeric = [name for name in numeric if not is_timestamp(name, cells[name])]
     with_unit = [name for name in numeric if not is_setting(name) and "unit" in wide.metric(name)]
     others = [
         name
@@ -168,7 +168,7 @@ def _cells(data: bytes, start: int, separator: str, header: list[str]) -> pd.Dat
 
 
 def _line_numbers(body: bytes, start: int, separator: str, width: int) -> pd.Index:
-    """Where each row below the header starts. pandas pads short rows and counts no lines, so this checks."""
+    """Where each row below the header starts. Also checks each row's length, which pandas does not."""
     if b'"' not in body:
         marks = body.removesuffix(b"\n").translate(None, bytes(set(range(256)) - {ord(separator), ord("\n")}))
         count = marks.count(b"\n")
@@ -181,13 +181,14 @@ def _line_numbers(body: bytes, start: int, separator: str, width: int) -> pd.Ind
             if len(row) != width and "".join(row[width:] if len(row) > width else row).strip():
                 raise CellError(
                     line,
-                    f"{len(row)} cells, but the header has {width}: {separator.join(row)[:80]!r}. Give every "
-                    f"row all its cells, quote those that contain {separator!r}, and remove remarks.",
+                    f"this row has {len(row)} cells, but the header has {width}: "
+                    f"{separator.join(row)[:80]!r}. Give every row all its cells, put quotes around cells "
+                    f"that contain {separator!r}, and remove comments.",
                 )
             lines.append(line)
             line = start + reader.line_num + 1
     except csv.Error as error:
-        raise CellError(line, f"{error}. Look for a quotation mark that is stray or not closed.") from None
+        raise CellError(line, f"{error}. Look for a quotation mark that is extra or not closed.") from None
     return pd.Index(lines, dtype=int)
 
 

@@ -1,4 +1,4 @@
-"""A user's table, read as people save it."""
+"""Read a user's table, in the formats that spreadsheets and scripts commonly write."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ import pandas as pd
 
 from sbcvirt.columns import DIRECTIONS, NUMBERS, RESERVED, better_by_unit, default_columns, plain_name
 from sbcvirt.support.errors import SbcvirtError
-from sbcvirt.support.text import read_text, strip_terminal_codes, tell
+from sbcvirt.support.text import NotText, read_text, strip_terminal_codes, tell
 from sbcvirt.tables import roles, wide, workbook
 from sbcvirt.tables.cells import CellError, as_factor, as_numbers, as_text, is_numeric, refuse
 from sbcvirt.tables.grid import Grid, NoHeader, is_named, read_grid
@@ -30,9 +30,10 @@ REPETITION = re.compile(
 )
 _BEFORE_NUMBER = r"(?i)^\s*(?:run|rep|trial)?[ _#-]*(?=\d+\s*$)"
 _ONE_NUMBER = re.compile(r"[-+]?(?=.*\d)(\d*|\d{1,3}([,.'\s]\d{3})+)([.,]\d+)?([eE][-+]?\d+)?")
+_MANIFEST = "campaign.json"  # as in campaign.store, which is built on this module
 _AS_IT_IS = Columns()
 _LABELS = ("board", "platform", "benchmark", "metric", "unit")
-_LIKE_FACTORS = ("profile", "boot")  # ours, and no factors, but a user may mean a power profile or a disk
+_LIKE_FACTORS = ("profile", "boot")  # sbcvirt's own columns, but a user may mean them as factors
 _CHOICES = {
     "origin": ("measured", "emulated", "published", "imported"),
     "better": DIRECTIONS,
@@ -48,14 +49,14 @@ class Sheet(NamedTuple):
     where: str  # starts a message, before a line's number
     name: str
     rows: pd.DataFrame  # indexed by line
-    readings: Sequence[str] = ()  # the columns that were left out as such
-    named: Sequence[str] = ()  # of the columns that the user has named, those that it has
+    readings: Sequence[str] = ()  # columns of other readings, such as a temperature, which were left out
+    named: Sequence[str] = ()  # the columns that the user has named and that this sheet has
 
 
 def read_table(path: str | Path, value: str = "value", factors: Sequence[str] = ()) -> pd.DataFrame:
     """One row per measurement of a CSV, TSV or Excel file, with its values in the column `value`.
 
-    `attrs["undirected"]` names the first line that does not tell which way is better, if there is one.
+    `attrs["undirected"]` names the first line that does not show whether higher or lower is better, if any.
     """
     sheets = read_sheets(path, value, Columns(factors=tuple(factors)))
     table = pd.concat([sheet.rows for sheet in sheets], ignore_index=True)
@@ -75,7 +76,11 @@ def read_sheets(
     """The tables in a file, or in its `text`."""
     if Path(path).suffix.lower() not in workbook.SUFFIXES:
         where = f"{path}, line"
-        return [_read(read_text(path) if text is None else text, where, value, columns, platform_known)]
+        try:
+            return [_read(read_text(path) if text is None else text, where, value, columns, platform_known)]
+        except (NoTable, NotText):
+            _refuse_part_of_campaign(Path(path))
+            raise
     sheets, others = [], {}
     for name, content in workbook.read_sheets(path).items():
         where = f"{path}, sheet {name!r}, row"
@@ -96,8 +101,16 @@ def read_sheets(
     return _kept_apart(sheets, value)
 
 
+def _refuse_part_of_campaign(file: Path) -> None:
+    manifest = file.expanduser().with_name(_MANIFEST)
+    if (file.name == _MANIFEST or ".jsonl" in file.suffixes) and manifest.is_file():
+        raise SbcvirtError(
+            f"{file} is only one file of a campaign. Name the campaign's folder instead: {file.parent}"
+        ) from None
+
+
 def undirected(rows: pd.DataFrame) -> pd.Series:
-    """The rows for which neither `better` nor the unit tells which way is better."""
+    """The rows for which neither `better` nor the unit shows whether higher or lower is better."""
     cells = rows.reindex(columns=["unit", "better", "gap"])
     units = cells["unit"].unique()
     known = [unit for unit in units if better_by_unit(str(unit))]
@@ -107,18 +120,18 @@ def undirected(rows: pd.DataFrame) -> pd.Series:
 
 
 def _kept_apart(sheets: list[Sheet], value: str) -> list[Sheet]:
-    """Where only their sheet tells some results apart, it becomes a factor."""
+    """If some results differ only in their sheet, add the sheet's name as a factor."""
     if len(sheets) == 1:
         return sheets
     labels = [sheet.rows[default_columns(sheet.rows, value)].assign(sheet="") for sheet in sheets]
-    # An import turns ms into s, so those two tell nothing apart.
-    labels = [own.assign(unit=own["unit"].map(_our_unit)) if "unit" in own else own for own in labels]
+    # An import converts ms to s, so those two units do not distinguish results.
+    labels = [own.assign(unit=own["unit"].map(_standard_unit)) if "unit" in own else own for own in labels]
     if not pd.concat([own.drop_duplicates() for own in labels]).duplicated().any():
         return sheets
     return [sheet._replace(rows=sheet.rows.assign(sheet=sheet.name)) for sheet in sheets]
 
 
-def _our_unit(written: object) -> str:
+def _standard_unit(written: object) -> str:
     return min((unit for unit, _ in readings(str(written))), default=str(written))
 
 
@@ -136,7 +149,7 @@ def _read(
             return Sheet(where, "", _convert(lines[lines.str.strip() != ""].to_frame(value), value, "\t"))
         grid, columns = _grid(text, value, said.values)
         start, cells = grid.header_line, grid.cells
-        # A workbook's numbers come with decimal points, as between commas.
+        # A workbook's numbers always have decimal points, like those of a comma-separated file.
         separator = "," if is_sheet else grid.separator
 
         def say(message: str) -> None:
@@ -144,10 +157,10 @@ def _read(
 
         if grid.table_above:
             say(
-                f"left out what stands above this header. If the table from {where.rpartition(' ')[2]} "
-                f"{grid.table_above} holds results too, give it a file or a sheet of its own."
+                f"left out everything above this header. If the table from {where.rpartition(' ')[2]} "
+                f"{grid.table_above} also has results, move it to its own file or sheet."
             )
-        cells = _under_our_names(cells, start, columns or [value], say)
+        cells = _with_standard_names(cells, start, columns or [value], say)
         found = [next((name for name in cells if is_named(name, one)), "") for one in columns or [value]]
         named = [*columns, *(own for own in (*said.factors, *said.ignored) if _among(cells, [own]))]
         cells, noted = _without_notes(cells, found, said, say)
@@ -161,7 +174,7 @@ def _read(
         free = cells.drop(columns=_among(cells, said.factors))
         spread = wide.chosen(cells, found, platform_known) if columns else wide.meanings(free, start, say)
         if not any(spread.values()):
-            raise CellError(start, f"no column holds measurements. {_NEEDS}")
+            raise CellError(start, f"no column has measurements. {_NEEDS}")
         return Sheet(
             where, "", _convert(wide.stack(cells, spread), value, separator, stacked=True), noted, named
         )
@@ -171,7 +184,7 @@ def _read(
 
 
 def _grid(text: str, value: str, named: Sequence[str]) -> tuple[Grid, list[str]]:
-    """With those of the `named` columns that it has, since a folder's tables need not be alike."""
+    """The table, and the `named` columns that it has. The tables of one folder may have different ones."""
     # `latency (ms)` also names a column `latency`, and gives it a unit.
     plain = {plain_name(split_unit(name)[0]): name for name in named if name.endswith(")")}
     failures = []
@@ -185,7 +198,7 @@ def _grid(text: str, value: str, named: Sequence[str]) -> tuple[Grid, list[str]]
         if name == value and name not in named:
             return grid, []
         heads = [
-            head for head in cells if list(cells).count(head) > 1 or not roles.is_moment(head, cells[head])
+            head for head in cells if list(cells).count(head) > 1 or not roles.is_timestamp(head, cells[head])
         ]
         exact = [own for own in named if any(is_named(head, own) for head in heads)]
         units = {head: own for head in heads if (own := plain.get(plain_name(head))) and own not in exact}
@@ -212,35 +225,35 @@ def _among(cells: pd.DataFrame, names: Sequence[str]) -> list[str]:
 def _without_notes(
     cells: pd.DataFrame, values: list[str], said: Columns, say: Callable[[str], None]
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Leave out what says when a run was made, and what else was read then. Those readings come second."""
+    """Leave out timestamps and other readings. Returns the remaining cells, and the readings' names."""
     ignored = [name for name in _among(cells, said.ignored) if name not in values]
     others = [name for name in cells if name not in (*values, *ignored, *_among(cells, said.factors))]
     # A campaign's own rows have no such columns.
     others = [] if {"run_id", "origin"} <= set(cells) else others
-    moments = [name for name in others if roles.is_moment(name, cells[name])]
-    others = [name for name in others if name not in moments]
-    # Beside a column for each system, a row's other cells hold for all of them.
+    timestamps = [name for name in others if roles.is_timestamp(name, cells[name])]
+    others = [name for name in others if name not in timestamps]
+    # Beside a column for each system, a row's other cells apply to all systems.
     is_long = values[0] and not any(map(wide.is_system, values))
-    noted = list(roles.readings(cells, others, bool(moments))) if is_long else []
-    for names, why in ((moments, "says when a run was made"), (noted, "holds other readings")):
+    noted = list(roles.readings(cells, others, bool(timestamps))) if is_long else []
+    for names, why in ((timestamps, "says when a run was made"), (noted, "has other readings")):
         for name in names:
             say(f"left out the column {name!r}, which {why}. If it is a factor, import it with --factor.")
-    return cells.drop(columns=[*ignored, *moments, *noted]), noted
+    return cells.drop(columns=[*ignored, *timestamps, *noted]), noted
 
 
-def _under_our_names(
+def _with_standard_names(
     cells: pd.DataFrame, line: int, values: Sequence[str], say: Callable[[str], None]
 ) -> pd.DataFrame:
     header = list(cells)
     is_wide = not any(is_named(name, values[0]) for name in header)
-    # Where our own names are spelled our way, the spelling of the others is meant too.
+    # If sbcvirt's own columns are spelled exactly, the other headings keep their spelling too.
     exact = all(name in RESERVED for name in header if plain_name(name) in RESERVED)
 
     def ours(name: str) -> str:
         plain = plain_name(name)
         if plain == plain_name(values[0]) and (values[0] not in header or not exact):
             return values[0]
-        # The case of a unit counts.
+        # The letter case of a unit matters.
         if any(is_named(name, one) for one in values) or (is_wide and split_unit(name)[1]):
             return name
         return name if exact else plain
@@ -253,9 +266,9 @@ def _under_our_names(
     for name in (name for name in names if not any(is_named(name, one) for one in values)):
         if _REMARKS.fullmatch(plain_name(name)):
             if cells.pop(name).str.strip().any():
-                say(f"left out the column {name!r}. If it tells results apart, rename it.")
+                say(f"left out the column {name!r}. If it is a factor, rename it.")
         elif name in _LIKE_FACTORS and "run_id" not in cells and cells[name].nunique() > 1:
-            say(f"results that differ only in {name!r} are pooled. If it tells them apart, rename it.")
+            say(f"results that differ only in {name!r} are pooled. If it is a factor, rename it.")
         elif plain_name(name) == "units" and "unit" not in cells:
             cells = cells.rename(columns={name: "unit"})
         elif REPETITION.fullmatch(plain_name(name)) and "repetition" not in cells:
@@ -282,18 +295,24 @@ def _convert(cells: pd.DataFrame, value: str, separator: str, stacked: bool = Fa
     for name, choices in _CHOICES.items():
         if name in table and name != value:
             wrong = table[name].notna() & ~table[name].isin(choices)
-            refuse(cells[name], wrong, f"is no known {name}. Use {', '.join(choices)}, or rename the column.")
+            refuse(
+                cells[name],
+                wrong,
+                f"is not valid in the column {name}. Use one of {', '.join(choices)}, or rename the column.",
+            )
     measured = table["gap"].isna() if "gap" in table else True
     if value == "value" or value not in RESERVED:
         advice = "Fill it in, remove the row, or give the reason in a column named gap."
-        refuse(cells[value], table[value].isna() & measured, f"is no {value}. {advice}")
+        refuse(cells[value], table[value].isna() & measured, f"is not allowed as the {value}. {advice}")
     for name in _LABELS:
         if name in table and not (empty := table[name].isna()).all():
             refuse(
-                cells[name], empty & measured, f"is no {name}. Fill it in on every row, and remove totals."
+                cells[name],
+                empty & measured,
+                f"is not allowed as the {name}. Fill it in on every row, and remove rows of totals.",
             )
     first = cells.iloc[:, 0]
     if len(first) and first.name != "metric" and _SUMMARY.fullmatch(first.iloc[-1]):
         same = first == first.iloc[-1]
-        refuse(first, same & (first.index[same].nunique() == 1), "sums up other rows. Remove that row.")
+        refuse(first, same & (first.index[same].nunique() == 1), "summarizes other rows. Remove that row.")
     return table.assign(origin=table["origin"].fillna("imported") if "origin" in table else "imported")

@@ -1,4 +1,4 @@
-"""Which of a table's other columns are factors, and which only say what went on during a run."""
+"""Decide which other columns of a table are factors, and which are timestamps or readings taken in a run."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ import pandas as pd
 
 from sbcvirt.columns import RESERVED, plain_name
 from sbcvirt.tables.cells import NUMBER_LIKE, is_numeric
-from sbcvirt.tables.spellings import MOMENT, SETTING, is_platform, words
+from sbcvirt.tables.spellings import SETTING, TIMESTAMP, is_platform, words
 from sbcvirt.units import split_unit
 
 _WHEN = re.compile(r"(date|time|stamp|day|unix|epoch)+|ts|t|clock|when|(start|end|finish)(ed)?|at|utc|ms|s")
@@ -17,7 +17,7 @@ _READING = re.compile(
     r"temp(erature)?|fan|rpm|volt(s|age)?|current|amps|power|watts?|energy|freq(uency)?|mhz|clock|load(avg)?"
     r"|cpu|usage|util(i[sz]ation)?|throttled|mem(ory)?|rss|humidity|time|elapsed|uptime|sd|std(d?ev)?"
 )
-_SHOWN_BY = 1000  # rows
+_SAMPLE_ROWS = 1000  # this many rows are enough to show what a column is
 
 
 class Columns(NamedTuple):
@@ -34,20 +34,20 @@ def is_setting(heading: str) -> bool:
     return bool(SETTING.fullmatch(last)) and not {"bw", "bandwidth", "rss", "peak", "used"} & {*before}
 
 
-def is_moment(heading: str, cells: pd.Series) -> bool:
+def is_timestamp(heading: str, cells: pd.Series) -> bool:
     """Whether the column says when each run was made."""
-    levels = [text for text in map(str.strip, cells.head(_SHOWN_BY).unique()) if text]
+    levels = [text for text in map(str.strip, cells.head(_SAMPLE_ROWS).unique()) if text]
     if not levels or plain_name(heading) in RESERVED:
         return False
     if all(map(_WHEN.fullmatch, words(heading))):
-        return all(MOMENT.match(text) or re.search(_TIME_OF_DAY, text) for text in levels)
+        return all(TIMESTAMP.match(text) or re.search(_TIME_OF_DAY, text) for text in levels)
     return all(re.search(_TIME_OF_DAY, text) and re.search(r"\b\d{4}\b", text) for text in levels)
 
 
 def platform_column(cells: pd.DataFrame, told: bool) -> str | None:
-    """The column that mostly holds platforms. Where the path has `told` one, it must hold several."""
+    """The column that mostly holds platforms. If the path named one (`told`), it must have several."""
     for name in cells:
-        levels = [str(level) for level in cells[name].head(_SHOWN_BY).dropna().unique()]
+        levels = [str(level) for level in cells[name].head(_SAMPLE_ROWS).dropna().unique()]
         known = [level for level in levels if is_platform(level)]
         if name not in (*RESERVED, "network") and 2 * len(known) > len(levels) and len(known) > told:
             return str(name)
@@ -55,14 +55,14 @@ def platform_column(cells: pd.DataFrame, told: bool) -> str | None:
 
 
 def readings(cells: pd.DataFrame, names: Iterable[str], is_logged: bool) -> Iterator[str]:
-    """Those of the columns whose numbers were measured and not chosen. When in doubt, they were chosen."""
+    """The columns whose numbers were measured and are not settings. An unclear column counts as a setting."""
     platform = "platform" if "platform" in cells else platform_column(cells, told=True)
     for name in names:
         stem = split_unit(name)[0]
-        if plain_name(name) in RESERVED or is_setting(stem) or not is_numeric(cells[name].head(_SHOWN_BY)):
+        if plain_name(name) in RESERVED or is_setting(stem) or not is_numeric(cells[name].head(_SAMPLE_ROWS)):
             continue
         sides = [own for _, own in cells[name].groupby(cells[platform])] if platform else [cells[name]]
-        levels = numbers_in(pd.Series(cells[name].unique()[:_SHOWN_BY], dtype=object))
+        levels = numbers_in(pd.Series(cells[name].unique()[:_SAMPLE_ROWS], dtype=object))
         are_round = all(map(is_round, levels))
         if all(_is_planned(own, are_round) for own in sides):
             continue
@@ -75,7 +75,7 @@ def readings(cells: pd.DataFrame, names: Iterable[str], is_logged: bool) -> Iter
 
 
 def _is_planned(cells: pd.Series, are_round: bool) -> bool:
-    """Whether each level has its runs, as in a sweep."""
+    """Whether each level has its own group of runs, as when a setting is varied on purpose."""
     counts = cells.value_counts()
     in_blocks = cells.ne(cells.shift()).sum() == len(counts)
     if counts.min() > 1:
@@ -84,7 +84,7 @@ def _is_planned(cells: pd.Series, are_round: bool) -> bool:
 
 
 def numbers_in(cells: pd.Series) -> pd.Series:
-    """Roughly, to tell what a column is. Empty unless most cells begin with a number."""
+    """The approximate numbers, only to classify a column. Empty unless most cells begin with a number."""
     filled = cells.str.extract(f"^({NUMBER_LIKE})(?![-:/\\w])", expand=False).dropna()
     if 2 * len(filled) <= (cells.str.strip() != "").sum():
         return pd.Series(dtype=float)

@@ -1,9 +1,9 @@
-"""How people name platforms, tools, settings and moments in a heading, a sheet's name or a path."""
+"""How people name platforms, tools, settings and dates in a heading, a sheet's name or a path."""
 
 import re
 
 _PLATFORMS = ("native", "lxc", "lxd", "docker", "podman", "kvm", "dom0", "xen", "virtualbox")
-# These may also stand beside one of those, as in docker-gvisor.
+# These may be used alone or together with a platform, as in docker-gvisor.
 RUNTIMES = ("incus", "containerd", "qemu", "gvisor", "kata", "firecracker", "vmware")
 # These name a platform only where no other word does.
 KINDS = ("vm", "container")
@@ -20,7 +20,7 @@ _OTHER_NAMES = {
 }
 _NUMBERED = re.compile(rf"({'|'.join(_PLATFORMS + RUNTIMES + KINDS)})(\d+)")
 NETWORKS = ("bridge", "macvlan", "nat", "host")
-# A number beside one of these words was chosen, and neither measured nor counted.
+# A number beside one of these words is a setting, and not a measurement or a run's number.
 SETTING = re.compile(
     r"(thread|instance|guest|cpu|vcpu|core|task|node|job|worker|client|connection|stream|proc|processe)s"
     r"|size|bs|bytes|kib|mib|concurrency|parallel|(io)?depth|version|kernel|limit|interval|timeout|delay"
@@ -28,7 +28,7 @@ SETTING = re.compile(
 _CLOCK = r"\d\d[-_:.h]?\d\d(?:[-_:.m]?\d\d(?:[.,]\d+)?s?)?(?:Z|[-+]\d\d:?\d\d)?"
 _DAY = r"(?:19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d|[0-3]?\d[-./][0-3]?\d[-./](?:19|20)\d\d"
 # A date, perhaps with the time of day, or Unix time.
-MOMENT = re.compile(rf"(?i)(?<!\d)(?:(?:{_DAY})(?:[T_ -]?{_CLOCK})?|1\d{{9}}(?:\d{{3}})*(?:\.\d+)?)(?!\d)")
+TIMESTAMP = re.compile(rf"(?i)(?<!\d)(?:(?:{_DAY})(?:[T_ -]?{_CLOCK})?|1\d{{9}}(?:\d{{3}})*(?:\.\d+)?)(?!\d)")
 
 
 def words(text: str) -> list[str]:

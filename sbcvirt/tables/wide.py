@@ -14,7 +14,7 @@ from sbcvirt.units import readings, split_unit
 Meaning = dict[str, str]  # what a column's heading says of its values
 
 PLATFORM_HEADINGS = ("platform", "system", "environment")
-_WORKED_OUT = re.compile(
+_CALCULATED = re.compile(
     r"\b(overhead|ratio|diff(erence)?|delta|change|speedup|slowdown|vs|sd|std(d?ev)?|cv|ci|err(or)?)\b"
 )
 _STATISTIC = re.compile(r"mean|average|avg|median|min|max|sum|total|n")
@@ -38,7 +38,7 @@ def meanings(cells: pd.DataFrame, line: int, say: Callable[[str], None]) -> dict
     numeric = [name for name in cells if plain_name(name) not in RESERVED and is_numeric(cells[name])]
     numeric += [name for name in cells if _unit(name) and cells[name].str.match(r"\s*\d").all()]
     runs = {name: number for name in cells if (number := run_number(name))}
-    # A column `host` with names in it is not the bare board's.
+    # A column `host` with names in it does not have the bare board's results.
     systems = [name for name in cells if is_system(name) and (name in numeric or plain_name(name) != "host")]
     named = [*runs] or systems
     found: dict[str, Meaning | None] = {}
@@ -50,9 +50,9 @@ def meanings(cells: pd.DataFrame, line: int, say: Callable[[str], None]) -> dict
             continue
         if name in runs:
             found[name] = {"repetition": runs[name], **_unit(name)}
-        elif _is_worked_out(name, named) or (found and _is_statistic(name)):
+        elif _is_calculated(name, named) or (found and _is_statistic(name)):
             found[name] = None
-            say(f"left out the column {name!r}, which is worked out from the others.")
+            say(f"left out the column {name!r}, which is calculated from the others.")
         elif name in named and not cells[name].str.strip().any():
             found[name] = None
             say(f"the column {name!r} is empty.")
@@ -74,17 +74,17 @@ def meanings(cells: pd.DataFrame, line: int, say: Callable[[str], None]) -> dict
     return found
 
 
-def _is_worked_out(heading: str, named: Sequence[str]) -> bool:
+def _is_calculated(heading: str, named: Sequence[str]) -> bool:
     is_share = "%" in heading and not all("%" in name for name in named)
-    return is_share or bool(_WORKED_OUT.search(heading.lower().replace("_", " ")))
+    return is_share or bool(_CALCULATED.search(heading.lower().replace("_", " ")))
 
 
 def _resembles(cells: pd.DataFrame, name: str, systems: Sequence[str]) -> bool:
-    """Whether a column looks like one more system: it has their unit, and their size in every row."""
+    """Whether a column looks like one more system: it has their unit, and a similar size in every row."""
     own = numbers_in(cells[name])
     spread, is_repeated = own.max() - own.min(), own.value_counts().min() > 1
     is_steady = spread < own.min() / 5 and (spread > 0 or bool(_unit(name)))
-    if not is_steady and (is_repeated or all(map(is_round, own))):  # as an offered load is
+    if not is_steady and (is_repeated or all(map(is_round, own))):  # like a setting, such as a target rate
         return False
     ratios = ((own / numbers_in(cells[other])).dropna() for other in systems if _unit(other) == _unit(name))
     return any(len(ratio) and ratio.between(1 / 3, 3).all() for ratio in ratios)
@@ -116,7 +116,7 @@ def stack(cells: pd.DataFrame, columns: dict[str, Meaning | None]) -> pd.DataFra
     for line in filled.index[~filled.any(axis=1)]:
         raise CellError(line, "this row has no value. Fill it in, or remove the row.")
     if "repetition" in labels and (numbered := labels["repetition"].str.strip() != "").any():
-        advice = "is no run's number. Number the row, or remove it if it sums up the others."
+        advice = "is not a run's number. Number the row, or remove it if it summarizes the others."
         refuse(labels["repetition"], ~numbered, advice)
     parts = []
     for name, meaning in spread.items():
@@ -126,7 +126,7 @@ def stack(cells: pd.DataFrame, columns: dict[str, Meaning | None]) -> pd.DataFra
 
 
 def chosen(cells: pd.DataFrame, names: Sequence[str], platform_known: bool) -> dict[str, Meaning | None]:
-    """The columns that the user named: systems, unless the platform is told another way."""
+    """The columns that the user named. They are systems, or metrics if the platform is already known."""
     by_row = any(plain_name(name) in PLATFORM_HEADINGS for name in cells) or platform_column(cells, False)
     are_systems = len(names) > 1 and not platform_known and not by_row
     return {name: system(name) if are_systems or is_system(name) else metric(name) for name in names}

@@ -46,7 +46,7 @@ def _open(path: str | Path, results: bool) -> Any:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise SbcvirtError(
-            f"{path} is no Excel workbook that can be read ({error}). Save it again as .xlsx or CSV, "
+            f"{path} cannot be read as an Excel workbook ({error}). Save it again as .xlsx or CSV, "
             "without a password."
         ) from None
 
@@ -76,7 +76,7 @@ def _text(sheet: Any, results: Any) -> str:
 
 
 def _shown(cell: Any, value: Any) -> str:
-    """A formula that is no measurement is given as it is written, so that it is refused as one."""
+    """A cell's text. A total, or a formula with no stored result, stays a formula so that it is refused."""
     if cell.data_type == "f":
         formula = str(getattr(cell.value, "text", cell.value))
         sums_up = _SUMS_UP.search(formula)

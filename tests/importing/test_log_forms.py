@@ -448,8 +448,8 @@ def test_two_tests_of_one_name_do_not_split_a_run_of_tinymembench():
     ],
     ids=range(5),
 )
-def test_code_and_readmes_that_quote_a_tool_are_passed_over(name, text):
-    with pytest.raises(NoResult, match=r"source code|quote results"):
+def test_code_and_readmes_that_quote_a_tool_are_skipped(name, text):
+    with pytest.raises(NoResult, match=r"source code|is a README"):
         read_runs(text, name, None)
 
 

@@ -91,7 +91,7 @@ def test_a_folder_gives_boards_platforms_and_repetitions(write):
     write("logs/README.md", "Measured in May.")
     write("logs/.DS_Store", "\0\0")
     done = run("import", "logs", "--out", "out")
-    assert (done.table.added.sum(), done.stderr.count("Passed over: ")) == (5, 1)
+    assert (done.table.added.sum(), done.stderr.count("Skipped: ")) == (5, 1)
     assert columns("platform", "repetition", "value") == [
         *(["docker", 1, 900], ["docker", 2, 901]),
         *(["native", 1, 1001], ["native", 2, 1002], ["native", 3, 1010]),
@@ -221,10 +221,10 @@ def test_benchmark_names_the_tool_or_gives_a_name(write):
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        (SYSBENCH, ("--out", "out", "--board", "pi"), "log does not tell its platform. Give --platform"),
+        (SYSBENCH, ("--out", "out", "--board", "pi"), "log does not name its platform. Add --platform"),
         ("Hello\n", LABELS, "neither a table of results nor the output of a tool"),
         (SYSBENCH, (*LABELS, "--set", "threads=4"), "the log has threads=1, not 4"),
-        (SYSBENCH, (*LABELS, "--set", "threads"), "Write it as in --set threads=4"),
+        (SYSBENCH, (*LABELS, "--set", "threads"), "needs both a name and a value, as in --set threads=4"),
         (SYSBENCH, (*LABELS, "--set", "value=1"), "differs from row to row"),
         (SYSBENCH, (*LABELS, "--benchmark", "iperf3"), "The iperf3 result is missing"),
         (SYSBENCH.replace("Prime numbers limit", "Mutexes"), LABELS, "threads or mutex test"),
@@ -248,4 +248,4 @@ def test_the_campaign_may_lie_in_the_folder_that_is_read(write):
     write("a.txt", timed(1))
     for _ in range(2):
         assert len(run("import", ".", *LABELS).table) == 1
-    assert "both read and written" in run("import", "out", "--out", "out").stderr
+    assert "both a source and the output folder" in run("import", "out", "--out", "out").stderr

@@ -91,9 +91,9 @@ def test_several_patterns_and_tables(write):
         (["docker"], "has no field"),
         (["{board}{platform}"], "nothing between them"),
         (["{platform}/"], "ends in a folder"),
-        (["{value}.txt"], "which a path cannot give"),
-        (["{a:d}.txt"], "no column's name"),
-        (["{board}/{}", "--board", "b"], "Both --pattern and another flag give the board"),
+        (["{value}.txt"], "which cannot be set from a path"),
+        (["{a:d}.txt"], "not a valid column name"),
+        (["{board}/{}", "--board", "b"], "Both --pattern and another option set the board"),
         (["{platform}.csv"], "does not match --pattern"),
         (["{threads}/{platform}.txt"], "the log has threads=1, not 4"),
     ],
@@ -171,7 +171,10 @@ def test_a_file_does_not_count_twice_under_other_factors(write):
     write("pi4/native/short.txt", sysbench(5) + sysbench(6))
     run("import", "pi4", "--out", "out")
     write("pi4/native/long.txt", sysbench(7))
-    assert "short.txt has runs that are stored with other" in run("import", "pi4", "--out", "out").stderr
+    assert (
+        "short.txt has runs that were imported before with other"
+        in run("import", "pi4", "--out", "out").stderr
+    )
     write("pi4/native/short.txt", sysbench(5) + sysbench(6) + sysbench(8))
     Path("pi4/native/long.txt").rename("pi4/native/slow.txt")
     assert run("import", "pi4", "--out", "out").status == 0
@@ -256,7 +259,7 @@ def test_other_work_is_named_before_it_is_compared(write):
     write("pi4/native/x.txt", sysbench(500) + sysbench(501))
     write("pi4/lxc/x.txt", sysbench(1900, 4) + sysbench(1901, 4))
     done = run("import", "pi4", "--out", "out")
-    assert "with the same threads (4, 1)" in done.stderr and "may have done other work" in done.stderr
+    assert "with the same threads (4, 1)" in done.stderr and "may have done different work" in done.stderr
     assert follow(done).ratio.tolist() == [pytest.approx(1900.5 / 500.5)]
     assert "with the same threads" in run("compare", "out").stderr
 

@@ -12,6 +12,7 @@ from sbcvirt import SideBySide, compare, load, parse, summarize
 from sbcvirt.campaign.store import Campaign
 from sbcvirt.importing.anonymity import Scrubber, names_in
 from sbcvirt.support import resources
+from sbcvirt.support.errors import SbcvirtError
 from tests.command import run
 from tests.helpers import measure, probe, study_on
 from tests.records import as_record
@@ -68,7 +69,7 @@ def test_a_factor_tells_two_kernels_apart():
     run("import", campaign("a", [1]), "--out", "all", "--set", "kernel=old")
     run("import", campaign("b", [2], kernel="6.6"), "--out", "all", "--set", "kernel=new")
     assert run("compare", "all", "--baseline", "kernel=old").table.ratio.tolist() == [2, 2]
-    assert "knows its own platform" in run("import", "a", "--out", "x", "--platform", "lxc").stderr
+    assert "its platform cannot be changed" in run("import", "a", "--out", "x", "--platform", "lxc").stderr
 
 
 @pytest.mark.parametrize(("name", "one", "other"), [("word_bits", 64, 32), ("page_kib", 4, 16)])
@@ -207,3 +208,10 @@ def test_headings_and_names_of_several_words_are_found(write):
 
 def test_an_address_in_a_files_name_goes():
     assert Scrubber({}).prose("tee iperf_192.168.1.9.log") == "tee iperf_address-1.log"
+
+
+@pytest.mark.parametrize("name", ["campaign.json", "runs.jsonl", "raw.jsonl.gz"])
+def test_one_file_of_a_campaign_is_refused_with_its_folder(name):
+    shutil.copytree(resources.SAMPLE / "overhead", "results")
+    with pytest.raises(SbcvirtError, match=r"Name the campaign's folder instead: results$"):
+        load(f"results/{name}")

@@ -98,11 +98,14 @@ def test_a_campaigns_rows_keep_their_meaning_through_a_table():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("\nplatform,value\nlxc,1\n", "a.csv, line 3: there is no unit to tell which way is better"),
-        ("platform,unit,value\nlxc,s,1\nlxc,widgets,1\n", "a.csv, line 3: the unit 'widgets' does not tell"),
-        ("platform,unit,value\nlxc,mb/s,1\n", "a.csv, line 2: the unit 'mb/s' may count bits or bytes"),
-        ("board,platform,unit,value\na,lxc,s,1\nb,lxc,s,1\n", "has several of board (a, b)"),
-        ("unit,value\ns,1\n", "a.csv does not tell its platform"),
+        (
+            "\nplatform,value\nlxc,1\n",
+            "a.csv, line 3: there is no unit to show whether higher or lower is better",
+        ),
+        ("platform,unit,value\nlxc,s,1\nlxc,widgets,1\n", "a.csv, line 3: the unit 'widgets' does not show"),
+        ("platform,unit,value\nlxc,mb/s,1\n", "a.csv, line 2: the unit 'mb/s' may mean bits or bytes"),
+        ("board,platform,unit,value\na,lxc,s,1\nb,lxc,s,1\n", "has more than one board (a, b)"),
+        ("unit,value\ns,1\n", "a.csv does not name its platform"),
         ("platform,unit,value\n", "a.csv has a header and no rows"),
         ("platform,seconds\nlxc,1\n", "name it with --value"),
     ],

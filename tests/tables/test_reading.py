@@ -79,28 +79,28 @@ def test_another_column_of_values(read):
         (CLEAN + "007,lxc,1,nan\n", "line 4: 'nan'"),
         (CLEAN + "007,lxc,1,1e999\n", "line 4: .* too large"),
         (CLEAN + '"two\nlines",lxc,1,2\n007,lxc,1,3 s\n', "line 6: '3 s'"),
-        (CLEAN + "007,lxc,1,\n", "line 4: an empty cell is no value"),
-        (CLEAN + "007,lxc,1,2,5\n", "line 4: 5 cells, but the header has 4"),
-        (CLEAN + "007,lxc,2\n", "line 4: 3 cells"),
-        (CLEAN + "Total,,,9\n", "line 4: an empty cell is no platform"),
+        (CLEAN + "007,lxc,1,\n", "line 4: an empty cell is not allowed as the value"),
+        (CLEAN + "007,lxc,1,2,5\n", "line 4: this row has 5 cells, but the header has 4"),
+        (CLEAN + "007,lxc,2\n", "line 4: this row has 3 cells"),
+        (CLEAN + "Total,,,9\n", "line 4: an empty cell is not allowed as the platform"),
         (CLEAN + '"007,lxc,1,2\n', "line 4: .* quotation mark"),
         (CLEAN + '007,lxc,1,"1,234"\n', "line 4: '1,234' .* ambiguous"),
-        (CLEAN + '007,lxc,1,"1,5"\n', "line 4: '1,5' .* another decimal mark"),
+        (CLEAN + '007,lxc,1,"1,5"\n', "line 4: '1,5' .* a different decimal mark"),
         ("board;value\na;1.234\n", "line 2: '1.234' .* ambiguous"),
-        ("007,lxc,1,2\n" + CLEAN, "line 1: a row of data stands above"),
+        ("007,lxc,1,2\n" + CLEAN, "line 1: this row of data is above"),
         ("board,,value\na,x,1\n", "line 2: 'x' is in column 2"),
         ("board;value\na;987\na;1,234\n", "line 3: '1,234' .* ambiguous"),
         ("board\tvalue\na\t987\na\t1.012\n", r"line 3: '1\.012' .* ambiguous"),
-        ("job,native,lxc\na,2,3\nb,2,3\nGeomean,2,3\n", "line 4: 'Geomean' sums up"),
+        ("job,native,lxc\na,2,3\nb,2,3\nGeomean,2,3\n", "line 4: 'Geomean' summarizes"),
         ("run,native,lxc\n1,2,3\n2,2,failed\n", "line 3: 'failed' among the values is not a number"),
         ("run,native,lxc\n1,2,3\n2,2,3\nMean,2,3\n", "line 4: 'Mean' in column 'repetition'"),
-        ("job,native,lxc\na,2,3\na,2,3\nTotal,4,6\n", "line 4: 'Total' sums up"),
+        ("job,native,lxc\na,2,3\na,2,3\nTotal,4,6\n", "line 4: 'Total' summarizes"),
         ("run,native,lxc\n1,2,3\n2,,\n", "line 3: this row has no value"),
         (
             "Sysbox,native,lxc\n150.5,2,3\n",
             "line 1: the column 'Sysbox' may hold a system's results or a factor",
         ),
-        ("origin,value\nguessed,1\n", "line 2: 'guessed' is no known origin"),
+        ("origin,value\nguessed,1\n", "line 2: 'guessed' is not valid in the column origin"),
     ],
 )
 def test_refusals_name_file_line_and_cause(read, text, message):
@@ -254,7 +254,7 @@ def test_a_workbooks_cell_that_is_no_measurement_is_refused(tmp_path, cell):
 
 def test_a_workbook_that_is_none_or_too_large_is_refused(tmp_path, monkeypatch):
     (tmp_path / "text.xlsx").write_text(CLEAN, encoding="utf-8")
-    with pytest.raises(SbcvirtError, match="no Excel workbook"):
+    with pytest.raises(SbcvirtError, match="cannot be read as an Excel workbook"):
         read_table(tmp_path / "text.xlsx")
     monkeypatch.setattr(workbook, "UNPACKED_LIMIT", 1000)
     with pytest.raises(SbcvirtError, match="unpacks to more than the limit"):
@@ -264,13 +264,13 @@ def test_a_workbook_that_is_none_or_too_large_is_refused(tmp_path, monkeypatch):
 def test_a_smaller_table_above_the_header_is_not_left_out_in_silence(read, capsys):
     lower = "run,native,docker,kvm\n1,5,6,7\n"
     assert len(read("Native,Docker\n1,2\n\n" + lower)) == 3
-    assert "If the table from line 1 holds results too" in capsys.readouterr().err
+    assert "If the table from line 1 also has results" in capsys.readouterr().err
     read("Host,pi4\nRuns,10\n\n" + lower)
     assert not capsys.readouterr().err
 
 
 def test_an_unnumbered_row_of_means_is_no_run(read):
-    with pytest.raises(SbcvirtError, match="line 4: an empty cell is no run's number"):
+    with pytest.raises(SbcvirtError, match="line 4: an empty cell is not a run's number"):
         read("run,native,docker\n1,5,6\n2,5.2,6.2\n,5.1,6.1\n")
 
 

@@ -1,4 +1,4 @@
-"""Read a sweep's YAML file into its jobs. docs/fleets.md gives the format."""
+"""Read a sweep's YAML file into its jobs. docs/guide/sweeps.md describes the format."""
 
 import hashlib
 import itertools
@@ -26,7 +26,7 @@ _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    board: str  # empty: recorded data
+    board: str  # empty if the job reads recorded data
     notebook: Path
     point: dict[str, str]  # its values in the grid
     folder: Path
@@ -46,11 +46,11 @@ class Sweep:
 
 
 class _Loader(yaml.BaseLoader):
-    """Every value stays text, as after `-p`: YAML would make False of `no`, and 7 of `007`."""
+    """Every value stays text, as after `-p`: YAML would turn `no` into False, and `007` into 7."""
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
-        self._size = len(text)  # with the aliases so far written out
+        self._size = len(text)  # the size if each alias so far were written out
         self._sizes: dict[int, int] = {}
         self._grow(0)
 
@@ -58,8 +58,8 @@ class _Loader(yaml.BaseLoader):
         self._size += characters
         if self._size > _MOST_CHARACTERS:
             raise SbcvirtError(
-                f"it is over the limit of {_MOST_CHARACTERS:,} characters, with each alias counted in full. "
-                "Split it into smaller sweeps."
+                f"the file is over the limit of {_MOST_CHARACTERS:,} characters, with each alias counted in "
+                "full. Split it into smaller sweeps."
             )
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -89,7 +89,7 @@ def _text(value: Any) -> str:
     """A list becomes `a,b`."""
     parts = value if isinstance(value, list) else [value]
     if not all(isinstance(part, str) for part in parts):
-        raise ValueError("it takes text or a list of text. Put quotes around what has a colon")
+        raise ValueError("this must be text or a list of texts. Put quotes around text that has a colon")
     return ",".join(parts)
 
 
@@ -100,16 +100,16 @@ def _names(value: object) -> list[str]:
 
 def _levels(values: object) -> list[str]:
     if not isinstance(values, list) or not values:
-        raise ValueError("it takes a list such as [a, b]. One value goes under parameters")
+        raise ValueError("this must be a list such as [a, b]. Put a single value under `parameters`")
     return list(dict.fromkeys(map(_text, values)))
 
 
 def _section(value: object) -> object:
     section = value or {}
     if not isinstance(section, dict):
-        raise ValueError("it takes indented lines of `name: value`, with a space after each colon")
+        raise ValueError("this must be indented lines of `name: value`, with a space after each colon")
     for name in section.keys() & _OWN_KEYS:
-        raise ValueError(f"{name} cannot be under it. Put it at the top, with no indent")
+        raise ValueError(f"{name} cannot be in this section. Put it at the top level, with no indent")
     return section
 
 
@@ -130,12 +130,12 @@ class _SweepFile(ConfigModel):
 def read(file: Path, out: str | None = None) -> Sweep:
     text = read_text(file)
     try:
-        return _sweep(read_nested("it", lambda: yaml.load(text, _Loader)), file, out)
+        return _sweep(read_nested("the file", lambda: yaml.load(text, _Loader)), file, out)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
         raise SbcvirtError(
             f"{file}{f', line {mark.line + 1}' if mark else ''}: {problem}. Fix the YAML there: indent with "
-            "spaces, and put quotes around text with special signs."
+            "spaces, and put quotes around text with special characters."
         ) from None
     except SbcvirtError as error:
         raise SbcvirtError(f"{file}: {error}") from None
@@ -143,25 +143,29 @@ def read(file: Path, out: str | None = None) -> Sweep:
 
 def _sweep(document: Any, file: Path, other_out: str | None) -> Sweep:
     if not isinstance(document, dict) or not document:
-        raise SbcvirtError("this is no sweep. It needs at least a line such as `studies: [overhead]`.")
+        raise SbcvirtError(
+            "this file does not describe a sweep. It needs at least a line such as `studies: [overhead]`."
+        )
     given = _SweepFile.read(document)
 
     def beside(path: str) -> str:
         return str(file.parent / Path(path).expanduser()) if path else ""
 
     if not given.studies:
-        raise SbcvirtError("it names no study. Add a line such as `studies: [overhead]`.")
+        raise SbcvirtError("the file names no study. Add a line such as `studies: [overhead]`.")
     notebooks = catalogue.find([beside(name) if name.endswith(".ipynb") else name for name in given.studies])
     if len({notebook.stem for notebook in notebooks}) < len(notebooks):
-        raise SbcvirtError("two of its notebooks have the same name. Rename one.")
+        raise SbcvirtError("two of the notebooks have the same name. Rename one.")
     boards = given.boards or [""]
     out = Path(other_out or beside(given.out or f"{file.stem}-results")).expanduser()
     inventory = beside(given.inventory)
     fixed, grid = given.parameters, given.grid
     for name in fixed.keys() & grid.keys():
-        raise SbcvirtError(f"{name} is under both parameters and grid. Give it once.")
+        raise SbcvirtError(f"{name} is under both parameters and grid. Remove one of the two.")
     if (count := len(boards) * len(notebooks) * math.prod(map(len, grid.values()))) > _MOST_JOBS:
-        raise SbcvirtError(f"it makes {count} jobs, and the most is {_MOST_JOBS}. Shrink the grid.")
+        raise SbcvirtError(
+            f"the sweep has {count} jobs, and the limit is {_MOST_JOBS}. Make the grid smaller."
+        )
 
     jobs = []
     for board, notebook, values in itertools.product(boards, notebooks, itertools.product(*grid.values())):
@@ -177,7 +181,7 @@ def _sweep(document: Any, file: Path, other_out: str | None) -> Sweep:
 
 
 def _folder_name(words: list[str]) -> str:
-    """Fit for any file system, and never the same for other words."""
+    """A folder name that is valid on any file system. Different words never give the same name."""
     name = "_".join(words)
     plain = all(re.fullmatch(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", word) for word in words)
     if plain and len(name) <= _LONGEST_NAME and not _RESERVED_ON_WINDOWS.fullmatch(name.partition(".")[0]):

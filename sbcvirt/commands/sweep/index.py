@@ -1,4 +1,4 @@
-"""The one page that leads to all of a sweep's reports."""
+"""The page that links to all of a sweep's reports."""
 
 import csv
 from collections import Counter

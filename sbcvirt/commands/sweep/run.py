@@ -1,4 +1,4 @@
-"""`sbcvirt sweep`: run a grid's jobs, in parallel across boards and never two on one."""
+"""`sbcvirt sweep`: run a grid's jobs. Boards work in parallel, and each runs one job at a time."""
 
 import sys
 from collections.abc import Sequence
@@ -54,14 +54,14 @@ def run_sweep(file: Path, out: str | None, at_once: int | None, again: bool) -> 
                 with disk_errors(task.out):
                     write_report(task.out)
             states[job] = state.write(job, str(error or ""))
-        except CannotWrite as refusal:  # this job's folder; the others may be fine
+        except CannotWrite as refusal:  # only this job's folder is affected, so the other jobs continue
             error = error or refusal
             states[job] = state.State(state.FAILED, str(error))
         write_index(folder, sweep, states)
         print(f"{job}: {states[job].name}. {error or ''}".strip(), file=sys.stderr)
 
     with exclusive(sweep.out, "sweep"):
-        print(f"{len(jobs)} of {len(sweep.jobs)} jobs are to run.", file=sys.stderr)
+        print(f"{len(jobs)} of {len(sweep.jobs)} jobs will run.", file=sys.stderr)
         try:
             execute(list(tasks), may_join, began, ended)
         finally:
@@ -71,12 +71,12 @@ def run_sweep(file: Path, out: str | None, at_once: int | None, again: bool) -> 
     print(f"Open {page}.", file=sys.stderr)
     if errors := [job for job in jobs if states[job].name == state.FAILED]:
         raise SbcvirtError(
-            f"{len(errors)} of {len(jobs)} jobs failed. Fix what is named above, and run again."
+            f"{len(errors)} of {len(jobs)} jobs failed. Fix the errors above, and run the same command again."
         )
 
 
 def _check(jobs: Sequence[grid.Job], file: Path) -> None:
-    """A mistake in the last job must not show only after days."""
+    """Check all jobs' parameters first, so that a mistake in the last job is not found days later."""
     for job in {(job.notebook, *job.point.values()): job for job in jobs}.values():
         try:
             check(job.notebook, job.parameters)
@@ -85,7 +85,7 @@ def _check(jobs: Sequence[grid.Job], file: Path) -> None:
 
 
 class _Hosts:
-    """What each board's jobs may use. Peers and meters are locked as needed, within the jobs."""
+    """The hosts that each board's jobs may use. Peers and meters are locked as needed, within the jobs."""
 
     def __init__(self, inventory: Inventory, boards: Sequence[str]) -> None:
         self.inventory = inventory

@@ -19,7 +19,7 @@ class State(NamedTuple):
 
 
 def read(job: Job) -> State:
-    """A job whose parameters or notebook have changed since is waiting again."""
+    """The job's stored state. If its parameters or its notebook have changed, it is waiting again."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         kept = json.loads((job.folder / _FILE).read_bytes())
         if kept["job"] == _identity(job) and (kept["error"] or (job.folder / "report.html").exists()):

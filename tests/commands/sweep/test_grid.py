@@ -44,14 +44,14 @@ def test_folders_stay_inside_and_apart_on_any_file_system(tmp_path):
 @pytest.mark.parametrize(
     "text, advice",
     [
-        ("", "is no sweep"),
-        ("- overhead", "is no sweep"),
+        ("", "does not describe a sweep"),
+        ("- overhead", "does not describe a sweep"),
         ("study: overhead", "Did you mean 'studies'"),
         ("boards: [a]", "names no study"),
         ("studies: overhed", "Did you mean 'overhead'"),
         ("studies: overhead\nstudies: raho2015", "line 2: studies is given twice"),
         ("studies: overhead\ngrid:\n\tseed: [1]", "line 3"),
-        ("studies: overhead\ngrid:\n  seed: 1", "takes a list"),
+        ("studies: overhead\ngrid:\n  seed: 1", "must be a list"),
         ("studies: overhead\ngrid:\n  seed:[1]", "a space after each colon"),
         ("studies: overhead\ngrid:\n  boards: [a, b]", "Put it at the top"),
         ("studies: overhead\ngrid: {seed: [1]}\nparameters: {seed: 2}", "both parameters and grid"),

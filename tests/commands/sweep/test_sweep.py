@@ -51,7 +51,7 @@ def test_boards_sweep_side_by_side_and_go_on_after_an_interrupt(lab, tmp_path):
         lab[board].run("touch /tmp/swept")
     done = cli("sweep", "grid.yml", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
-    assert "2 of 4 jobs are to run" in done.stderr
+    assert "2 of 4 jobs will run" in done.stderr
     for board in BOARDS:
         runs = [log(out / board / f"mine_repetitions-{count}") for count in (1, 2)]
         assert [[run["status"] for run in own] for own in runs] == [["ok"], ["ok", "ok"]]
