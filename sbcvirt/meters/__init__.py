@@ -1,4 +1,4 @@
-"""Power meters, one file per kind. docs/power.md explains each."""
+"""Power meters, one file per kind. docs/reference/power.md explains each."""
 
 from importlib import import_module
 

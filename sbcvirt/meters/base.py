@@ -1,4 +1,4 @@
-"""What every meter is: its keys in the inventory, a way to record it, and a check for `doctor`."""
+"""The base class of all meters: their keys in the inventory, recording, and a check for `doctor`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -17,22 +17,22 @@ if TYPE_CHECKING:
     from sbcvirt.meters.clock import Clock
 
 Measures = Literal["wall", "dc", "rails", "cpu"]
-Counters = list[list[int]]  # of energy: each one's microjoules, and where it wraps
+Counters = list[list[int]]  # for each energy counter: its microjoules, and the value at which it wraps
 Window = tuple[float, float]
-FEWEST_INTERVALS = 3  # in a window, so that it surely holds two readings
+FEWEST_INTERVALS = 3  # a window of this many intervals always contains two readings
 
 
 class NoReading(SbcvirtError):
-    """The meter gave nothing to use. The message is stored, so it never quotes a URL or a command."""
+    """The meter gave no usable reading. The message is stored, so it never quotes a URL or a command."""
 
 
 class Reading(NamedTuple):
-    time: float  # by the controller's clock
+    time: float  # by the clock of the user's computer
     value: float | Counters | str  # watts, counters, or why there is neither
 
 
 class Watcher(Protocol):
-    """Whoever follows the run."""
+    """Shows messages to the user, and asks questions."""
 
     def say(self, message: str) -> None: ...
 
@@ -44,7 +44,7 @@ class Bench:
     """What a recorder may use."""
 
     session: "Session"
-    clock: "Clock"  # the board's
+    clock: "Clock"  # the board's clock
     progress: Watcher
     seconds: float  # the longest that it may have to record
 
@@ -60,7 +60,7 @@ class Recorder:
         return []
 
     def abandon(self) -> None:
-        """Let go at once, without using the board's link."""
+        """Stop at once, without using the connection to the board."""
 
 
 class Meter(ConfigModel, ABC):
@@ -76,11 +76,12 @@ class Meter(ConfigModel, ABC):
             if "pass" in key.lower():
                 variable = secrets.variable("PASSWORD", owner(context.get("name", "NAME")))
                 raise ValueError(
-                    f"remove {key}. Its password comes from {variable} or a prompt, never a file"
+                    f"remove {key}. A meter's password is never read from a file. Set the environment "
+                    f"variable {variable}, or type the password when you are asked"
                 )
         super().check_keys(keys, context)
         if "measures" not in keys and cls.model_fields["measures"].is_required():
-            raise ValueError('say what it measures, as measures = "wall", "dc", "rails" or "cpu"')
+            raise ValueError('say what it measures: add measures = "wall", "dc", "rails" or "cpu"')
 
     @property
     def idle_wait(self) -> float:
@@ -90,7 +91,7 @@ class Meter(ConfigModel, ABC):
 
     @property
     def identity(self) -> str:
-        """Alike in the entries of boards that share it. Empty if it cannot be shared."""
+        """A text that is equal for boards that share this meter. It is empty if sharing is impossible."""
         return self.model_dump_json(include={"kind", "address", "channel", "file", "column", "command"})
 
     @abstractmethod
@@ -98,10 +99,10 @@ class Meter(ConfigModel, ABC):
 
     @abstractmethod
     def check(self, board: "Board") -> str:
-        """What it reads now, in words. Changes nothing, and raises NoReading."""
+        """Describe the current reading, or raise NoReading. This changes nothing."""
 
     def log_in(self, board: str) -> None:
-        """Ask for its password, if it wants one and someone can answer."""
+        """Ask for the meter's password, if it needs one and a user can answer."""
 
     def describe(self, board: "Board") -> str:
         try:
@@ -112,13 +113,15 @@ class Meter(ConfigModel, ABC):
 
 
 def drawn(watts: object) -> float:
-    """A meter's number, if a running board can draw that."""
+    """Return the meter's number as watts, if a running board could draw that much."""
     if isinstance(watts, bool) or not isinstance(watts, int | float) or not abs(watts) < 1e6:
-        raise NoReading("The meter's answer holds no watts. Check its kind and channel.")
+        raise NoReading(
+            "The meter's answer contains no watts. Check the meter's `kind` and `channel` in boards.toml."
+        )
     if watts <= 0:
         raise NoReading(
-            "The meter reads 0 W or less. Check that the board draws through this channel, and enough "
-            "for it to register."
+            "The meter reads 0 W or less. Check that the board is powered through this channel, and that "
+            "the meter can measure such a small load."
         )
     return float(watts)
 

@@ -1,4 +1,4 @@
-"""Put a host's time stamps on the controller's clock. A board may be years off, or count from its boot."""
+"""Convert a host's times to the clock of the user's computer. A board's clock can be wrong by years."""
 
 import time
 from typing import NamedTuple
@@ -12,13 +12,13 @@ _MOST_DRIFT = 1e-3  # NTP slews each clock by up to half of this
 
 
 class _Comparison(NamedTuple):
-    doubt: float  # half the round trip
+    uncertainty: float  # half the round trip
     ours: float
     theirs: float
 
 
 class Clock:
-    """Compared with ours when it is made, and again after the run."""
+    """A host's clock. It is compared with that of the user's computer before and after the run."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -31,11 +31,13 @@ class Clock:
     def jumped(self) -> bool:
         first, last = self._first, self._last
         ours, theirs = last.ours - first.ours, last.theirs - first.theirs
-        return abs(ours - theirs) > _MOST_STEP + first.doubt + last.doubt + _MOST_DRIFT * abs(ours)
+        return abs(ours - theirs) > _MOST_STEP + first.uncertainty + last.uncertainty + _MOST_DRIFT * abs(
+            ours
+        )
 
     def ours(self, theirs: float) -> float:
         first, last = self._first, self._last
-        # Each offset counts by how near it was taken, which removes a steady drift.
+        # Interpolate between the two offsets, which removes a steady drift.
         share = min(max((theirs - first.theirs) / ((last.theirs - first.theirs) or 1), 0), 1)
         return theirs + (1 - share) * (first.ours - first.theirs) + share * (last.ours - last.theirs)
 

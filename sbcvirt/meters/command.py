@@ -1,4 +1,4 @@
-"""Any command that prints watts. Neither it nor its output is ever quoted: either may hold a password."""
+"""A command that prints watts. Messages never quote it or its output, which may contain a password."""
 
 import os
 import re
@@ -26,16 +26,16 @@ _WATTS = re.compile(r"([+-]?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)\
 
 
 def watts_in(text: str) -> float:
-    """Of the last line, which is a number with or without its unit."""
+    """Read the watts from the last line, which is a number with or without its unit."""
     lines = strip_terminal_codes(text).strip().splitlines() or [""]
-    # 5,120 mW could be either of two numbers.
+    # In "5,120 mW", the comma could separate decimals or thousands.
     if not (found := _WATTS.fullmatch(lines[-1].strip())) or re.search(r",[0-9]{3}\s*mW", lines[-1]):
         raise NoReading("The meter's command printed no watts. Its last line must be like `5.2` or `5.2 W`.")
     return drawn(float(found[1].replace(",", ".")) * WATTS_IN[found[2] or "W"])
 
 
 def _failure(status: int) -> str:
-    return f"The meter's command ended with status {status}. Run it by hand to see why."
+    return f"The meter's command ended with status {status}. Run it yourself in a terminal to see why."
 
 
 class Command(PolledMeter):
@@ -58,7 +58,9 @@ class Command(PolledMeter):
                 output.seek(max(0, output.seek(0, os.SEEK_END) - 4096))
                 return watts_in(output.read().decode(errors="replace"))
         except (OSError, ValueError):
-            raise NoReading("The meter's command cannot be started. Run it by hand to see why.") from None
+            raise NoReading(
+                "The meter's command cannot be started. Run it yourself in a terminal to see why."
+            ) from None
 
     def _run(self, environment: dict[str, str], output: IO[bytes]) -> int:
         process = subprocess.Popen(

@@ -1,4 +1,4 @@
-"""From one run's stored readings to its watts and joules. docs/power.md states these rules."""
+"""Compute a run's watts and joules from its stored readings. docs/reference/power.md has the main rules."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from sbcvirt.meters.base import FEWEST_INTERVALS, NoReading, Reading, Window
 
 UNITS = {"power": "W", "idle_power": "W", "energy": "J", "frame_energy": "J"}
-_HICCUP_SECONDS = 3  # a wait this short is no silence, unless a reading failed in it
+_SHORT_WAIT_SECONDS = 3  # a shorter wait does not count as a silence, unless a reading failed during it
 _MOST_SILENT_SHARE = 0.05
-_MOST_COUNTER_WATTS = 2000  # more is a counter that was reset, not one that wrapped
+_MOST_COUNTER_WATTS = 2000  # a higher value means that the counter was reset, not that it wrapped
 
 
 class Span(NamedTuple):
-    """Mean watts between two readings of a counter. A plain reading starts where it ends."""
+    """The mean watts between two readings of a counter. For a reading in watts, `start` equals `end`."""
 
     start: float
     end: float
@@ -22,7 +22,7 @@ class Span(NamedTuple):
 
 
 def evaluate(entry: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, str]]:
-    """The values of an entry of power.jsonl, and for each that it lacks, why."""
+    """The values of an entry of power.jsonl, and the reason for each value that is missing."""
     settle, seconds = entry["settle_seconds"], entry["seconds"]
     readings = [Reading(*reading) for reading in entry["readings"]]
     # Each metric is the mean watts of a window, times a factor.
@@ -38,8 +38,8 @@ def evaluate(entry: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, str]
                 raise NoReading(entry["problem"])
             if metric != "idle_power" and seconds < (least := shortest_run(settle, entry["interval"])):
                 raise NoReading(
-                    f"The run is too short for the meter, which needs {least:g} s. Enlarge the workload, or "
-                    "lower the meter's interval and settle_seconds."
+                    f"The run is too short for the meter, which needs {least:g} s. Use a larger workload, "
+                    "or lower the meter's `interval` and `settle_seconds` in boards.toml."
                 )
             if entry["kind"] == "typed":
                 watts = _mean_typed(readings, window if metric == "idle_power" else (0, seconds))
@@ -56,10 +56,14 @@ def shortest_run(settle_seconds: float, interval: float) -> float:
 
 
 def mean_watts(readings: Sequence[Reading], window: Window, interval: float) -> float:
-    """Weighted by time. Only what was read inside the window counts, and its ends are held level."""
+    """The mean of the readings inside the window, weighted by time.
+
+    Readings are joined by straight lines. The first and the last are extended to the ends of the window. A
+    silence is a wait of over 3 intervals that contains a failed reading or lasts over 3 s.
+    """
     start, end = window
     inside = sorted(span for span in spans(readings) if start <= span.start and span.end <= end)
-    # A logger may give several readings one time stamp. Each must count, not only the least and the most.
+    # A logger may give several readings the same time stamp. Use their mean.
     together = groupby(inside, key=lambda span: (span.start, span.end))
     inside = [Span(*times, fmean(span.watts for span in same)) for times, same in together]
     points = [(time, span.watts) for span in inside for time in (span.start, span.end)]
@@ -67,7 +71,7 @@ def mean_watts(readings: Sequence[Reading], window: Window, interval: float) -> 
 
     def is_silence(since: float, until: float) -> bool:
         return until - since > FEWEST_INTERVALS * interval and (
-            until - since > _HICCUP_SECONDS or any(since < time < until for time in failures)
+            until - since > _SHORT_WAIT_SECONDS or any(since < time < until for time in failures)
         )
 
     # A counter misses nothing between two of its readings, however far apart.
@@ -94,8 +98,11 @@ def why_silent(readings: Sequence[Reading]) -> str:
     if reasons := [value for _, value in readings if isinstance(value, str)]:
         return reasons[-1]
     if len(readings) > 1 and not spans(readings):
-        return "The meter's energy counter does not count. Use another meter."
-    return "The meter gave too few readings. Check that it stays on, and this computer awake."
+        return "The meter's energy counter does not increase. Use another meter."
+    return (
+        "The meter gave too few readings. Check that it stays on, and that your computer does not go to "
+        "sleep."
+    )
 
 
 def _mean_typed(readings: Sequence[Reading], window: Window) -> float:

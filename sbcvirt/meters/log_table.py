@@ -1,4 +1,9 @@
-"""The times and watts in a logger's CSV text."""
+"""Read the times and watts from a logger's CSV text.
+
+The times are in the first column with `time` or `date` in its name, or in the pair `Date` and `Time`. A time
+zone may be in the cell, or in the header as `UTC` or `GMT+01:00`. Commas, semicolons and tabs all work as
+separators.
+"""
 
 import csv
 import re
@@ -24,24 +29,28 @@ _EMPTY = "The meter's log has no watts for a part of the run."
 
 
 def read_log(text: str, column: str | None = None, time_format: str | None = None) -> list[Reading]:
-    # A last line with no end may be half written, and 12.5 cut to 1 is still a number.
+    # Skip a last line without a line break. It may be half written, such as 1 instead of 12.5.
     lines = text.split("\n")[:-1]
     start, separator, header = _find_header(lines, column)
     clocks, power = _time_columns(header), _power_columns(header, column)
     if len(power) > 1:
         names = ", ".join(header[place] for place in power)
-        raise NoReading(f"line {start}: several columns may hold the watts ({names}). Name one as `column`.")
+        raise NoReading(
+            f"line {start}: several columns may contain the watts ({names}). Set the meter's `column` in "
+            "boards.toml to the right one."
+        )
     rows = {
         number: cells
         for number, line in enumerate(lines[start:], start + 1)
-        if _says(line) and (cells := _split(line, separator)) != header
+        if _has_content(line) and (cells := _split(line, separator)) != header
     }
     if not rows:
         raise NoReading(f"line {start}: no readings follow the header. Start the logger.")
     for number, cells in rows.items():
         if len(cells) <= max(*clocks, *power) or any(cells[len(header) :]):
             raise NoReading(
-                f"line {number}: {len(cells)} cells, but the header has {len(header)}. Fix or remove it."
+                f"line {number}: it has {len(cells)} cells, but the header has {len(header)}. Fix or remove "
+                "that line."
             )
     watts = _watts({n: cells[power[0]] for n, cells in rows.items()}, header[power[0]], separator)
     stamps = {n: " ".join(cells[place] for place in clocks) for n, cells in rows.items()}
@@ -54,23 +63,24 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip().strip("\ufeff") for cell in cells]
 
 
-def _says(line: str) -> bool:
+def _has_content(line: str) -> bool:
     return bool(line.strip(' ,;\t"')) and not line.startswith("#")
 
 
 def _find_header(lines: Sequence[str], column: str | None) -> tuple[int, str, list[str]]:
-    top = [(number, line) for number, line in enumerate(lines[:_HEADER_WITHIN], 1) if _says(line)]
+    top = [(number, line) for number, line in enumerate(lines[:_HEADER_WITHIN], 1) if _has_content(line)]
     for (number, line), (_, below) in pairwise([*top, (0, "0")]):
         for separator in sorted(",;\t", key=line.count, reverse=True):
             header = _split(line, separator)
             clocks = _time_columns(header)
-            # A title may speak of time and power too, but has no time below it.
+            # A title line may also mention time and power, but the line below it contains no time.
             timed = clocks and re.search("[0-9]", "".join(_split(below, separator)[clocks[0] :][:1]) or "0")
             if timed and {*_power_columns(header, column)} - {*clocks}:
                 return number, separator, header
     raise NoReading(
-        f"line 1: no header names a column of times and one of {column or 'watts'}. Start the file with "
-        "`time,watts`, or give the name of the column of watts as `column`."
+        f"line 1: no header names a column of times and a column of {column or 'watts'}. Start the file "
+        "with the line `time,watts`, or set the meter's `column` in boards.toml to the name of the column "
+        "with the watts."
     )
 
 
@@ -117,8 +127,9 @@ def _times(stamps: dict[int, str], name: str, time_format: str | None) -> list[f
             times.append(second if times and abs(second - times[-1]) < abs(first - times[-1]) else first)
         except (ValueError, OverflowError, OSError, re.error):
             raise NoReading(
-                f"line {number}: {text[:40]!r} is not a date and time that can be read for sure. Write it as "
-                '2025-01-31 14:05:09, or set the meter\'s time_format, such as "%d/%m/%Y %H:%M:%S".'
+                f"line {number}: {text[:40]!r} is not a date and time in a known format. Write it as "
+                "2025-01-31 14:05:09, or set the meter's format in boards.toml, such as time_format = "
+                '"%d/%m/%Y %H:%M:%S".'
             ) from None
     return times
 
@@ -131,7 +142,7 @@ def _zone(text: str) -> timezone | None:
 
 
 def _time(text: str) -> datetime:
-    """Unix time in seconds or milliseconds, or a date whose order is sure. No zone means this computer's."""
+    """Read Unix time in seconds or milliseconds, or an unambiguous date. The default zone is local time."""
     if re.fullmatch(r"[0-9]{10}([0-9]{3})?([.,][0-9]+)?", text):
         number = float(text.replace(",", "."))
         return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC)

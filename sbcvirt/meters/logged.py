@@ -13,8 +13,8 @@ from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.support.text import read_text
 
 NOT_LOGGED = (
-    "The meter's log has too few readings from this run. Bring the file up to date, check clock_offset, "
-    "and run the same command again."
+    "The meter's log has too few readings from this run. Bring the file up to date, and check the meter's "
+    "`clock_offset` in boards.toml. Then run the same command again."
 )
 
 
@@ -32,9 +32,10 @@ class Logged(Meter):
         last, age = log.readings[-1], time.time() - log.readings[-1].time
         if isinstance(last.value, str):
             raise NoReading(last.value)
+        when = "ago" if age >= 0 else "ahead of your computer's clock. Set the meter's `clock_offset`"
         return (
             f"{len(log.readings)} readings, {log.interval:g} s apart; the last is {last.value:.2f} W, "
-            f"{abs(age):.0f} s {'ago' if age >= 0 else 'ahead of this computer: set clock_offset'}"
+            f"{abs(age):.0f} s {when}"
         )
 
     def log(self) -> "Log":

@@ -1,4 +1,4 @@
-"""Meters that are read on the board, by a job of their own, so that a lost link loses no reading."""
+"""Meters that are read on the board. A separate job reads them, so a lost connection loses no readings."""
 
 import re
 from abc import abstractmethod
@@ -41,17 +41,20 @@ class BoardMeter(Meter):
     def check(self, board: Board) -> str:
         once = shell.call("read_meter", self.script(board.run))
         try:
-            # Twice, since a counter tells nothing by one reading.
+            # Read twice, because an energy counter gives watts only from the difference.
             text = board.run(f"{_library()}{once}pause 0.3\n{once}", seconds=_CHECK_SECONDS)
         except Overdue:
-            raise NoReading("Reading the meter does not end. It must print one reading and exit.") from None
+            raise NoReading(
+                f"Reading the meter did not finish within {_CHECK_SECONDS} s. Its command must print one "
+                "reading and exit."
+            ) from None
         readings = self.readings(text)
         if spans := energy.spans(readings):
             return f"answers, {spans[-1].watts:.2f} W"
         raise NoReading(energy.why_silent(readings))
 
     def readings(self, text: str) -> list[Reading]:
-        """Of the sampler's output, by the board's clock. One that was cut short is left out."""
+        """Parse the sampler's output. Times are by the board's clock, and incomplete readings are skipped."""
         return [
             Reading(float(time), self._value(out, int(status)))
             for time, out, status in _READING.findall(text)
@@ -78,7 +81,7 @@ class Sampler(Recorder):
 
 
 def list_sensors(run: Run, pattern: str, *files: str) -> list[list[str]]:
-    """For each folder that matches: its path, its device's name, and what each of `files` holds."""
+    """For each folder that matches: its path, its device's name, and what each of `files` contains."""
     lines = run(_library() + shell.call("list_sensors", pattern, *files)).splitlines()
     return [cells for line in lines if len(cells := line.split("\t")) == len(files) + 2]
 

@@ -1,4 +1,8 @@
-"""Smart plugs and relays that answer JSON over HTTP."""
+"""Smart plugs and relays that answer with JSON over HTTP.
+
+sbcvirt only reads from them. It integrates their watts, because their energy counters are too coarse for one
+run.
+"""
 
 import json
 import re
@@ -20,7 +24,7 @@ _MOST_BYTES = 1 << 18
 
 
 class Refused(NoReading):
-    """It wants a password, or another one."""
+    """The meter needs a password, or the password is wrong."""
 
 
 def _address(text: str) -> str:
@@ -34,7 +38,7 @@ class Plug(PolledMeter):
     measures: Measures = "wall"
     address: Annotated[str, AfterValidator(_address)]
     channel: Whole = Field(default=0, ge=0)
-    needs: ClassVar[str] = ""  # what its owner must switch on before it answers
+    needs: ClassVar[str] = ""  # advice on what the user must turn on before the meter answers
 
     @abstractmethod
     def request(self, password: str | None) -> tuple[str, dict[str, Any]]:
@@ -45,7 +49,7 @@ class Plug(PolledMeter):
         """A LookupError or TypeError means that the answer has no such channel."""
 
     def reader(self, board: str) -> Callable[[], float]:
-        # Made once, so that a digest's challenge serves many readings.
+        # Build the request once, so that digest authentication reuses its challenge for many readings.
         path, options = self.request(secrets.known("PASSWORD", owner(board), shared=False))
 
         def read() -> float:
@@ -53,16 +57,19 @@ class Plug(PolledMeter):
                 return drawn(self.watts(self._get(path, options)))
             except Refused:
                 variable = secrets.variable("PASSWORD", owner(board))
-                raise Refused(f"The meter refuses the login. Put its password in {variable}.") from None
+                raise Refused(
+                    f"The meter refuses the login. Put its password in the environment variable {variable}."
+                ) from None
             except (LookupError, TypeError, AttributeError):
                 raise NoReading(
-                    f"The meter reports no power on channel {self.channel}. Check its kind and channel."
+                    f"The meter reports no power on channel {self.channel}. Check its `kind` and `channel` "
+                    "in boards.toml."
                 ) from None
 
         return read
 
     def log_in(self, board: str) -> None:
-        question = f"Password of the meter of {board} (empty: go on without): "
+        question = f"Password of the meter of {board} (press Enter to continue without it): "
         answers = secrets.answers("PASSWORD", owner(board), question)
         while self._refuses(board) and next(answers, None):
             pass
@@ -77,20 +84,28 @@ class Plug(PolledMeter):
     def _get(self, path: str, options: dict[str, Any]) -> Any:
         try:
             status, body = self._exchange(path, options)
-        except Exception as error:  # whatever it is, its text may hold the URL, and that a password
+        except Exception as error:  # never show the error's text, since its URL may contain the password
             late = isinstance(error, requests.Timeout) or "timed out" in str(error)
-            fault = f"did not answer in {TIMEOUT_SECONDS:g} s" if late else "cannot be reached, or hung up"
-            advice = f"Check its address and its network. {self.needs}".strip()
+            fault = (
+                f"did not answer in {TIMEOUT_SECONDS:g} s"
+                if late
+                else "cannot be reached, or closed the connection"
+            )
+            advice = f"Check its `address` in boards.toml, and its network. {self.needs}".strip()
             raise NoReading(f"The meter {fault}. {advice}") from None
         if status in (401, 403):
             raise Refused
         if status == 429:
-            raise NoReading("The meter says that it is asked too often. Raise its interval.")
+            raise NoReading("The meter says that it is asked too often. Raise its `interval` in boards.toml.")
         if status != 200:
-            raise NoReading(f"The meter answered with HTTP status {status}. Check its kind and address.")
+            raise NoReading(
+                f"The meter answered with HTTP status {status}. Check its `kind` and `address` in "
+                "boards.toml."
+            )
         with suppress(ValueError, RecursionError):
             return json.loads(body.decode(errors="replace"), strict=False)
-        raise NoReading(f"The meter's answer is not JSON. Check its kind and address. {self.needs}".strip())
+        advice = f"Check its `kind` and `address` in boards.toml. {self.needs}".strip()
+        raise NoReading(f"The meter's answer is not JSON. {advice}")
 
     def _exchange(self, path: str, options: dict[str, Any]) -> tuple[int, bytes]:
         with requests.Session() as http:

@@ -1,4 +1,4 @@
-"""Meters that the controller asks, which costs the board nothing."""
+"""Meters that the user's computer reads, which puts no load on the board."""
 
 import threading
 import time
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from sbcvirt.board.board import Board
 from sbcvirt.meters.base import Bench, Meter, NoReading, Reading, Recorder, Window
 
-_PARTING_SECONDS = 15  # longer than any one reading may take
+_STOP_SECONDS = 15  # longer than any one reading may take
 
 
 class PolledMeter(Meter):
@@ -33,8 +33,8 @@ class Poller(Recorder):
 
     def stop(self, run: Window | None) -> list[Reading]:
         self._done.set()
-        # The next run's first reading must not meet this one's last on a serial port.
-        self._thread.join(_PARTING_SECONDS)
+        # Wait for the last reading, or it could collide with the next run's first on a serial port.
+        self._thread.join(_STOP_SECONDS)
         return list(self._readings)
 
     def abandon(self) -> None:

@@ -18,7 +18,10 @@ class Rapl(BoardMeter):
             raise NoReading("The board has no RAPL. It needs an x86 processor and the intel_rapl_msr module.")
         if not (folders := [path for path, _, name in zones if f"{name}-".startswith(f"{self.sensor}-")]):
             names = ", ".join(sorted({name for _, _, name in zones}))
-            raise NoReading(f"No RAPL zone is {self.sensor}. Set the meter's `sensor` to one of: {names}.")
+            raise NoReading(
+                f"No RAPL zone is named {self.sensor}. Set the meter's `sensor` in boards.toml to one of: "
+                f"{names}."
+            )
         return shell.call("cat", *(f"{folder}/{file}" for folder in folders for file in _FILES))
 
     def parse(self, text: str) -> Counters:

@@ -1,4 +1,4 @@
-"""Shelly plugs, relays and energy meters. Later generations speak as the second does."""
+"""Shelly plugs, relays and energy meters. Later generations have the same API as the second."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ class Gen1(Plug):
     user: str = "admin"
 
     def request(self, password: str | None) -> tuple[str, dict[str, Any]]:
-        # As bytes, since requests would take text for Latin-1.
+        # Pass bytes, because requests would encode text as Latin-1.
         return "/status", {"auth": (self.user.encode(), password.encode())} if password else {}
 
     def watts(self, answer: Any) -> object:

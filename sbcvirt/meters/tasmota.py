@@ -17,9 +17,11 @@ for _name in ("urllib3.connectionpool", "urllib3.connection"):
 
 
 class Tasmota(Plug):
-    # With the API off, it answers only its own web pages, by their Referer. We do not pose as one.
+    # With the API off, Tasmota answers only requests whose Referer is its own page. sbcvirt does not fake
+    # that.
     needs: ClassVar[str] = (
-        "Tasmota's HTTP API must be on, with or without a password: set `SetOption128 1` and `WebServer 2`."
+        "Tasmota's HTTP API must be on, with or without a password. Enter `SetOption128 1` and `WebServer "
+        "2` in its console."
     )
 
     def request(self, password: str | None) -> tuple[str, dict[str, Any]]:
@@ -27,7 +29,7 @@ class Tasmota(Plug):
         return "/cm?" + urlencode(login | {"cmnd": "Status 10"}, quote_via=quote), {}
 
     def watts(self, answer: Any) -> object:
-        # Old firmware refuses with status 200, and the words around these are translated.
+        # Old firmware refuses a login with status 200. The rest of its warning depends on the language.
         if "password=" in str(answer.get("WARNING")):
             raise Refused
         power = answer["StatusSNS"]["ENERGY"]["Power"]

@@ -23,14 +23,17 @@ PLATFORMS: dict[str, type[Platform]] = {
     "virtualbox": VirtualBox,
     "ssh": SshGuest,
 }
-HOSTS = ("native", "dom0")  # these make no guest
+HOSTS = ("native", "dom0")  # these run the benchmark on the board itself, without a guest
 
 
 def find(name: str) -> type[Platform]:
-    """A guest that the user already has is named `ssh:LABEL`."""
+    """Return the platform's class. A guest that the user already has is named `ssh:LABEL`."""
     kind, _, label = str(name).partition(":")
     if kind == "ssh" and not label:
-        raise SbcvirtError("Name the guest as ssh:LABEL, where LABEL is its entry in the inventory.")
+        raise SbcvirtError(
+            "The platform ssh needs the name of a guest. Write ssh:LABEL, such as ssh:my-vm, where LABEL "
+            "is the guest's name in boards.toml."
+        )
     if kind not in PLATFORMS or (label and kind != "ssh"):
         raise unknown_name("platform", name, PLATFORMS)
     return PLATFORMS[kind]

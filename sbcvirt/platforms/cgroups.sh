@@ -5,11 +5,12 @@ has_cgroup_v2() {
     [ -f /sys/fs/cgroup/cgroup.controllers ]
 }
 
-# Under cgroup v2, a controller works only in groups whose parent hands it down.
+# hand_down CONTROLLER: enable it for child groups. Under cgroup v2, a group can use a controller only if its
+# parent has done that.
 hand_down() {
     grep -qw "$1" /sys/fs/cgroup/cgroup.subtree_control || note_controller "$1"
-    # At any reload, systemd takes back a controller that its units do not use. The kernel refuses that
-    # while a group hands the controller further down.
+    # On every reload, systemd disables the controllers that its units do not use. The kernel refuses that
+    # while a child group has the controller enabled for its own children, so keep one such group.
     holder=/sys/fs/cgroup/$prefix-holder
     note_undo 3-folder-cgroup remove_cgroups "$prefix-holder"
     for group in /sys/fs/cgroup "$holder"; do
@@ -17,8 +18,8 @@ hand_down() {
     done
 }
 
-# swap_limit MEMORY_BYTES: the file and the value that keep a group with that limit from growing into swap.
-# Nothing, on a kernel that does not count swap by group. Under v2, hand memory down first.
+# swap_limit MEMORY_BYTES: print the file and the value that keep a group with that limit out of swap. It
+# prints nothing if the kernel does not count swap by group. Under v2, call `hand_down memory` first.
 swap_limit() {
     if has_cgroup_v2; then
         [ ! -f "$holder/memory.swap.max" ] || echo "memory.swap.max 0"
@@ -27,13 +28,13 @@ swap_limit() {
     fi
 }
 
-# If something else has come to use it by then, the kernel refuses, and it stays on.
+# Note how to disable the controller again. If something else uses it by then, it stays on.
 note_controller() {
     note_undo "1-setting-controller-$1" eval \
         "$(quote put_back /sys/fs/cgroup/cgroup.subtree_control "-$1" "$(this_boot)") || :"
 }
 
-# LXC and the runtimes of Docker and Podman hand down all that there are.
+# LXC and the runtimes of Docker and Podman enable every controller, so note how to undo that.
 note_controllers() {
     has_cgroup_v2 || return 0
     read -r controllers </sys/fs/cgroup/cgroup.controllers
@@ -42,7 +43,8 @@ note_controllers() {
     done
 }
 
-# limit CONTROLLER V1_FILE V2_FILE VALUE: set it for the group $name, and print the line that joins that.
+# limit CONTROLLER V1_FILE V2_FILE VALUE: set a limit on the group $name. Print the shell line with which a
+# process joins that group.
 limit() {
     if has_cgroup_v2; then
         hand_down "$1"
@@ -51,17 +53,17 @@ limit() {
         group=/sys/fs/cgroup/$1/$name file=$2
     fi
     { mkdir -p "$group" && echo "$4" >"$group/$file"; } || fail "the kernel refused $file = $4."
-    # A new v1 cpuset has no memory nodes, and takes no process until it has.
+    # A new v1 cpuset accepts no process until it has memory nodes.
     [ "$1" != cpuset ] || has_cgroup_v2 || cat "$group/../cpuset.mems" >"$group/cpuset.mems"
     echo "echo \$\$ >$group/cgroup.procs || exit"
 }
 
-# limit_quota MICROSECONDS: of CPU time in each period, which is 100 ms in a new group.
+# limit_quota MICROSECONDS: limit the CPU time in each period, which is 100 ms in a new group.
 limit_quota() {
     limit cpu cpu.cfs_quota_us cpu.max "$1"
 }
 
-# note_usage N: say where a container's CPU time is counted, which is in its cgroup. A VM has its processes.
+# note_usage N: write down where guest N's CPU time is counted: a container's cgroup, or a VM's processes.
 note_usage() {
     [ ! -f "$spool/guest.$1.usage" ] || return 0
     members=$(marked "SBCVIRT_GUEST=$prefix-$1/")

@@ -12,7 +12,7 @@ from sbcvirt.support import shell
 from sbcvirt.support.errors import Unavailable
 from sbcvirt.support.threads import cached_property
 
-VM_ROOT = "/sbcvirt/root"  # where a VM has the guest system, read-only
+VM_ROOT = "/sbcvirt/root"  # where the guest root is mounted inside a VM, read-only
 
 
 class Container(Platform):
@@ -38,25 +38,31 @@ class Container(Platform):
         if not guests[0].options.get("image"):
             self._root.check()
         if guests[0].options.get("apparmor") is False and "apparmor_on" not in self._host:
-            raise Unavailable(f"AppArmor is off on {self.board.name} anyway. Leave out `apparmor`.")
+            raise Unavailable(
+                f"AppArmor is already off on {self.board.name}, so apparmor=False would change nothing. "
+                "Remove that option."
+            )
         for path in devices(guests[0]):
             # Docker reads a colon as the end of the path.
             if not path.startswith("/dev/") or any(c == ":" or c.isspace() for c in path):
                 raise Unavailable(
-                    f"{path!r} is no plain path under /dev. Give `device` one like /dev/video0."
+                    f"{path!r} is not a valid `device`. Give a path under /dev without spaces or colons, "
+                    "such as /dev/video0."
                 )
             if self.board.call(shell.assign({"path": path}) + '[ -c "$path" ] || [ -b "$path" ]').exit:
-                raise Unavailable(f"{self.board.name} has no device {path}. Plug it in, or correct `device`.")
+                raise Unavailable(
+                    f"{self.board.name} has no device {path}. Plug it in, or correct the option `device`."
+                )
 
     def space(self, programs: Sequence[str]) -> int:
         return self._root.space(programs)
 
     def prepare(self, programs: Sequence[str]) -> str:
-        weighing = shell.library("platforms/container") + shell.call("weigh_root", self._root.folder)
-        return "" if self._root.kind == "share" else self._root.build(programs) + weighing
+        sizing = shell.library("platforms/container") + shell.call("note_root_size", self._root.folder)
+        return "" if self._root.kind == "share" else self._root.build(programs) + sizing
 
     def start_in_vm(self, guest: Guest) -> str:
-        """A script, for a VM that holds this platform's programs, that starts one guest on VM_ROOT."""
+        """A script that starts one container on VM_ROOT. It runs in a VM that has the engine installed."""
         raise NotImplementedError
 
     def confirm(self, guest: Guest, seen: Limits, proof: Mapping[str, str], host: Mapping[str, str]) -> Any:

@@ -1,4 +1,4 @@
-"""The options of containers that are lists, and how a container's word on its options is checked."""
+"""Parse the container options that are lists, and check that a container really has its options."""
 
 import math
 import re
@@ -19,15 +19,16 @@ CAPABILITIES = (
     "mac_override", "mac_admin", "syslog", "wake_alarm", "block_suspend", "audit_read", "perfmon", "bpf",
     "checkpoint_restore",
 )  # fmt: skip
-# With their titles in /proc/self/limits. Not `locks`, by which a run's processes are found.
+# Each ulimit with its title in /proc/self/limits. `locks` is left out, because sbcvirt uses that limit to
+# mark the processes of a run.
 _ULIMITS = {
     "core": "core file size", "cpu": "cpu time", "data": "data size", "fsize": "file size",
     "memlock": "locked memory", "msgqueue": "msgqueue size", "nice": "nice priority", "nofile": "open files",
     "nproc": "processes", "rss": "resident set", "rtprio": "realtime priority", "rttime": "realtime timeout",
     "sigpending": "pending signals", "stack": "stack size",
 }  # fmt: skip
-# Flags that would undo ours, with the option that does their work.
-_OURS = {
+# Flags that conflict with those that sbcvirt sets, each with the option to use instead.
+_RESERVED = {
     **dict.fromkeys(("--name", "--rm", "--detach", "-d", "--entrypoint", "--restart", "--pull", "--tty"), ""),
     **dict.fromkeys(
         ("-t", "-i", "-it", "--interactive", "--cgroup-parent", "--help", "--", "--workdir", "-w"), ""
@@ -40,7 +41,7 @@ _OURS = {
 
 
 def as_text(name: str, value: Any) -> str | None:
-    """One spelling for a list, a dict or text, since it becomes a factor."""
+    """Turn a list, a dict or text into one standard text, so that equal values give the same factor."""
     if isinstance(value, Mapping) and name == "ulimits":
         value = [f"{key}={limit}" for key, limit in value.items()]
     if isinstance(value, str):
@@ -49,12 +50,14 @@ def as_text(name: str, value: Any) -> str | None:
         except ValueError as error:
             raise SbcvirtError(f"Cannot read {name}={value!r}: {error}. Give it as a list.") from None
     if not isinstance(value, list | tuple) or not all(isinstance(w, str) and "\0" not in w for w in value):
-        raise SbcvirtError(f"{name} must be a list of words, not {value!r}.")
+        raise SbcvirtError(f"{name} must be a list of strings, not {value!r}.")
     if name == "engine_args":
         return shlex.join(_flags(list(value))) or None
     items = sorted({(_capability if name == "capabilities" else _ulimit)(word) for word in value})
     if len({item.lstrip("+-").partition("=")[0] for item in items}) < len(items):
-        raise SbcvirtError(f"{name} names one twice, in different ways: {' '.join(items)}. Keep one.")
+        raise SbcvirtError(
+            f"{name} has conflicting values for the same name: {' '.join(items)}. Keep only one of them."
+        )
     return " ".join(items) or None
 
 
@@ -63,14 +66,14 @@ def words(options: Mapping[str, Any], name: str) -> list[str]:
 
 
 def capabilities(options: Mapping[str, Any]) -> tuple[set[str], set[str]]:
-    """Those to add, and those to drop. Either may hold `all`."""
+    """The capabilities to add, and those to drop. Either set may contain `all`."""
     named = words(options, "capabilities")
     added, dropped = ({word[1:] for word in named if word[0] == sign} for sign in "+-")
     return added, dropped
 
 
 def ulimits(options: Mapping[str, Any]) -> dict[str, list[str]]:
-    """The soft and the hard limit of each. -1 is no limit."""
+    """The soft and the hard limit of each ulimit. -1 means no limit."""
     pairs = (word.split("=") for word in words(options, "ulimits"))
     return {name: (2 * limits.split(":"))[:2] for name, limits in pairs}
 
@@ -78,19 +81,20 @@ def ulimits(options: Mapping[str, Any]) -> dict[str, list[str]]:
 def read_back(
     options: Mapping[str, Any], proof: Mapping[str, str], host: Mapping[str, str]
 ) -> dict[str, Any]:
-    """What a container says of its confinement. It must have the capabilities and ulimits given."""
+    """Return the security settings that a container reports. Fail if it ignored an option."""
     has, available = (_in_mask(side.get("capabilities", "0")) for side in (proof, host))
     added, dropped = capabilities(options)
     wanted = available - dropped if "all" in added else added
     unwanted = has - added if "all" in dropped else dropped
-    wrong = [f"lacks {name}" for name in sorted(wanted - has)] + [f"has {n}" for n in sorted(unwanted & has)]
+    wrong = [f"is missing {name}" for name in sorted(wanted - has)]
+    wrong += [f"has {n}" for n in sorted(unwanted & has)]
     seen = {name: proof.get(f"Max {_ULIMITS[name]}", "") for name in ulimits(options)}
     for name, limits in ulimits(options).items():
         if seen[name].replace("unlimited", "-1").split() != limits:
             wrong.append(f"has the limits {seen[name]} on {name}")
     if wrong:
         raise StepFailed(
-            f"The container did not take its options: it {', '.join(wrong)}. Check that the board allows "
+            f"The container's options were not applied: it {', '.join(wrong)}. Check that the board allows "
             "them, and that no flag in engine_args overrides them."
         )
     profile = proof.get("apparmor", "")
@@ -128,7 +132,7 @@ def _ulimit(word: str) -> str:
 
 
 def _flags(given: list[str]) -> list[str]:
-    """Each value is joined to its flag, so that no word can be taken for the image."""
+    """Join each value to its flag with `=`, so that the engine cannot read a value as the image's name."""
     flags: list[str] = []
     for word in given:
         if re.match(r"-\D", word):
@@ -137,12 +141,18 @@ def _flags(given: list[str]) -> list[str]:
             flags[-1] += f"={word}"
         else:
             raise SbcvirtError(
-                f'{word!r} in engine_args follows no flag. Write them as ["--shm-size", "1g"].'
+                f"{word!r} in engine_args does not follow a flag. Write flags and values like this: "
+                '["--shm-size", "1g"].'
             )
     for flag in (flag.partition("=")[0] for flag in flags):
         if re.search(r"\s", flag):
-            raise SbcvirtError(f"Give {flag!r} in engine_args as separate items of the list.")
-        if flag in _OURS:
-            advice = f"Use the option `{_OURS[flag]}`." if _OURS[flag] else "Leave it out."
-            raise SbcvirtError(f"engine_args cannot have {flag}, which sbcvirt decides itself. {advice}")
+            raise SbcvirtError(
+                f"{flag!r} in engine_args contains a space. Write the flag and its value as separate items: "
+                '["--shm-size", "1g"].'
+            )
+        if flag in _RESERVED:
+            advice = f"Use the option `{_RESERVED[flag]}` instead." if _RESERVED[flag] else "Remove it."
+            raise SbcvirtError(
+                f"engine_args cannot have {flag}, because sbcvirt controls that setting. {advice}"
+            )
     return flags

@@ -1,4 +1,4 @@
-"""Docker and Podman containers, from our root folder or from the user's own image."""
+"""Docker and Podman containers, from the guest root or from the user's own image."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ _LIBRARY = [f"platforms/{name}" for name in ("container", "cgroups", "network", 
 
 
 class Engine(Container):
-    """A subclass has a script of its own, named by its `container`."""
+    """What Docker and Podman share. Each subclass has a shell script that is named after its `container`."""
 
     choices = {
         "network": ("nat", "host", "macvlan"),
@@ -55,41 +55,48 @@ class Engine(Container):
     def check(self, guests: Sequence[Guest]) -> None:
         if tools.package_manager(self.board) != "apt" and self.container not in self._host:
             raise Unavailable(
-                f"{self.title} is not installed on {self.board.name}, and `sbcvirt setup` installs it only "
-                "with apt. Install it there, or use lxc."
+                f"{self.title} is not installed on {self.board.name}, and sbcvirt can install it only with "
+                "apt. Install it on the board yourself, or use the platform lxc."
             )
         super().check(guests)
         if 0 < (guests[0].memory or 0) < _LEAST_MIB * MIB:
-            raise Unavailable(f"A {self.title} container needs at least {_LEAST_MIB} MiB. Raise memory_mib.")
+            raise Unavailable(
+                f"A {self.title} container needs at least {_LEAST_MIB} MiB. Set memory_mib to {_LEAST_MIB} "
+                "or more."
+            )
         if self._image:
             self._image.check()
-        if self.container in self._host:  # or that is the first thing to fix
+        if self.container in self._host:  # a missing engine is reported elsewhere, and must be fixed first
             self._check_flags(guests[0].options)
 
     def _check_flags(self, options: Mapping[str, Any]) -> None:
         runtime, name = options.get("runtime"), self.board.name
-        if runtime and self.board.call(self._looking() + shell.call("has_runtime", runtime)).exit:
+        if runtime and self.board.call(self._library_for_checks() + shell.call("has_runtime", runtime)).exit:
             raise Unavailable(
-                f"{self.title} on {name} has no runtime {runtime}. Install it there. If your own Docker "
-                "daemon runs, name it under `runtimes` in /etc/docker/daemon.json too."
+                f"{self.title} on {name} has no runtime {runtime}. Install it on the board. If you run your "
+                "own Docker daemon there, also add it to `runtimes` in /etc/docker/daemon.json."
             )
         flags = container_options.words(options, "engine_args")
-        # Asked for help, the client reads its flags and starts nothing.
+        # With --help, the client checks its flags but starts nothing.
         if flags and (reply := self.board.call(shell.call(self.container, "run", *flags, "--help"))).exit:
             said = reply.stderr.decode(errors="replace").strip().partition("\n")[0]
-            raise SbcvirtError(f"{self.title} on {name} refuses the engine_args. Correct them: {said}")
+            raise SbcvirtError(
+                f"{self.title} on {name} refuses the engine_args. Correct them. It said: {said}"
+            )
 
     def space(self, programs: Sequence[str]) -> int:
         if self._image:
             return self._image.space()
         if (key := tuple(programs)) not in self._spaces:
             missing = super().space(programs)
-            script = self._looking() + shell.call("image_space", missing)
+            script = self._library_for_checks() + shell.call("image_space", missing)
             self._spaces[key] = missing + int(self.board.run(script))
         return self._spaces[key]
 
     def prepare(self, programs: Sequence[str]) -> str:
-        return "" if self._image else super().prepare(programs) + self._opening() + "prepare_image\n"
+        return (
+            "" if self._image else super().prepare(programs) + self._library_with_text() + "prepare_image\n"
+        )
 
     def fetch(self, session: Session, guests: Sequence[Guest], others: Sequence[Platform]) -> None:
         if not self._image or self._image.name:
@@ -100,17 +107,17 @@ class Engine(Container):
         session.step(f"stop {self.title}", f"{self._library()}use_engine\n{forgetting}restore 3", 600)
 
     def image(self) -> dict[str, Any]:
-        digest = self._image and self._image.digest(self._looking())
+        digest = self._image and self._image.digest(self._library_for_checks())
         return {"image_digest": digest} if digest else {}
 
     def wake(self, session: Session, guests: Sequence[Guest]) -> None:
-        script = self._opening() + shell.assign({"runtime": guests[0].options.get("runtime")})
+        script = self._library_with_text() + shell.assign({"runtime": guests[0].options.get("runtime")})
         script += shell.call("wake_engine", guests[0].network == "nat") + (
             "" if self._image else "use_root\n"
         )
         self._about = shell.pairs(session.step(f"start {self.title}", script, 3600).text("about"))
         if self._image:
-            self._image.fetch(session, self._looking())
+            self._image.fetch(session, self._library_for_checks())
 
     def start(self, guests: Sequence[Guest], lan: Lan | None) -> str:
         script = self._library() + "use_engine\n"
@@ -123,12 +130,15 @@ class Engine(Container):
     def start_in_vm(self, guest: Guest) -> str:
         # Importing the whole system would take minutes at each boot, so its folders are mounted.
         waking = "note_version; wake_engine false; use_root; use_engine\n"
-        return self._opening(VM_ROOT) + waking + self._run(guest)
+        return self._library_with_text(VM_ROOT) + waking + self._run(guest)
 
     def confirm(self, guest: Guest, seen: Limits, proof: Mapping[str, str], host: Mapping[str, str]) -> Any:
         wanted, used = guest.options.get("runtime"), host.get(f"runtime.{guest.number}", "")
         if wanted and used.rpartition("/")[2] != wanted:
-            raise StepFailed(f"{self.title} used the runtime {used!r}, not {wanted}. Check its settings.")
+            raise StepFailed(
+                f"{self.title} used the runtime {used!r}, not {wanted}. Check the runtimes in its settings "
+                "on the board."
+            )
         return super().confirm(guest, seen, proof, host)
 
     def describe(self, guests: Sequence[Guest]) -> dict[str, Any]:
@@ -138,7 +148,7 @@ class Engine(Container):
     def _run(self, guest: Guest) -> str:
         flags = [f"--device={path}" for path in devices(guest)]
         flags += [f"--cpuset-cpus={guest.cpu_text}"] if guest.cpus else []
-        # The second is the limit on memory and swap together.
+        # --memory-swap limits memory and swap together.
         flags += [f"--memory={guest.memory}", f"--memory-swap={guest.memory}"] if guest.memory else []
         flags += (
             [f"--ip={guest.address}", f"--mac-address={network.mac(guest.address)}"] if guest.address else []
@@ -152,8 +162,8 @@ class Engine(Container):
         script = shell.call(*start, guest.number, guest.network, *own, *flags)
         return script + (shell.call("note_runtime", guest.number) if guest.options.get("runtime") else "")
 
-    def _looking(self) -> str:
-        """The library, outside a session."""
+    def _library_for_checks(self) -> str:
+        """The shell library, for read-only checks outside a session."""
         return (
             shell.assign({"work": self.board.facts.work, "spools": self.board.facts.spool}) + self._library()
         )
@@ -165,8 +175,8 @@ class Engine(Container):
         script += shell.library("platforms/own_image") if self._image else ""
         return shell.assign(variables | {"shared": shared}) + script
 
-    def _opening(self, shared_root: str = "") -> str:
-        """The library, and its text too: a note in the undo journal must stand alone."""
+    def _library_with_text(self, shared_root: str = "") -> str:
+        """Load the shell library and keep its text, because each undo journal entry must include it."""
         return shell.assign({"engine_library": self._library(shared_root)}) + 'eval "$engine_library"\n'
 
 
@@ -193,7 +203,7 @@ class Docker(Engine):
 
 class Podman(Engine):
     container, title, version_command = "podman", "Podman", "podman --version"
-    memory_per_guest = 16 * MIB  # a client stays for each command
+    memory_per_guest = 16 * MIB  # one client process keeps running for each command
 
     def programs(self) -> list[Tool]:
         helpers = [f"/usr/{local}{lib}/podman" for local in ("local/", "") for lib in ("libexec", "lib")]

@@ -1,9 +1,9 @@
 # shellcheck shell=sh disable=SC2154,SC2034,SC2016
-# Docker: the user's daemon where one answers, else one of our own for this start. Needs engine.sh.
+# Docker. It uses the user's daemon if one answers, and otherwise starts a private one. Needs engine.sh.
 
 runtime_field='{{.HostConfig.Runtime}}'
 
-# Never the client's own choice of daemon, which could be another machine's.
+# Always name the socket, because the client's default daemon could be on another machine.
 set_client() {
     if $owned; then socket=$desk/docker.sock; else socket=/var/run/docker.sock; fi
     client_words=$(quote env -i "PATH=$PATH" docker --config "$desk/client" -H "unix://$socket")
@@ -20,7 +20,7 @@ choose_engine() {
     fi
 }
 
-# running NAME: the processes of that name that share our network.
+# running NAME: print the processes of that name in this network namespace.
 running() {
     grep -lsx "$1" /proc/[0-9]*/comm | cut -d / -f 3 | while read -r pid; do
         # shellcheck disable=SC3013
@@ -30,18 +30,18 @@ running() {
 
 # start_engine NAT
 start_engine() {
-    # Ours would empty that one's chains in the firewall.
+    # A private daemon would empty the firewall chains of a daemon that is already running.
     ! $1 || [ -z "$(running dockerd)" ] ||
-        fail "a Docker daemon runs, but does not answer at /var/run/docker.sock. Stop it, or let it listen there."
+        fail "a Docker daemon is running, but does not answer at /var/run/docker.sock. Stop it, or make it listen there."
     note_strays docker /etc/docker/key.json /etc/docker /run/docker/plugins /run/docker /run/containerd/s /run/containerd
-    # Told to do without a default bridge, dockerd would delete the user's.
+    # With `--bridge none`, dockerd would delete the user's docker0. So give it a bridge of its own.
     default_bridge=none
     if [ -e /sys/class/net/docker0 ]; then
         default_bridge=${prefix}d
         ip link add "$default_bridge" type bridge && ip address add "$nat_prefix.129/25" dev "$default_bridge" || exit
     fi
     rm -rf "$desk/data/docker/network"
-    # The runtime is a neighbour's too, perhaps, so the usual ones are all offered.
+    # A neighbour may use this daemon with another runtime, so register all the usual ones.
     for known in $(printf '%s\n' crun runsc youki "${runtime:-}" | sort -u | grep -vx runc); do
         ! command -v "$known" >/dev/null || printf '"%s": {"path": "%s"},' "$known" "$(command -v "$known")"
     done | { printf '{"runtimes": {' && sed 's/,$//' && echo '}}'; } >"$desk/daemon.json"
@@ -50,10 +50,12 @@ start_engine() {
     start_daemon containerd --config "$desk/containerd.toml" --root "$desk/data/containerd" \
         --state "$desk/containerd" --address "$desk/containerd.sock"
     await_daemon test -S "$desk/containerd.sock"
-    # NAT is measured without the proxy. dockerd then turns the bridges' filter on, which only NAT puts back.
+    # NAT is measured without the userland proxy. dockerd then turns bridge-nf-call-iptables on. That is
+    # undone only after NAT, so other networks keep the proxy.
     proxy=true
     ! $1 || proxy=false
-    # From 28 on, Docker starts no container on a kernel without iptables' raw table, such as a Jetson's.
+    # Without this variable, Docker 28 and later start no container on a kernel that has no raw table for
+    # iptables, such as a Jetson's.
     no_raw=
     ! $1 || iptables -w -t raw -S >/dev/null 2>&1 || no_raw=DOCKER_INSECURE_NO_IPTABLES_RAW=1
     start_daemon $no_raw dockerd --config-file "$desk/daemon.json" --data-root "$desk/data/docker" --exec-root "$desk/run" \
@@ -63,7 +65,7 @@ start_engine() {
     await_daemon grep -q 'API listen on' "$desk/log"
 }
 
-# Without this job's marks a daemon outlives it.
+# The daemon gets a clean environment. With the job's variables, it would be ended together with the job.
 start_daemon() {
     (cd / && exec env -i "SBCVIRT_GUEST=$prefix-engine/" PATH="$PATH" "$@") </dev/null >>"$desk/log" 2>&1 9>&- &
     daemon=$! daemons="${daemons:-} $!"
@@ -85,7 +87,7 @@ runtime={{.DefaultRuntime}}
 cgroup_driver={{.CgroupDriver}}'
 }
 
-# has_runtime NAME: the user's daemon has only those in its settings.
+# has_runtime NAME: the user's daemon can use only the runtimes in its settings.
 has_runtime() {
     choose_engine
     if $owned; then
@@ -119,6 +121,7 @@ take_image_back() {
     owned=false
     set_client
     client version >/dev/null 2>&1 ||
-        fail "Docker may hold images of sbcvirt's, but is not running. Start it and clean again, or delete $store."
+        fail "Docker may still have images that sbcvirt added, but it is not running." \
+            "Start Docker and run the same command again. To leave the images there, delete $store."
     remove_guests && remove_images "$repository" && remove_images "$own_repository"
 }

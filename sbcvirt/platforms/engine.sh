@@ -1,10 +1,10 @@
 # shellcheck shell=sh disable=SC2154,SC2034,SC2016
-# What Docker and Podman share. $owned says whether the engine and its storage are our own, or the user's.
+# What Docker and Podman share. $owned is true if the engine and its storage are sbcvirt's, not the user's.
 # Needs cgroups.sh, firewall.sh, and the engine's own script for choose_engine, start_engine,
 # describe_engine, make_network, has_runtime and remove_guests.
 
 store=$work/$engine
-# Sockets, and the store again under a name with no character that a mount option would misread.
+# The folder for sockets. The store is also mounted there, under a path that is safe in mount options.
 desk=$spools/self/$engine
 repository=localhost/sbcvirt-guest own_repository=localhost/sbcvirt-image
 
@@ -51,7 +51,8 @@ note_call() {
         prefix=$prefix; $(quote "$@")"
 }
 
-# wake_engine NAT: leave an engine that answers, and describe it in `about`. A neighbour finds it awake.
+# wake_engine NAT: make sure that the engine is running, and describe it in the file `about`. For a neighbour,
+# it is running already.
 wake_engine() {
     if [ -f "$desk/state" ]; then
         use_engine && cat "$desk/about" >about
@@ -59,7 +60,7 @@ wake_engine() {
     fi
     mkdir -p "$store" "$desk" "$work/tools" || exit
     choose_engine
-    # Apart, since closing one engine ends the guests and the daemons of the other too.
+    # Two separate undo steps, because closing one engine also ends the guests and daemons of the other.
     note_call "4-engine-guests-$engine" empty_engine "$owned"
     note_call "4-engine-daemon-$engine" close_engine "$owned"
     if $owned; then
@@ -71,7 +72,7 @@ wake_engine() {
         note_controllers
         start_engine "$1"
     else
-        remove_guests # those that were out of reach while the daemon was down
+        remove_guests # left from a time when the daemon was not running
         printf '%s\n%s\n' "$engine_library" 'take_image_back' >"$store/.on-clean"
     fi
     describe_engine >about && cp about "$desk/about" || exit
@@ -83,7 +84,7 @@ wake_engine() {
     } >"$desk/state"
 }
 
-# Let the engine have the image of our root folder.
+# Import the guest root as an image, unless the engine already has it.
 use_root() {
     name_root
     client image inspect "$image" >/dev/null 2>&1 || import_image || exit
@@ -94,7 +95,7 @@ name_root() {
     image=$repository:$version
 }
 
-# The store has its version only while it is closed, so one that a crash left open is made anew.
+# The file `version` exists only while the store is closed. So a store that was open in a crash is rebuilt.
 open_store() {
     if [ -f "$store/version" ]; then
         mv "$store/version" "$store/version.open" || exit
@@ -102,7 +103,7 @@ open_store() {
         remove_tree "$store/data"
         : >"$store/version.open"
     fi
-    # Below one mount of ours, all that the engine mounts goes at once.
+    # All the engine's mounts lie below this one, so a single unmount removes them.
     mount -t tmpfs -o mode=700 sbcvirt "$desk" && mount --make-private "$desk" &&
         mkdir -p "$store/data" "$desk/data" && mount -o bind "$store/data" "$desk/data" &&
         mount --make-private "$desk/data" || exit
@@ -124,7 +125,8 @@ import_image() {
     fi
 }
 
-# remove_images REPOSITORY KEEP...: by name and never by force, so that whatever the user built on one stays.
+# remove_images REPOSITORY KEEP...: remove by name and never by force, so that images which the user built on
+# top of them stay.
 remove_images() {
     for old in $(client images --format '{{.Repository}}:{{.Tag}}' "$1" | grep "^$1:"); do
         case " $* " in *" $old "*) ;; *) client rmi "$old" >/dev/null || return ;; esac
@@ -133,7 +135,7 @@ remove_images() {
 
 system_folders='bin sbin lib lib32 lib64 libx32 usr opt'
 
-# An all but empty root, into which the system's folders are mounted read-only.
+# Make a nearly empty root, into which the system's folders are mounted read-only.
 make_skeleton() (
     mkdir -p "$1/etc" "$1/run" "$1/var" && cd "$1" && mkdir -m 1777 tmp var/tmp || exit
     for top in $system_folders; do
@@ -149,7 +151,7 @@ use_engine() {
     . "$desk/state"
 }
 
-# on_root N NETWORK FLAG...: start a container of our root folder.
+# on_root N NETWORK FLAG...: start a container of the guest root.
 on_root() {
     name_root
     report_image_size
@@ -185,7 +187,8 @@ run_container() {
     echo "$driver" >"$number.mount"
     printf 'exec %s exec -i -e "SBCVIRT_JOB=${SBCVIRT_JOB:-}" %s %s "$@"\n' \
         "$client_words" "$name" "${wrapper:-}" >"$spool/guest.$number"
-    # The first process's parent is the engine's minder, from which later commands descend too.
+    # The parent of the first process is the engine's monitor (shim or conmon). Later commands descend from it
+    # too.
     within 30 has_begun || fail "the container ended at once. Check its image and engine_args."
     for pid in $first; do
         case " $* " in *" --memory-swap="*) forbid_swap "$pid" ;; esac
@@ -201,17 +204,18 @@ has_begun() {
     [ -n "$first" ]
 }
 
-# give_folder PID: to the container's own user. FAT keeps no owners.
+# give_folder PID: make the container's user the owner of its work folder. This fails on FAT, which is fine.
 give_folder() {
     chown "$(awk '/^[UG]id:/ { printf "%s%s", colon, $2; colon = ":" }' "/proc/$1/status")" "$scratch/$number" 2>/dev/null
 }
 
-# note_runtime N: the engine's word on it, for `confirm`.
+# note_runtime N: write down the runtime that the engine reports, for `confirm`.
 note_runtime() {
     echo "runtime.$1=$(client inspect --format "$runtime_field" "$prefix-$1")" >>before
 }
 
-# forbid_swap PID: under v2 the root cgroup has no swap limit, so an engine that runs there drops --memory-swap.
+# forbid_swap PID: set the swap limit directly. Under v2 the root cgroup has no swap limit, so an engine that
+# runs there ignores --memory-swap.
 forbid_swap() {
     swap_file=/sys/fs/cgroup$(sed -n 's/^0:://p' "/proc/$1/cgroup")/memory.swap.max
     [ ! -f "$swap_file" ] || echo 0 >"$swap_file"

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What decides which packages and options containers can have here. Nothing here changes the board.
+# Print the facts that decide which packages and options containers can use. Nothing here changes the board.
 
 ! command -v dockerd >/dev/null || echo docker=yes
 ! command -v podman >/dev/null || echo podman=yes

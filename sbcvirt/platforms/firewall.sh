@@ -1,9 +1,9 @@
 # shellcheck shell=sh disable=SC2154
-# Put back what our own Docker or Podman changes for NAT. Never by restoring the whole firewall,
-# which others may have changed since. Needs undo.sh.
+# Undo the changes that sbcvirt's private Docker or Podman makes for NAT. The firewall is never restored as a
+# whole, because other programs may have changed it in the meantime. Needs undo.sh.
 
-nat_prefix=198.18.213 # of the range that RFC 2544 sets aside for benchmarks
-saved=$spools/self/firewall # a reboot takes it, and the changes too
+nat_prefix=198.18.213 # in the range that RFC 2544 reserves for benchmarks
+saved=$spools/self/firewall # a reboot removes this folder, and also undoes the changes
 
 save_firewall() {
     mkdir -p "$saved" && iptables-save >"$saved/.rules" || exit
@@ -11,7 +11,7 @@ save_firewall() {
     podman_networks >"$saved/networks"
     (
         cd /proc/sys/net || exit
-        # The main switch sets all that follow it, so it comes first.
+        # Writing ip_forward also changes the other settings, so it must be restored first.
         grep -qx 1 ipv4/ip_forward || grep -H . ipv4/ip_forward ipv4/conf/*/forwarding ipv4/conf/all/accept_redirects
         grep -sH . bridge/bridge-nf-call-ip*tables
     ) >"$saved/settings"
@@ -31,7 +31,7 @@ put_firewall_back() {
     rm -rf "$saved"
 }
 
-# Those of the user's own Podman. Each has a chain that is named after its subnet.
+# Print the networks of the user's own Podman. Each has a chain that is named after its subnet.
 podman_networks() {
     nft list table inet netavark 2>/dev/null | grep 'chain nv_' | grep -v "_${nat_prefix}_"
 }
@@ -40,7 +40,7 @@ put_settings_back() {
     while IFS=: read -r file value; do
         put_back "/proc/sys/net/$file" "$value" "$(this_boot)"
     done <"$saved/settings"
-    # It would stay in the path of later runs' packets.
+    # If br_netfilter stayed loaded, the packets of later runs would pass through it.
     grep -q ^bridge/ "$saved/settings" || modprobe -r br_netfilter 2>/dev/null
 }
 
@@ -55,8 +55,8 @@ remove_new_tables() {
     done
 } 2>/dev/null
 
-# firewall_changes BEFORE NOW: input for iptables-restore. An engine's general rules stay if they have
-# come to serve someone else's link or address.
+# firewall_changes BEFORE NOW: print the input for iptables-restore that undoes the changes. An engine's
+# general rules stay if someone else's interface or address has started to use them.
 firewall_changes() {
     awk -v prefix="$prefix" -v subnet="$nat_prefix." '
         /^\*/ { table = $0; if (!seen[table]++) tables[++count] = table }

@@ -1,4 +1,4 @@
-"""Where a container's root folder comes from: built by us, the board's own, or the user's."""
+"""A guest's root folder. sbcvirt builds it, shares the board's own, or uses one that the user names."""
 
 from collections.abc import Sequence
 
@@ -29,10 +29,14 @@ class GuestRoot:
         name = self._board.name
         if self.kind == "build" and not self._can_build:
             raise Unavailable(
-                f'Building a guest root needs dpkg, which {name} lacks. Use guest_root = "share".'
+                f'Building a guest root needs dpkg, which {name} does not have. Set guest_root = "share" '
+                "for this board in boards.toml."
             )
         if self.kind == "user's" and not self._has_shell:
-            raise Unavailable(f"{self.folder} on {name} is no root folder: it lacks bin/sh. Mend guest_root.")
+            raise Unavailable(
+                f"{self.folder} on {name} is not a root folder, because it has no bin/sh. Set `guest_root` "
+                'in boards.toml to a folder with a Linux system in it, or to "auto".'
+            )
 
     def space(self, programs: Sequence[str]) -> int:
         if self.kind != "build":

@@ -2,9 +2,9 @@
 # Build a guest's root folder from the board's own packages: it needs no network, and guests get
 # exactly the tool versions that native runs use. The folder grows as experiments need more.
 
-# Each program's package, or its path where no package owns it.
+# Print each program's package, or its path if no package owns it.
 owners() {
-    # dropbear is for VMs. Where the board has it, containers get it too, so that all have one system.
+    # VMs need dropbear. If the board has it, containers get it too, so that all guests have the same root.
     # Where the board has gnudd, the dd benchmark runs that.
     # The BLAS that the board has chosen may be one that no package depends on.
     paths=$(for program in sh cat grep sed awk find tar gzip dropbear gnudd "$@" \
@@ -25,7 +25,7 @@ owners() {
             }'
 }
 
-# missing_from IMAGE PROGRAM...: "KiB name version" of each package or loose program still to be copied.
+# missing_from IMAGE PROGRAM...: "KiB name version" of each package or unpackaged program to copy.
 missing_from() {
     contents=$1/.contents
     shift
@@ -71,7 +71,8 @@ build_image() {
         grep '^/' .names | while IFS= read -r path; do
             { printf '%s\n' "$path" && ldd "$path" 2>/dev/null | grep -o '/[^ ]*'; } |
                 while IFS= read -r file; do
-                    # An alternative, such as BLAS, leads there through a link of the same name beside the file.
+                    # For an alternative, such as BLAS, also copy the link of the same name beside the real
+                    # file.
                     real=$(readlink -f "$file") && printf '%s\n' "$file" "$real" "${real%/*}/${file##*/}"
                 done
         done
@@ -94,15 +95,15 @@ build_image() {
     echo 'root:x:0:0:root:/root:/bin/sh' >"$image/etc/passwd"
     echo 'root:x:0:' >"$image/etc/group"
     echo '127.0.0.1 localhost' >"$image/etc/hosts"
-    # The list must never reach the disk before the files that it vouches for.
+    # Sync first, so that after a crash the list never names files that were not written.
     sync -f "$image"
-    # A package's older line goes, or going back to that version would copy nothing.
+    # Remove a package's older line. Otherwise, going back to that version would copy nothing.
     { [ ! -f "$image/.contents" ] || awk 'NR == FNR { new[$1]; next } !($2 in new)' .names "$image/.contents"
         printf '%s\n' "$missing"; } >"$image/.contents.new" && mv "$image/.contents.new" "$image/.contents"
 }
 
-# note_root_checksum FOLDER: of the user's root. As with tools, a large file is known by its size.
-# Times are left out, so that a copy of the folder is the same root.
+# note_root_checksum FOLDER: write down a checksum of the user's root. For a large file, only the size counts.
+# Times are left out, so that a copy of the folder has the same checksum.
 note_root_checksum() {
     # shellcheck disable=SC2154
     (

@@ -1,4 +1,4 @@
-"""A saved image on this computer, as `docker save`, `podman save` or an OCI export writes it."""
+"""An image archive on the user's computer, written by `docker save`, `podman save` or an OCI export."""
 
 import hashlib
 import io
@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from sbcvirt.support.errors import SbcvirtError
 
-MOST_GIB = 2  # it is sent from memory
+MOST_GIB = 2  # the whole archive is in memory while it is sent
 _UNREADABLE = (OSError, EOFError, tarfile.TarError, zlib.error, lzma.LZMAError)
 _NO_IMAGE = (LookupError, ValueError, TypeError, AttributeError, RecursionError)
 
@@ -23,12 +23,14 @@ class Archive:
     def __init__(self, path: Path) -> None:
         self.path = path
         if not path.is_file():
-            raise SbcvirtError(f"There is no image archive {path} on this computer. Check `image`.")
+            raise SbcvirtError(
+                f"There is no image archive {path} on your computer. Check the path in the option `image`."
+            )
         self._refuse_above(path.stat().st_size)
         with self._opened() as archive:
             if len(images := _images(archive)) != 1:
                 raise SbcvirtError(
-                    f"{path} holds {len(images)} images. Save only the one for the board's architecture."
+                    f"{path} contains {len(images)} images. Save only the one for the board's architecture."
                 )
             self._config, self._layers = images[0]
             content = _member(archive, self._config).read()
@@ -38,7 +40,7 @@ class Archive:
         self.digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
 
     def named(self, name: str) -> bytes:
-        """The archive with only this name in it. Its own names would replace those of the user's images."""
+        """Repack the archive with only this tag. Its original tags could overwrite the user's own."""
         config = f"{self.digest.removeprefix('sha256:')}.json"
         parts = {layer: f"{number}.tar" for number, layer in enumerate(self._layers)}
         manifest = [{"Config": config, "RepoTags": [name], "Layers": [parts[n] for n in self._layers]}]
@@ -65,10 +67,11 @@ class Archive:
             with tarfile.open(self.path) as archive:
                 yield archive
         except _UNREADABLE:
-            raise SbcvirtError(f"{self.path} is no tar file, or is cut off. {advice}") from None
+            raise SbcvirtError(f"{self.path} is not a tar file, or is incomplete. {advice}") from None
         except _NO_IMAGE:
             raise SbcvirtError(
-                f"{self.path} holds no whole image. `docker export` writes only a container's files. {advice}"
+                f"{self.path} does not contain a complete image. Note that `docker export` writes only a "
+                f"container's files. {advice}"
             ) from None
 
 
@@ -85,7 +88,7 @@ def _oci_images(archive: tarfile.TarFile, name: str) -> list[tuple[str, list[str
 
     if "config" in (document := json.load(_member(archive, name))):
         return [(blob(document["config"]), list(map(blob, document["layers"])))]
-    # A build's attestations are listed as images for no system.
+    # Skip build attestations, which are listed as images for the OS "unknown".
     real = (each for each in document["manifests"] if each.get("platform", {}).get("os") != "unknown")
     return [image for each in real for image in _oci_images(archive, blob(each))]
 

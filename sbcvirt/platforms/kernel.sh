@@ -1,9 +1,10 @@
 # shellcheck shell=sh disable=SC2154
-# The kernel that VMs boot, and its initramfs. The board's own comes first, so that only the
-# hypervisor differs from a native run.
+# The kernel that VMs boot, and its initramfs. The board's own kernel is preferred, so that only the
+# hypervisor differs from a run on the bare board.
 
-# find_kernel ARCHITECTURE NEEDS FOLDER...: the first that a VM can boot, and what is wrong with those before
-# it, or else the program without which that cannot be told. A folder has boot/ and lib/modules/.
+# find_kernel ARCHITECTURE NEEDS FOLDER...: print the first kernel that a VM can boot, and what is wrong with
+# those before it. If a program for this check is missing, print its name. Each FOLDER has boot/ and
+# lib/modules/.
 find_kernel() {
     architecture=$1 needs="$2 ext4 overlay CONFIG_BLK_DEV_INITRD CONFIG_BINFMT_SCRIPT CONFIG_DEVTMPFS"
     shift 2
@@ -15,7 +16,7 @@ find_kernel() {
             [ -f "$image" ] || continue
             # shellcheck disable=SC2086
             lacking=$(kernel_lacks $needs)
-            [ -z "$lacking" ] || { printf 'unfit %s=lacks %s\n' "$image" "$lacking" && continue; }
+            [ -z "$lacking" ] || { printf 'unfit %s=is missing %s\n' "$image" "$lacking" && continue; }
             find_payload "$image"
             # shellcheck disable=SC2086
             case $packing$(show_modules $needs) in zstd* | *.ko.zst*)
@@ -101,9 +102,9 @@ build_initramfs() (
         mkdir -p ".${library%/*}" && cp "$library" ".$library" || exit
     done
     printf '#!/bin/busybox sh\n%s' "$guest_init" >init && chmod 755 init || exit
-    # ext4 asks for its checksum only as it mounts.
+    # ext4 asks for crc32c only when it mounts, so modprobe does not list that as a dependency.
     copy_modules crc32c_generic ext4 overlay "$@" || exit
-    find . | busybox cpio -o -H newc >"$file" 2>/dev/null || fail "$file cannot be written. Free some space."
+    find . | busybox cpio -o -H newc >"$file" 2>/dev/null || fail "$file cannot be written. Free some space on that disk."
     cd .. && rm -rf "$file.tree"
 )
 

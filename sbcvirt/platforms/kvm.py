@@ -16,14 +16,21 @@ from sbcvirt.support.threads import cached_property
 
 _HUGE_PAGE = 2 * MIB
 _NO_64_BIT_GUESTS = (
-    "From version 10, QEMU has no 64-bit guests on a 32-bit system: then install a 64-bit one."
+    "From version 10, QEMU cannot run 64-bit guests on a 32-bit system. In that case, install a 64-bit "
+    "system."
 )
-# By the word from usb.sh.
+# The message for each word that `why_not_lent` in usb.sh prints.
 _WHY_NOT_LENT = {
-    "absent": "{board} has no device {path}. Plug it in, or correct `device`.",
-    "other": "Only a USB device can be passed to a VM, and {path} is none. Use a USB one, or a container.",
-    "vital": "{path} is part of a disk or network adapter, which {board} would lose. Leave out `device`.",
-    "driver": "The VMs' kernel has no driver for {path}. Name another as `guest_kernel` in the inventory.",
+    "absent": "{board} has no device {path}. Plug it in, or correct the option `device`.",
+    "other": "Only a USB device can be passed to a VM, and {path} is not one. Use a container instead.",
+    "vital": (
+        "{path} is part of a disk or network adapter, which {board} would lose if a VM took it. "
+        "Remove the option `device`."
+    ),
+    "driver": (
+        "The VMs' kernel has no driver for {path}. Set `guest_kernel` in boards.toml to a folder with a "
+        "kernel that has one."
+    ),
 }
 
 
@@ -91,7 +98,7 @@ class Kvm(Machine):
             return ()
         note = _NO_64_BIT_GUESTS if self._has_32_bit_programs else ""
         found = [*super().needs(), Tool(self._qemu.program, packages={"apt": self._qemu.package}, note=note)]
-        if self._why_no_kvm:  # then they serve only to emulate
+        if self._why_no_kvm:  # without KVM, these programs are useful only for emulation
             return [replace(tool, when=lambda values: values.get("accelerator") == "tcg") for tool in found]
         return found
 
@@ -104,27 +111,32 @@ class Kvm(Machine):
             raise Unavailable(f"{name} has no usable KVM. {self._why_no_kvm}")
         super().check(guests)
         if guest.options["drivers"] == "emulated" and (
-            lacking := self.board.run(self._library() + shell.call("kernel_lacks", *EMULATED_DRIVERS)).strip()
+            missing := self.board.run(self._library() + shell.call("kernel_lacks", *EMULATED_DRIVERS)).strip()
         ):
             raise Unavailable(
-                f"The VMs' kernel lacks {lacking}. Use drivers='virtio', or name another kernel as "
-                "`guest_kernel` in the inventory."
+                f"The VMs' kernel is missing {missing}. Use drivers='virtio', or set `guest_kernel` in "
+                "boards.toml to a folder with another kernel."
             )
         if self._uses_vhost(guest) and "vhost" not in self._host:
-            raise Unavailable(f"The kernel of {name} has no vhost_net. Give the system vhost=False.")
+            raise Unavailable(
+                f"The kernel of {name} has no vhost_net. Add vhost=False to the system's options."
+            )
         wanted = sum(guest.memory or 0 for guest in guests) // _HUGE_PAGE
         if 0 < (guest.options.get("huge_pages") or 0) < wanted:
-            raise Unavailable(f"These VMs need {wanted} huge pages of 2 MiB. Raise huge_pages.")
-        # With 16 KiB pages they are 32 MiB, and that many would take all the board's memory.
+            raise Unavailable(
+                f"These VMs need {wanted} huge pages of 2 MiB. Set huge_pages to {wanted} or more."
+            )
+        # On a kernel with 16 KiB pages, a huge page is 32 MiB. The same count could use all the memory.
         if guest.options.get("huge_pages") and self._host.get("huge_kib") != str(_HUGE_PAGE // 1024):
             raise Unavailable(
-                f"The kernel of {name} has no huge pages of 2 MiB by default. Turn huge_pages off, or boot "
-                "one that has them with default_hugepagesz=2M."
+                f"The kernel of {name} has no huge pages of 2 MiB by default. Remove the option huge_pages, "
+                "or boot a kernel that supports them with default_hugepagesz=2M."
             )
         for path in devices(guest):
             if len(guests) > 1 or len(devices(guest)) > 1:
                 raise Unavailable(
-                    "Only one device can be passed through, to one VM. Name one, with guests=1."
+                    "Only one device can be passed through, and only to one VM. Give one path as `device`, "
+                    "and set guests=1."
                 )
             script = self._library("platforms/usb") + shell.call("why_not_lent", path)
             if word := self.board.run(script).strip():
@@ -138,7 +150,7 @@ class Kvm(Machine):
         )
 
     def host_cpus(self, guest: Guest) -> Sequence[int]:
-        # KVM cannot move a vCPU between kinds of core, so even an unpinned guest keeps to the fastest.
+        # KVM cannot move a vCPU between kinds of core, so even an unpinned guest uses only the fastest kind.
         return guest.cpus if guest.options["pin"] else next(iter(self.board.facts.kinds_of_core.values()))
 
     def boot(self, guest: Guest) -> str:
@@ -147,7 +159,7 @@ class Kvm(Machine):
         disk = guest.options["disk_cache"]
         script = shell.assign({"bus": self._qemu.bus, "tty": self._qemu.console})
         if guest.options.get("huge_pages"):
-            # They left the board's available memory before the start, so its fall would miss them.
+            # Huge pages are reserved before the start, so the drop in available memory would not show them.
             script += f"echo {guest.memory} >{guest.number}.outside\n"
         return script + shell.call(
             "boot_kvm", guest.number, cpus, disk, *lan, self._qemu.program, *self._arguments(guest)
@@ -194,6 +206,7 @@ class Kvm(Machine):
     @cached_property
     def _why_no_kvm(self) -> str:
         architecture = self.board.facts.architecture
+        # An older kernel does not help a 32-bit system, because QEMU 5.2 dropped KVM for 32-bit Arm.
         if architecture.startswith("arm") or self._has_32_bit_programs:
             return (
                 "Its system is 32-bit, and on Arm KVM needs a 64-bit kernel and a 64-bit QEMU. Install a "

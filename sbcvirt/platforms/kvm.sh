@@ -28,7 +28,7 @@ boot_kvm() {
     [ -z "${usb_address:-}" ] || set -- "$@" -device qemu-xhci -device "usb-host,$usb_address"
     : >"$console"
     # cma=0: Debian would set 64 MiB aside for devices that a VM does not have.
-    # Without this job's marks the guest outlives it.
+    # env -i: with the job's variables, the guest would be ended together with the job.
     env -i "$mark" PATH="$PATH" taskset -c "$cpus" "$@" -name "$name" -nodefaults -no-user-config -no-reboot \
         -display none -serial "file:$console" -daemonize -pidfile "$home/pid" \
         -kernel "$kernel" -initrd "$initramfs" -append "console=$tty quiet panic=-1 cma=0 no_timer_check" \
@@ -39,14 +39,14 @@ boot_kvm() {
         -device "virtio-net-$bus,netdev=control,mac=$control_mac$rom" 9>&- || exit
     ip link set "$control_port" master "$control" up || exit
     [ -z "$card" ] || ip link set "$lan_port" mtu "$mtu" master "$link" up || exit
-    # An old Arm guest cannot tell KVM from emulation, but the board can.
+    # An old Arm kernel cannot tell KVM from emulation, so check it from the board.
     case $* in *accel=kvm*)
         [ -n "$(find "/proc/$(cat "$home/pid")/fd" -lname '*kvm-vcpu*')" ] || fail "guest $number does not run on KVM."
         ;;
     esac
 }
 
-# limit_kvm N QUOTA: after the boot, which it would slow down. Needs cgroups.sh.
+# limit_kvm N QUOTA: limit the CPU time. Call it after the boot, which it would slow down. Needs cgroups.sh.
 limit_kvm() {
     name=$prefix-$1
     note_undo "3-folder-cgroup-$1" remove_cgroups "$name"

@@ -47,7 +47,7 @@ class Lxc(Container):
 
     @staticmethod
     def _settings(guest: Guest) -> Iterator[str]:
-        """They follow the usual ones, which an empty value clears."""
+        """Config lines for the guest's options. They follow the defaults, and an empty value clears one."""
         if guest.options.get("seccomp") is False:
             yield "lxc.seccomp.profile ="
         if guest.options.get("apparmor") is False:

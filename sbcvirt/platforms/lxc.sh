@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# Start LXC guests on $root, apart from the board's own containers. Needs cgroups.sh and network.sh.
+# Start LXC guests on $root, separate from the user's own containers. Needs cgroups.sh and network.sh.
 
 # start_lxc N CPUS MEMORY_BYTES SETTINGS QUOTA NETWORK ADDRESS MAC DEVICE...
 start_lxc() {
@@ -7,7 +7,7 @@ start_lxc() {
     name=$prefix-$1
     home=$work/guests/$name
     containers=$spools/self/lxc
-    # Network managers know to leave names that start with veth alone.
+    # Network managers ignore interfaces whose names start with veth.
     veth=vethsbcv${prefix#sbcvirt}$1
     mark=SBCVIRT_GUEST=$name/
     note_controllers
@@ -34,7 +34,8 @@ start_lxc() {
     } >"$containers/$name/config"
     echo "$kind" >"$1.mount"
     report_image_size
-    # Without this job's marks the guest outlives it. Its first process only reaps orphans.
+    # env -i: with the job's variables, the guest would be ended together with the job.
+    # The guest's first process only reaps orphans.
     env -i "$mark" PATH="$PATH" lxc-start -P "$containers" -n "$name" -d -l ERROR -o "$job/.log" \
         -- /bin/sh -c 'while :; do sleep 86400 & wait; done' 2>"$job/.said" ||
         fail "LXC: $({ sed -n 's/.* ERROR .* - //p' "$job/.log" 2>/dev/null; cat "$job/.said"; } | head -n 2)"
@@ -109,7 +110,8 @@ lxc_limits() {
 lxc_devices() {
     for device; do
         printf 'lxc.mount.entry = %s %s none bind,create=file 0 0\n' "$device" "${device#/}"
-        # Without the common settings no device is denied, and to allow one could deny the rest.
+        # Without LXC's common.conf, all devices are allowed. Allowing one explicitly could then deny the
+        # rest.
         [ -f /usr/share/lxc/config/common.conf ] || continue
         has_cgroup_v2 && cgroup=cgroup2 || cgroup=cgroup
         # shellcheck disable=SC2012  # BusyBox may lack stat

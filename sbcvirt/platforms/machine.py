@@ -1,4 +1,4 @@
-"""What all virtual machines share: the guest system, its size, and the proof that it is one."""
+"""What all virtual machines share: the guest's system, its size, and the check that it really is a VM."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -20,8 +20,8 @@ EMULATED_DRIVERS = ("ahci", "sd_mod", "e1000")
 PC_CONSOLE = ("8250", "CONFIG_SERIAL_8250_CONSOLE")
 _DEFAULT_MIB = 512
 _LEAST_MIB = 128
-_SPARE_DISK = 1024 * MIB  # sparse, so it costs nothing until it is written
-_LEAST_SEEN = 0.6  # of its memory: a small guest's kernel keeps much for itself
+_SPARE_DISK = 1024 * MIB  # the disk is sparse, so this takes no space until it is written
+_LEAST_SEEN = 0.6  # the share of its memory that a VM must see; a small VM's kernel reserves a lot
 _PACKAGES = {
     "busybox": "busybox",
     "dropbear": "dropbear-bin",
@@ -39,20 +39,20 @@ class MissingKernel(Unavailable):
         self.board = board.name
         place = board.entry.guest_kernel or ""
         advice = (
-            "Remove `guest_kernel` from the inventory, or name another kernel there."
+            "Remove `guest_kernel` from boards.toml, or set it to a folder with another kernel."
             if place
-            else "Run `sbcvirt setup` to fetch a generic kernel, or name an unpacked kernel package as "
-            "`guest_kernel` in the inventory."
+            else f"Run {board.entry.command('setup')} to fetch a generic kernel, or set `guest_kernel` in "
+            "boards.toml to a folder with an unpacked kernel package."
         )
         cause = " ".join(faults) or f"There is no {place}/boot/vmlinuz-RELEASE with modules."
         super().__init__(f"{board.name} has no kernel that a VM can boot. {cause} {advice}")
 
 
 class Machine(Platform):
-    """A subclass gives `boot`, and the script named by its `hypervisor`."""
+    """A subclass defines `boot`, and has a shell script that is named after its `hypervisor`."""
 
     hypervisor: ClassVar[str]
-    spare_modules: ClassVar[tuple[str, ...]] = ()  # loaded where the kernel has them
+    spare_modules: ClassVar[tuple[str, ...]] = ()  # optional modules, which are loaded if the kernel has them
     memory_per_guest = 48 * MIB
     seconds_per_guest = 10
 
@@ -62,7 +62,7 @@ class Machine(Platform):
         self._spaces: dict[int, int] = {}
 
     def usable(self) -> bool:
-        """Whether installing its programs could be of any use."""
+        """Whether the board could run this platform once its programs are installed."""
         return True
 
     def needs(self) -> Sequence[Tool]:
@@ -80,12 +80,15 @@ class Machine(Platform):
         require_root(self.board, "A virtual machine")
         if self._root.kind == "share":
             raise Unavailable(
-                f"A VM cannot share the root folder of {self.board.name}. Use a board with dpkg and a disk, "
-                "or name a root folder with dropbear in it as `guest_root`."
+                f"A VM cannot share the root folder of {self.board.name}. sbcvirt can build a root for VMs "
+                "only if the board has dpkg and the work folder is on a disk. Otherwise, set `guest_root` "
+                "in boards.toml to a root folder that has dropbear installed."
             )
         self._root.check()
         if 0 < (guests[0].memory or 0) < _LEAST_MIB * MIB:
-            raise Unavailable(f"A VM needs at least {_LEAST_MIB} MiB. Raise memory_mib.")
+            raise Unavailable(
+                f"A VM needs at least {_LEAST_MIB} MiB. Set memory_mib to {_LEAST_MIB} or more."
+            )
         if program := self._search.get("program"):
             raise MissingTool(self.board, Tool(program, packages={"apt": _PACKAGES.get(program, program)}))
         if not self._kernel:
@@ -93,7 +96,7 @@ class Machine(Platform):
             raise MissingKernel(self.board, faults)
 
     def memory(self, guests: Sequence[Guest], workload: float) -> float:
-        # A guest's page cache comes to fill whatever it is given.
+        # Count all of a VM's memory, because its page cache grows until that is full.
         return sum((guest.memory or 0) + self.memory_per_guest for guest in guests)
 
     def space(self, programs: Sequence[str]) -> int:
@@ -121,30 +124,33 @@ class Machine(Platform):
         return script + "".join(shell.call("await_remote", guest.number) for guest in guests)
 
     def boot(self, guest: Guest) -> str:
-        """A script that starts the guest which `make_machine` has just laid out."""
+        """A script that boots the guest whose files `make_machine` has just created."""
         raise NotImplementedError
 
     def confirm(self, guest: Guest, seen: Limits, proof: Mapping[str, str], host: Mapping[str, str]) -> Any:
         hypervisor, memory = proof.get("hypervisor"), int(proof["MemTotal"]) * 1024
-        # Some kernels cannot tell what is under them, but a VM's boot is never the board's.
+        # Some kernels cannot detect their hypervisor, but a VM's boot ID always differs from the board's.
         if proof["boot"] == host["boot"] or hypervisor not in (self.hypervisor, None):
-            raise StepFailed(f"Guest {guest.number} is no {self.hypervisor} VM. Run `sbcvirt doctor`.")
+            raise StepFailed(
+                f"Guest {guest.number} should be a {self.hypervisor} VM, but it is not. Run "
+                f"{self.board.entry.command('doctor')} to check the board."
+            )
         given = guest.memory or memory
         if len(seen.cpus) != len(guest.cpus) or not _LEAST_SEEN * given <= memory <= given:
             raise StepFailed(
                 f"Guest {guest.number} was given {len(guest.cpus)} vCPUs and {given // MIB} MiB, but sees "
-                f"{len(seen.cpus)} and {memory // MIB}. Check that its kernel supports that many."
+                f"{len(seen.cpus)} vCPUs and {memory // MIB} MiB. Check that its kernel supports that size."
             )
         if guest.tests_disk and self.proves_direct_io and host.get(f"direct_io.{guest.number}") != "1":
             raise Unavailable(
-                f"{self.board.name} gives the VM's disk no direct I/O, so a disk test would measure the "
-                "board's cache. Choose a `medium` or `workdir` on a file system that has direct I/O, such as "
-                "ext4 on a disk with 512-byte sectors."
+                f"{self.board.name} cannot use direct I/O for the VM's disk, so a disk test would measure "
+                "the board's cache. Choose a `medium`, or a `workdir` in boards.toml, on a file system "
+                "that supports direct I/O, such as ext4 on a disk with 512-byte sectors."
             )
         cpus = list(self.host_cpus(guest))
         found = {"cpus": cpus, "memory": guest.memory, "memory_seen_mib": memory // MIB}
         drivers = proof.get("drivers")
-        if drivers and not guest.network:  # a network card that is there for other tests is no part of this
+        if drivers and not guest.network:  # this test uses no network, so keep only the disk's driver
             drivers = drivers.partition(" ")[0]
         return found | {"hypervisor": hypervisor, "kernel": proof.get("kernel"), "drivers": drivers}
 

@@ -4,7 +4,7 @@
 
 machines=$work/machines
 
-# With its slash, since the user's root may be a link.
+# The slash after $root is needed because the user's root may be a symbolic link.
 root_version() {
     if [ -f "$root/.contents" ]; then cat "$root/.contents"; else ls -lAR "$root/"; fi 2>/dev/null | md5sum
 }
@@ -23,7 +23,8 @@ machine_space() {
     echo $((kib * 1024))
 }
 
-# rebuild NAME VERSION COMMAND...: the version reaches the disk after what it vouches for.
+# rebuild NAME VERSION COMMAND...: run COMMAND unless NAME has that version. The version is written last, so
+# that a crash never leaves a half-built file that looks current.
 rebuild() {
     ! is_current "$1" "$2" || return 0
     stamp=$machines/$1.version version=$2
@@ -50,23 +51,23 @@ build_root_disk() {
         "$machines/disk" "$(($(du -sk "$root/" | cut -f 1) * 5 / 4 + 32768))k"
 }
 
-# open_machines HYPERVISOR: what the guests of one start share.
+# open_machines HYPERVISOR: set up the keys and the network that the guests of one start share.
 open_machines() {
     kernel=$machines/kernel initramfs=$machines/$1.initramfs root_disk=$machines/disk
     du -kc "$kernel" "$initramfs" "$root_disk" | awk 'END { printf "%.0f\n", $1 * 1024 }' >image_size
     control=${prefix}c keys=$spool/guest.keys
-    [ ! -f "$keys/host" ] || return 0 # a neighbour has made them
+    [ ! -f "$keys/host" ] || return 0 # they were already made for a neighbour
     open_remotes
     dropbearkey -t ed25519 -f "$keys/host" 2>/dev/null | sed -n 's/^ssh-/* &/p' >"$keys/known_hosts"
     control_network
 }
 
-# The board reaches its guests over a bridge that leads nowhere else, apart from the link under test.
+# The board reaches its guests over a private bridge, which is separate from the network that is measured.
 control_network() {
     note_undo 3-network-control remove_link "$control"
     # A fixed MAC, or the bridge's would change as guests join.
     ip link add "$control" address 02:5c:00:00:00:00 type bridge ||
-        fail "this kernel has no bridges. Load the bridge module."
+        fail "the kernel cannot create a bridge. Run \`sudo modprobe bridge\` on the board."
     ip address add 169.254.213.1/24 dev "$control" && ip link set "$control" up || exit
 }
 
@@ -76,12 +77,12 @@ control_link() {
     ssh_address=$control_address ssh_port=22
 }
 
-# make_machine N DISK_KIB ADDRESS MAC: lay a guest out, and set the variables that booting it needs.
+# make_machine N DISK_KIB ADDRESS MAC: create a guest's files, and set the variables that booting it needs.
 make_machine() {
     unless_stopped
     name=$prefix-$1 home=$work/guests/$prefix-$1 own_disk=$scratch/.$1.disk console=$spool/guest.$1.console
     mark=SBCVIRT_GUEST=$name/ lan_mac=$4 control_mac=$(printf 02:5c:00:00:00:%02x "$1")
-    # Network managers know to leave names that start with veth alone.
+    # Network managers ignore interfaces whose names start with veth.
     control_port=vethsbcv${prefix#sbcvirt}c$1 lan_port=vethsbcv${prefix#sbcvirt}$1
     note_undo "4-guest-$1" eval "
         $(quote end_processes "$mark")

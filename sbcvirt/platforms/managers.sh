@@ -1,7 +1,8 @@
 # shellcheck shell=sh disable=SC2154
-# Keep the board's network manager from giving our links addresses and routes. Needs undo.sh.
+# Stop the board's network manager from giving addresses and routes to sbcvirt's interfaces. Needs undo.sh.
 
-# Before the links are made. Only a udev rule, which a system may lack, makes NetworkManager leave veths alone.
+# Call this before the interfaces are made. NetworkManager ignores veths only because of a udev rule, which
+# some systems do not have.
 keep_network_manager_off() {
     [ -d /run/NetworkManager ] && command -v nmcli >/dev/null || return 0
     settings=/run/NetworkManager/conf.d
@@ -15,7 +16,8 @@ END
     nmcli general reload conf 2>/dev/null
 }
 
-# After they are made, since dhcpcd has no such setting outside /etc. It takes seconds to choose an address.
+# Call this after the interfaces are made, because dhcpcd can be configured only in /etc. That is early
+# enough, since it takes seconds to choose an address.
 keep_dhcpcd_off() {
     command -v dhcpcd >/dev/null || return 0
     for device in /sys/class/net/"$prefix"* /sys/class/net/vethsbcv* /sys/class/net/"$prefix"*/brif/*; do

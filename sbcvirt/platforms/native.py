@@ -1,4 +1,4 @@
-"""No virtualization: plain processes, held to a guest's CPUs and memory on request."""
+"""The bare board: plain processes. On request, cgroups give them the same CPUs and memory as a guest."""
 
 from collections.abc import Sequence
 
@@ -32,6 +32,6 @@ class Native(Platform):
 
 
 class Dom0(Native):
-    """The same, on a board that was booted under Xen."""
+    """Plain processes in Dom0, on a board that was booted into Xen."""
 
     under_xen = True

@@ -1,4 +1,4 @@
-"""A container inside a virtual machine. The VM has the limits and the address, and shares its network."""
+"""A container inside a VM. The VM has the limits and the address, and the container uses its network."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -45,9 +45,13 @@ class Nested(Platform):
 
     def check(self, guests: Sequence[Guest]) -> None:
         if (network := guests[0].options["network"]) not in self._outer.choices["network"]:
-            raise Unavailable(f"A container in a VM shares the VM's network. Leave out network={network!r}.")
+            raise Unavailable(
+                f"A container in a VM shares the VM's network. Remove the option network={network!r}."
+            )
         if devices(guests[0]):
-            raise Unavailable("No device of the board reaches a container in a VM. Leave out `device`.")
+            raise Unavailable(
+                "A container in a VM cannot use the board's devices. Remove the option `device`."
+            )
         self._outer.check(guests)
 
     def memory(self, guests: Sequence[Guest], workload: float) -> float:
@@ -86,5 +90,5 @@ class Nested(Platform):
 
     @cached_property
     def _version(self) -> str | None:
-        """A built guest system has the board's packages."""
+        """The engine's version on the board. A guest root that sbcvirt built has the same packages."""
         return None if self.brings_own_tools else self.board.run(self._inner.version_command).strip()

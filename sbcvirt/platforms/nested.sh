@@ -3,7 +3,8 @@
 
 in_vm=/run/sbcvirt/self/nested
 
-# nest N SCRIPT: on the board. From here on, guest N is the container, except to its tidying.
+# nest N SCRIPT: run this on the board. Afterwards, commands for guest N run in the container. Only the
+# clean-up script still runs in the VM.
 nest() {
     unless_stopped
     printf '%s\n' "$2" | sh "$spool/guest.$1" sh -c 'cat >/run/nest && exec sh -u /run/nest </dev/null' \
@@ -16,7 +17,8 @@ prepend() {
     { printf '%s\n' "$2" && cat "$1"; } >"$1.new" && mv "$1.new" "$1" || exit
 }
 
-# In the VM: stand in for a session and its job. Nothing is undone there, since the VM goes as a whole.
+# In the VM: set the variables of a session and its job. Nothing is undone there, since the whole VM is
+# removed.
 enter_vm() {
     # shellcheck disable=SC1091
     . /sbcvirt/library
@@ -25,7 +27,7 @@ enter_vm() {
 }
 
 leave_vm() {
-    # What only the VM's boot could tell, for the container's proof.
+    # Copy the facts that were found at the VM's boot into the container, where proof.sh reads them.
     (cd /run && tar -cf - sbcvirt-*) | sh "$spool/guest.1" sh -c 'mkdir -p /run && tar -C /run -xf -' || exit
     cat 1.mount
 }

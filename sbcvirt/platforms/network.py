@@ -1,4 +1,4 @@
-"""Put guests on the board's LAN without touching the interface that carries our session."""
+"""Connect guests to the board's LAN without changing the interface that sbcvirt's SSH connection uses."""
 
 from collections.abc import Sequence
 from ipaddress import IPv4Address
@@ -11,17 +11,21 @@ ROUTED = "routed bridge"
 
 
 def mac(address: str) -> str:
-    """An address always has the same MAC, so a fresh guest is reached at once."""
+    """Derive the MAC from the IP address, so that other hosts' ARP caches stay valid for a new guest."""
     return "02:5b:" + IPv4Address(address).packed.hex(":")
 
 
 def addresses(guest: Guest) -> tuple[str, str]:
-    """Its IP and MAC address, or empty words."""
+    """The guest's IP and MAC address, or two empty strings."""
     return (guest.address, mac(guest.address)) if guest.address else ("", "")
 
 
 def wiring(network: str | None, lan: Lan) -> str | None:
-    """Enslaving a plain interface would cut our own session, so our own bridge is routed to it."""
+    """How guests are connected to the LAN.
+
+    Adding the board's interface to a bridge would break the SSH connection. So unless that interface is a
+    bridge already, sbcvirt makes a separate bridge and routes to it.
+    """
     routed = network == "routed" or (network == "bridge" and not lan.is_bridge)
     return ROUTED if routed else network
 

@@ -1,11 +1,12 @@
 # shellcheck shell=sh disable=SC2154
 # Needs undo.sh.
 
-# route_bridge ADDRESS...: make our own bridge, and answer on $link for the guests behind it.
+# route_bridge ADDRESS...: make a bridge for the guests, and answer ARP requests for them on $link.
 route_bridge() {
     bridge=${prefix}br
     note_undo 3-network-bridge remove_link "$bridge"
-    [ -e "/sys/class/net/$bridge" ] || ip link add "$bridge" type bridge || fail "this kernel has no bridges. Load the bridge module."
+    [ -e "/sys/class/net/$bridge" ] || ip link add "$bridge" type bridge ||
+        fail "the kernel cannot create a bridge. Run \`sudo modprobe bridge\` on the board."
     ip link set "$bridge" up || exit
     settings=/proc/sys/net/ipv4
     echo 1 >"$settings/conf/$bridge/forwarding"
@@ -24,15 +25,18 @@ route_bridge() {
 
 # private_bridge NAME ADDRESS/PREFIX
 private_bridge() {
-    [ ! -e "/sys/class/net/$1" ] || [ ! -s "$work/undo/3-network-a-local" ] || return 0 # a neighbour's
+    # already made for a neighbour
+    [ ! -e "/sys/class/net/$1" ] || [ ! -s "$work/undo/3-network-a-local" ] || return 0
     note_undo 3-network-a-local remove_link "$1"
     # A fixed MAC, or the bridge's would change as guests join.
-    ip link add "$1" address 02:5d:00:00:00:00 type bridge || fail "this kernel has no bridges. Load the bridge module."
+    ip link add "$1" address 02:5d:00:00:00:00 type bridge ||
+        fail "the kernel cannot create a bridge. Run \`sudo modprobe bridge\` on the board."
     ip address add "$2" dev "$1" && ip link set "$1" up || exit
-    # Without a port it has no carrier, and guests that attach from above, as by macvlan, are cut off.
+    # A bridge without a port has no carrier, so guests that attach to it by macvlan would have no network.
     plug=vethsbcv${prefix#sbcvirt}p
     note_undo 3-network-a-local-plug remove_link "$plug"
-    ip link add "$plug" type veth peer name "${plug}2" || fail "this kernel has no veth. Load the veth module."
+    ip link add "$plug" type veth peer name "${plug}2" ||
+        fail "the kernel cannot create a veth pair. Run \`sudo modprobe veth\` on the board."
     ip link set "$plug" master "$1" up || exit
     ip link set "${plug}2" up 2>/dev/null || : # BusyBox gives that end a name of its own
 }
@@ -64,7 +68,7 @@ let_through() {
     [ ! -s "$work/undo/3-network-rule-$rule" ] || return 0
     set -- FORWARD "$@" -m comment --comment "$prefix" -j ACCEPT
     note_undo "3-network-rule-$rule" eval "$(quote iptables -w -D "$@") 2>/dev/null || :"
-    iptables -w -I "$@" || fail "the firewall took no rule for the guests."
+    iptables -w -I "$@" || fail "iptables refused the rule that lets the guests' traffic through."
 }
 
 answer_for() {
@@ -72,6 +76,6 @@ answer_for() {
     ! ip neigh add proxy "$1" dev "$link" 2>/dev/null || return 0
     # BusyBox's ip cannot answer for one address. Answering for all is safe only with no other network.
     [ -z "$(awk -v a="$link" -v b="$bridge" 'NR > 1 && $1 != a && $1 != b' /proc/net/route)" ] ||
-        fail "this ip command cannot add a proxy entry. Install iproute2 (ip-full on OpenWrt)."
+        fail "the board's ip command cannot add a proxy entry. Install iproute2 (ip-full on OpenWrt)."
     change_setting 3-network "$settings/conf/$link/proxy_arp" 1
 }

@@ -1,4 +1,4 @@
-"""The user's own image: find it, bring it to the engine, and say how a container of it is started."""
+"""The user's own image: find it, load it into the engine, and give the flags that start a container."""
 
 import json
 import os
@@ -22,29 +22,29 @@ _REFERENCE = re.compile(
 )
 _REPOSITORY = "localhost/sbcvirt-image"
 _SHELL = "/sbcvirt/shell/bin"
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"  # of an image that sets none
-# What each kernel can run, in the words of images.
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"  # for an image that sets no PATH
+# The image architectures that each kernel architecture can run.
 _RUNS = {"x86_64": "amd64 386", "i686": "386", "aarch64": "arm64 arm", "armv7l": "arm", "armv6l": "arm"}
 
 
 def checked(value: object) -> str:
-    """A Path always means an archive."""
+    """Check the option `image`, and return it as text. A Path always means an archive."""
     if isinstance(value, Path):
         return text if _IS_FILE.search(text := str(value)) else f"./{text}"
     if not isinstance(value, str) or not (_IS_FILE.search(value) or _REFERENCE.fullmatch(value)):
         raise SbcvirtError(
-            f"{value!r} is no image. Give a name in lower case, such as 'myapp:1.2', or the path of an "
-            "archive on this computer, such as './myapp.tar'."
+            f"{value!r} is not a valid image. Give a name in lower case, such as 'myapp:1.2', or the path "
+            "of an archive on your computer, such as './myapp.tar'."
         )
     return value
 
 
 class OwnImage:
-    """Its methods take the `library` of its engine's shell functions."""
+    """An image of the user's. The parameter `library` is the text of the engine's shell functions."""
 
     def __init__(self, board: Board, reference: str) -> None:
         self._board, self.reference = board, reference
-        self.name = ""  # by which the engine knows it, once it has it
+        self.name = ""  # the image's name in the engine, once it is loaded
         self._found: dict[str, Any] = {}  # the engine's description
         self._digest = self._in_registry = ""
 
@@ -58,27 +58,27 @@ class OwnImage:
             self._check_architecture(self._archive.architecture)
 
     def space(self) -> int:
-        """The archive, its copy in the engine's hands, and its layers."""
+        """The bytes needed for the archive, the engine's copy of it, and the unpacked layers."""
         return 3 * self._archive.size if self._archive and not self.name else 0
 
     def digest(self, library: str) -> str | None:
-        """As far as it is known without a registry."""
+        """The image's digest, if it can be found without asking a registry."""
         if self._archive:
             return self._archive.digest
         found = self._board.run(library + shell.call("find_image", self.reference) + 'echo "$found"')
         return found.strip() or None
 
     def fetch(self, session: Session, library: str) -> None:
-        """The engine must be awake."""
+        """Load or pull the image. The engine must be running."""
         library += "use_engine\n"
         if self.name and session.run(f"{library}! has_image {self.name} || echo yes"):
             return
         if self._archive:
             name = f"{_REPOSITORY}:{self._archive.digest.removeprefix('sha256:')[:16]}"
-            script = f"is_users {self._archive.digest}\n"  # which sets the name either way
+            script = f"is_users {self._archive.digest}\n"  # this sets $name in both cases
             if not session.run(f'{library}{script}! has_image "$name" || echo yes'):
                 file = f"{session.scratch}/image.tar"
-                # A send that a lost link cut short may still be writing, so each try gets a new file.
+                # After a lost connection, the earlier transfer may still be writing. So use a new file.
                 sending = shell.assign({"file": file}) + 'mkdir -p "${file%/*}"; rm -f "$file"; cat >"$file"'
                 session.run(sending, data=self._archive.named(name), seconds=3600)
                 script += shell.call("load_archive", file)
@@ -89,7 +89,7 @@ class OwnImage:
         try:
             outcome = session.step(f"get the image {self.reference}", f"{library}{script}open_image\n", 3600)
         except StepFailed as error:
-            raise SbcvirtError(str(error)) from None  # no repetition would fare better
+            raise SbcvirtError(str(error)) from None  # trying again in a later run would fail too
         (self._found,) = json.loads(outcome.text("about_image"))
         self._check_architecture(self._found["Architecture"])
         self.name = outcome.text("name").strip()
@@ -116,7 +116,7 @@ class OwnImage:
         return found | ({"registry_digest": self._in_registry} if self._in_registry else {})
 
     def _check_architecture(self, built_for: str) -> None:
-        """With binfmt it would run all the same, in an emulator."""
+        """Refuse an image for another architecture. With binfmt, it would silently run in an emulator."""
         machine = self._board.facts.architecture
         if built_for not in (runs := _RUNS.get(machine, machine).split()):
             raise SbcvirtError(

@@ -1,11 +1,11 @@
 # shellcheck shell=sh disable=SC2154,SC2034,SC2016
-# Bring the user's own image to an engine, under a name of ours. Needs engine.sh.
+# Load the user's own image into an engine, under a name that sbcvirt chooses. Needs engine.sh.
 
 has_image() {
     client image inspect "$1" >/dev/null 2>&1
 }
 
-# The user's own stores. Podman would make its folders, so it is asked only where it has them.
+# The user's own image stores. Podman is asked only if its folders exist, because it would create them.
 users_docker() {
     [ -S /var/run/docker.sock ] && env -i "PATH=$PATH" docker --config /nonexistent -H unix:///var/run/docker.sock "$@"
 }
@@ -33,29 +33,30 @@ find_image() {
     found=
 }
 
-# fetch_image REFERENCE WHOLE_REFERENCE: set $name, and leave the image's `digest`.
+# fetch_image REFERENCE WHOLE_REFERENCE: set $name, and write the file `digest`.
 fetch_image() {
     find_image "$1"
     if [ -z "$found" ]; then
         earlier=$(client images --all --quiet --no-trunc)
-        client pull --quiet "$2" >/dev/null 2>.said || fail "no Docker daemon or Podman there has it, and it could \
+        client pull --quiet "$2" >/dev/null 2>.said || fail "neither Docker nor Podman on the board has it, and it could \
 not be pulled ($(tail -n 1 .said | tail -c 200)). Check its name. If the registry needs a login, pull it on the board."
         found=$(client image inspect --format '{{.Id}}' "$2") && found=sha256:${found#sha256:} || exit
         client image inspect --format '{{range .RepoDigests}}{{println .}}{{end}}' "$2" >registry
-        # Without the new name, the user's own copy would lose its digest too.
+        # If the user already had this image, keep the pulled name. Removing it would also remove its digest.
         case $earlier in *"$found"*) is_users "$found" ;; *) false ;; esac ||
             { name_image "$2" && client rmi "$2" >/dev/null; } || exit
     elif is_users "$found"; then
         :
     elif ! { name_for_digest && has_image "$name"; }; then
-        # Saved by its digest, it brings no name of its own.
+        # Save it by its digest, so that the copy has none of the user's names.
         loaded=$($holder save "$found" | client load --quiet | grep -o '[0-9a-f]\{64\}')
         name_image "$loaded" || fail "it could not be copied from your own images."
     fi
     echo "$found" >digest
 }
 
-# is_users DIGEST: if so, it is used by its digest. With a name of ours, it would be removed with that name.
+# is_users DIGEST: succeed if the user's daemon already has this image, and then set $name to the digest. If
+# sbcvirt gave the image a name, removing that name later could delete the image.
 is_users() {
     found=$1
     name_for_digest
@@ -81,13 +82,14 @@ open_image() {
     lend_shell
 }
 
-# forget_images KEEP...: remove the other images that we brought, or each version would stay on the board.
+# forget_images KEEP...: remove the other images that sbcvirt loaded, so that old versions do not fill the
+# disk.
 forget_images() {
     remove_images "$own_repository" "$@"
 }
 
-# Our scripts need a shell and a few programs, which an image may lack. Those of the board come last on its PATH,
-# and run with the board's own loader and libraries.
+# sbcvirt's scripts need a shell and a few programs, which an image may not have. So the board's own are added
+# at the end of the image's PATH. They run with the board's loader and libraries.
 lend_shell() (
     ! grep -qsxF "$(this_boot)" "$work/shell/.boot" || exit 0
     rm -rf "$work/shell"
@@ -101,8 +103,8 @@ lend_shell() (
             while read -r file copy; do [ -e "$copy" ] || cp -L "$file" "$copy" || exit; done || exit
         script "$program" "exec /sbcvirt/shell/loader --library-path /sbcvirt/shell/lib /sbcvirt/shell/real/$program \"\$@\""
     done
-    # A first line takes one argument, and the loader needs two. The second is this file's own path, which the
-    # kernel adds, and which the loader reads as a list of folders.
+    # A #! line takes one argument, but the loader needs two. The kernel adds this file's own path as the
+    # second, and the loader reads that path as a list of folders.
     echo '#!/sbcvirt/shell/loader --library-path' >lib:/start
     script image-command '[ $# -gt 0 ] || eval "set -- $SBCVIRT_CMD"
 eval "set -- $SBCVIRT_ENTRYPOINT \"\$@\""

@@ -1,14 +1,14 @@
 # shellcheck shell=sh disable=SC2154,SC2034,SC2016
-# Podman, with settings and storage of our own. Needs engine.sh and network.sh.
+# Podman, with settings and storage that are separate from the user's. Needs engine.sh and network.sh.
 
-# A command's minder ends as a child of the board's init, where the command's work would pass for other
-# load. As an orphan, the command is the container's first process's instead.
+# A command's monitor (conmon) ends as a child of the board's init, so the command's CPU time would count as
+# other load. This wrapper makes the command an orphan, which the container's first process adopts.
 wrapper=$(quote sh -c 'exec 3<&0 4>&1; exit "$({ "$@" <&3 >&4 3<&- 4>&-; echo $?; } &)"' sh)
 
 run_flag=--cgroup-parent=/${prefix:-}
 runtime_field='{{.OCIRuntime}}'
 
-# Podman 5 starts a second podman to tidy up after each command, as a child of that command's minder.
+# Podman 5 starts a second podman to tidy up after each command, as a child of that command's conmon.
 list_helpers="grep -ls '$desk/dat[a]' /proc/[0-9]*/cmdline | cut -d / -f 3"
 
 set_client() {
@@ -24,7 +24,7 @@ choose_engine() {
 start_engine() {
     note_strays podman /run/netns /run/crun/.cache /run/crun /run/libpod /run/containers \
         /var/lib/containers/cache /var/lib/containers
-    # Every Podman of root's shares this folder, so it stays if the user's has started meanwhile.
+    # Every Podman that runs as root shares this folder, so it stays if the user's Podman has started since.
     [ -e /run/containers/networks ] ||
         note_undo 3-folder-podman eval '[ -d /run/containers/storage ] || rm -rf /run/containers/networks'
     echo "$list_helpers" >"$spool/guest.helpers"
@@ -60,13 +60,13 @@ has_runtime() {
     command -v "$1" >/dev/null
 }
 
-# make_network KIND MTU INTERFACE LAN GATEWAY: as a file, since before 4.5 no flag names the bridge.
+# make_network KIND MTU INTERFACE LAN GATEWAY: write a file, since before Podman 4.5 no flag names the bridge.
 make_network() {
     kind=macvlan
     if [ "$1" = nat ]; then
         kind=bridge
         set -- nat "$2" "${prefix}n" "$nat_prefix.0/25" "$nat_prefix.1"
-        # netavark accepts its packets in a table of its own, which cannot overrule another's drop.
+        # netavark accepts the packets in its own table, but a drop rule in another table would still apply.
         let_bridge_through "$3"
     fi
     cat >"$desk/networks/$prefix.json" <<END
@@ -83,7 +83,7 @@ helpers() {
 remove_guests() {
     client rm --all --force --volumes --time 0 >/dev/null
     removed=$?
-    # A podman that is still to tidy up would make its folders in /run again, after we have removed them.
+    # A podman process that has not yet cleaned up would create its folders in /run again after their removal.
     kill_all helpers
     return $removed
 }

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# A system's own word on what it is, to set against the board's. Needs limits.sh.
+# Print what kind of system this is and what limits it has. The output of a guest is compared with that of the
+# board. Needs limits.sh.
 
 print_proof() {
     print_limits
@@ -13,7 +14,7 @@ print_proof() {
     [ ! -e /run/.containerenv ] || container=podman
     case $(tr '\000' ' ' </proc/1/environ) in
     *container=lxc*) container=lxc ;;
-    *container=podman*) container=${container:-podman} ;; # a read-only one may lack the file
+    *container=podman*) container=${container:-podman} ;; # a read-only container may not have the file
     esac 2>/dev/null
     echo "container=$container"
     # Later lines override earlier ones: VirtualBox offers KVM's clock too.

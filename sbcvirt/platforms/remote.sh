@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154,SC2016
-# Guests that the board enters over SSH, with a key that lasts for one start. Needs undo.sh.
+# Guests that the board logs in to over SSH, with a new key for each start. Needs undo.sh.
 
 # The caller puts the guests' host keys in $keys/known_hosts.
 open_remotes() {
@@ -8,7 +8,7 @@ open_remotes() {
     mkdir -m 700 "$keys" && ssh-keygen -q -t ed25519 -N '' -C "$prefix" -f "$keys/key" || exit
 }
 
-# add_remote N USER@ADDRESS PORT FOLDER [SHELL]: in the guest, FOLDER holds library, tools/ and work/. SHELL
+# add_remote N USER@ADDRESS PORT FOLDER [SHELL]: in the guest, FOLDER has library, tools/ and work/. SHELL
 # runs there after each timed command.
 add_remote() {
     client=$(quote ssh -F /dev/null -T -p "$3" -i "$keys/key" -S "$keys/$1" -o BatchMode=yes -o LogLevel=ERROR \
@@ -48,7 +48,7 @@ await_remote() {
     marked "SBCVIRT_GUEST=$prefix-$1/" >>"$spool/guest.$1.pids"
 }
 
-# Where the guest's console is logged, it says when to try, and why not to wait.
+# If the guest's console is logged, it shows when the guest is ready, or why its boot failed.
 guest_is_booted() {
     [ -f "$spool/guest.$1.console" ] || return 0
     # Only whole messages: the console is written a byte at a time.

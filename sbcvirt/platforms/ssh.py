@@ -1,4 +1,4 @@
-"""A guest that the user already has. The board enters it over SSH, with a key that lasts for one start."""
+"""A guest that the user already has. The board logs in to it over SSH, with a new key for each start."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ _KEPT_SHARE, _KEPT_MIB = 0.2, 32
 
 class _Found(NamedTuple):
     facts: Facts
-    said: dict[str, str]  # by print_proof and describe_guest
+    said: dict[str, str]  # the output of print_proof and describe_guest
     address: str
     port: str
 
@@ -59,20 +59,23 @@ class SshGuest(Platform):
         guest, label = guests[0], self.label
         if label not in self.board.entry.guests:
             raise Unavailable(
-                f"{label} is not a guest of {self.board.name}. If it is, give it an entry in the inventory, "
-                f'and add guests = ["{label}"] to that of the board.'
+                f"{label} is not a guest of {self.board.name} in boards.toml. If it runs on that board, "
+                f'give it an entry of its own, and add guests = ["{label}"] to the board\'s entry.'
             )
         if len(guests) > 1:
-            raise Unavailable(f"{label} is one guest, not {len(guests)}. Give the system guests=1.")
+            raise Unavailable(
+                f"{label} is one guest, but this configuration needs {len(guests)}. Add guests=1 to the "
+                "system's options."
+            )
         if guest.options.get("medium"):
-            raise Unavailable(f"sbcvirt cannot choose the disk under {label}. Leave medium out.")
+            raise Unavailable(f"sbcvirt cannot choose the disk of {label}. Remove the option `medium`.")
         facts = self._found.facts
         if mismatch := self._mismatch(guest, facts.cores, facts.memory_mib):
             raise Unavailable(mismatch)
         if guest.writes > facts.work_free:
             raise Unavailable(
-                f"Not enough space in {label}. It needs {guest.writes / MIB:.0f} MiB in {facts.work}: free "
-                "some, or set `workdir` in its entry."
+                f"Not enough space in {label}. The benchmark needs {guest.writes / MIB:.0f} MiB in "
+                f"{facts.work}. Free some space, or set `workdir` in the guest's entry in boards.toml."
             )
         if unknown := [tool for tool in guest.tools if tool.program not in self._has]:
             with self._visit() as host:
@@ -81,14 +84,15 @@ class SshGuest(Platform):
     def memory(self, guests: Sequence[Guest], workload: float) -> float:
         if workload > (free := self._found.facts.memory_available):
             raise DoesNotFit(
-                f"Does not fit the guest's memory. It needs {workload / MIB:.0f} MiB and {self.label} has "
-                f"{free / MIB:.0f} free: give it more, or use a smaller workload."
+                f"Does not fit the guest's memory. The benchmark needs {workload / MIB:.0f} MiB, and "
+                f"{self.label} has {free / MIB:.0f} MiB free. Give the guest more memory, or use a smaller "
+                "workload."
             )
-        return 0  # the board has given it its share already
+        return 0  # the guest is running, so it already has its memory
 
     def wake(self, session: Session, guests: Sequence[Guest]) -> None:
         found = self._found
-        # Opening a session there also takes back a key that a board could not, after a crash.
+        # Opening a session in the guest also removes a key that was left there after a crash.
         with self._visit() as host, Session(host) as inside:
             for tool in guests[0].tools:
                 tools.deliver(inside, tools.locate(host, tool))
@@ -106,7 +110,7 @@ class SshGuest(Platform):
         try:
             session.step(f"enter {self.label}", shell.library("platforms/ssh") + entering)
         except StepFailed:
-            # A board that cannot get in cannot take its key back either.
+            # The board cannot log in to remove its key, so open a session from here, which removes it.
             with self._visit() as host, Session(host):
                 pass
             raise
@@ -119,7 +123,7 @@ class SshGuest(Platform):
         if _identity(proof) == _identity(host):
             raise StepFailed(self._is_the_board)
         mib = min(int(proof["MemTotal"]) * 1024, seen.memory or 2**62) // MIB
-        # The mask may name CPUs that are absent.
+        # The affinity mask may include CPUs that do not exist.
         cpus = [cpu for cpu in seen.cpus if cpu in _cpus(facts)]
         if mismatch := self._mismatch(guest, len(cpus), mib):
             raise StepFailed(mismatch)
@@ -127,7 +131,7 @@ class SshGuest(Platform):
         if proof["boot"] == host["boot"]:
             kind = proof["container"] or said.get("detected") or "unknown"
             return found | {"cpus": cpus, "container": kind}
-        # A VM's numbers for its CPUs are its own: they may run on any of the board's.
+        # CPU numbers inside a VM do not match those of the board, so it may run on any core.
         kind = said.get("detected") or proof.get("hypervisor") or "unknown"
         return found | {"cpus": _cpus(self.board.facts), "hypervisor": kind}
 
@@ -139,25 +143,33 @@ class SshGuest(Platform):
     def _mismatch(self, guest: Guest, cores: int, mib: int) -> str:
         wanted = (guest.memory or 0) // MIB
         if guest.cpus and cores != len(guest.cpus):
-            return f"{self.label} has {cores} CPUs, not {len(guest.cpus)}. Resize it, or change cpus."
+            return (
+                f"{self.label} has {cores} CPUs, not {len(guest.cpus)}. Resize the guest, or set "
+                f"cpus={cores}."
+            )
         if wanted and not (1 - _KEPT_SHARE) * wanted - _KEPT_MIB <= mib <= wanted:
-            return f"{self.label} has {mib} MiB, not {wanted}. Resize it, or change memory_mib."
+            return (
+                f"{self.label} has {mib} MiB, not {wanted}. Resize the guest, or change the option "
+                "memory_mib."
+            )
         return ""
 
     @contextmanager
     def _visit(self) -> Iterator[Board]:
-        """Log in from the controller. Whatever goes wrong in the guest is a gap, not the board's failure."""
+        """Log in from the user's computer. An error in the guest gives a gap, and the board stays in use."""
         entry = self.board.entry.guest_entries[self.label]
         try:
             with patiently(lambda: Board(self.label, entry, as_root=False), HICCUP_SECONDS) as host:
                 yield host
         except SbcvirtError as error:
-            reason = str(error).replace("`sbcvirt setup`", f"`sbcvirt setup {self.label}`")
-            raise Unavailable(f"The guest {self.label} cannot be used. {reason}") from None
+            raise Unavailable(f"The guest {self.label} cannot be used. {error}") from None
 
     @property
     def _is_the_board(self) -> str:
-        return f"{self.label} is {self.board.name} itself. Give its entry the guest's own address."
+        return (
+            f"{self.label} is {self.board.name} itself, not a guest. Set its `address` in boards.toml to "
+            "the guest's own address."
+        )
 
     @property
     def _found(self) -> _Found:
@@ -174,7 +186,10 @@ class SshGuest(Platform):
                 if _identity(said) == _identity(board):
                     raise Unavailable(self._is_the_board)
                 if host.entry.address == "local" or len(ends := host.login["ssh"].split()) != 4:
-                    raise Unavailable("The board enters it over SSH. Give the address of its SSH server.")
+                    raise Unavailable(
+                        "The board must log in to it over SSH. Set its `address` in boards.toml to that of "
+                        'its SSH server, such as "me@192.168.122.15".'
+                    )
                 address = str(host.entry.lan_address or ends[2].removeprefix("::ffff:"))
                 return _Found(host.facts, said, address, ends[3])
         except Unavailable as reason:

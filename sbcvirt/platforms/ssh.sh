@@ -1,15 +1,16 @@
 # shellcheck shell=sh disable=SC2154,SC2016
-# The board's visit to a guest of the user's. Both ends note how to end it. Needs undo.sh.
+# Let the board log in to a guest of the user's. Both sides note how to undo that. Needs undo.sh.
 
 # On the board, with remote.sh.
 
-# make_way_in USER@ADDRESS PORT HOST_KEY GUEST_WORK: prints the key that the guest must admit.
+# make_way_in USER@ADDRESS PORT HOST_KEY GUEST_WORK: prints the public key that the guest must accept.
 make_way_in() {
     open_remotes
     printf '* %s\n' "$3" >"$keys/known_hosts"
     add_remote 1 "$1" "$2" "$4/visit" "$(quote . "$4/visit/library")&& end_writers"
     leave='. "$0/visit/library" && restore && rmdir "$work/undo" && remove_if_unused "$work"'
-    # A guest that is down must not block the board. Its own note waits for the controller.
+    # A guest that is down must not block the board. It is cleaned up when the user's computer next logs in to
+    # it.
     note_undo 4-guest-1 eval "
         $(quote end_processes "SBCVIRT_GUEST=$prefix-1/")
         $(quote sh "$spool/guest.1" env -u SBCVIRT_JOB sh -c "$leave" "$4") </dev/null >/dev/null 2>&1 || :"
@@ -21,8 +22,8 @@ enter_guest() {
     mark=SBCVIRT_GUEST=$prefix-1/
     env -i "$mark" PATH="$PATH" sh "$spool/guest.keys/connect.1" -o ServerAliveInterval=30 -M -N -f \
         </dev/null >/dev/null 2>said 9>&- ||
-        fail "$(tail -n 1 said | tr -d '\r') The board must reach $1 and log in with a key. If it has another" \
-            "address there, set its lan_address in the inventory."
+        fail "$(tail -n 1 said | tr -d '\r') The board must reach $1 and log in with a key. If the board" \
+            "reaches the guest at another address, set the guest's lan_address in boards.toml."
     {
         marked "$mark"
         if [ -n "$2" ]; then container_processes "$2"; else machine_processes "$3"; fi
@@ -60,7 +61,8 @@ describe_guest() {
     ! kind=$(systemd-detect-virt 2>/dev/null) || echo "detected=$kind"
 }
 
-# OpenSSH's server keeps a session open, and so the run, while a helper that was left behind has its streams.
+# End leftover processes that still have stdout or stderr open. OpenSSH would wait for them, and the run would
+# not end.
 end_writers() {
     # shellcheck disable=SC3013
     for pid in $(held '......'); do
@@ -87,10 +89,10 @@ admit_board() {
         mv "$library.new" "$library" || exit
     (umask 077 && mkdir -p "${file%/*}" && : >>"$file") &&
         rewrite "$file" with_line "no-port-forwarding,no-agent-forwarding,no-X11-forwarding,no-pty $2" && return
-    fail "$file cannot be changed. Log in as a user who may."
+    fail "$file cannot be changed. Log in as a user who may write to it."
 }
 
-# dismiss_board FILE PUBLIC_KEY WHAT_WE_MADE
+# dismiss_board FILE PUBLIC_KEY WHAT_WAS_CREATED
 dismiss_board() {
     (end_every_run)
     ! grep -qsF "$2" "$1" || rewrite "$1" sed "\\#$2#d" || return
@@ -99,7 +101,7 @@ dismiss_board() {
     remove_tree "$work/visit"
 }
 
-# Ours goes first, since the user's last line may lack its end.
+# The new line goes first, because the user's last line may have no line break.
 with_line() {
     printf '%s\n' "$1" && cat
 }

@@ -1,8 +1,8 @@
 # shellcheck shell=sh disable=SC2154,SC2034,SC2016
-# Lend a VM the USB device behind a node such as /dev/video0. Needs kernel.sh.
+# Pass the USB device behind a path such as /dev/video0 to a VM. Needs kernel.sh.
 
-# find_usb PATH: set $usb and $node to the device's and the node's folders in sysfs, and $aliases to what
-# names their drivers. $class and $rank tell the node from its siblings, whatever a guest calls it.
+# find_usb PATH: set $usb and $node to the folders of the device and the node in sysfs, and $aliases to the
+# module aliases of their drivers. $class and $rank identify the node even if a guest gives it another name.
 find_usb() {
     # shellcheck disable=SC2046,SC2183
     node=$(readlink -f "/sys/dev/char/$(printf %d:%d $(stat -Lc '0x%t 0x%T' "$1"))") && [ -d "$node" ] || return
@@ -17,7 +17,7 @@ find_usb() {
     [ -n "$rank" ]
 }
 
-# why_not_lent PATH: one word, or nothing.
+# why_not_lent PATH: print one word for the reason why a VM cannot get this device, or nothing if it can.
 why_not_lent() {
     if [ ! -e "$1" ]; then
         echo absent
@@ -34,7 +34,7 @@ why_not_lent() {
 
 # lend_usb PATH: set $usb_address for QEMU, and leave what the guest needs in the folder `usb`.
 lend_usb() {
-    [ -z "$(why_not_lent "$1")" ] || fail "$1 is no longer the USB device that it was. Plug it in."
+    [ -z "$(why_not_lent "$1")" ] || fail "the USB device $1 was unplugged or replaced. Plug it in again."
     find_usb "$1"
     usb_address=hostbus=$(cat "$usb/busnum"),hostaddr=$(cat "$usb/devnum")
     # QEMU unbinds the board's drivers, and is killed before it can bind them again.

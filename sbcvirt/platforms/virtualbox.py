@@ -1,4 +1,4 @@
-"""VirtualBox, through VBoxManage. Flags are spelt as in 6.1, which version 7 takes too."""
+"""VirtualBox, through VBoxManage. The flags are those of version 6.1, which version 7 also accepts."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class VirtualBox(Machine):
     proves_direct_io = True
     can_be_neighbour = False
     bridges_any_interface = True
-    memory_per_guest = 128 * MIB  # a guess: each has a VBoxHeadless and a VBoxSVC
+    memory_per_guest = 128 * MIB  # an estimate: each VM has a VBoxHeadless and a VBoxSVC process
     seconds_per_guest = 20
 
     def usable(self) -> bool:
@@ -77,11 +77,17 @@ class VirtualBox(Machine):
     @cached_property
     def _why_not(self) -> str:
         if (architecture := self.board.facts.architecture) != "x86_64":
-            return f"On Linux it needs x86_64, not {architecture}. Use kvm."
+            return f"On Linux, VirtualBox needs x86_64, not {architecture}. Use the platform kvm instead."
         if "version" not in self._host:
-            return "VBoxManage is not installed. Install VirtualBox 6.1 or later; `sbcvirt setup` does not."
+            return (
+                "VBoxManage is not installed. Install VirtualBox 6.1 or later on the board yourself, "
+                "because sbcvirt does not install it."
+            )
         if tuple(map(int, re.findall(r"\d+", self._host["version"])[:2])) < _OLDEST:
             return f"`VBoxManage --version` gives {self._host['version']!r}. Install 6.1 or later."
         if "driver" not in self._host:
-            return "There is no /dev/vboxdrv. Run `modprobe vboxdrv`, or /sbin/vboxconfig to build it."
+            return (
+                "There is no /dev/vboxdrv. Run `sudo modprobe vboxdrv` on the board. If that fails, build "
+                "the driver with `sudo /sbin/vboxconfig`."
+            )
         return ""

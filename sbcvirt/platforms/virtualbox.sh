@@ -10,14 +10,14 @@ virtualbox_facts() {
     [ ! -f $isolinux ] || [ ! -f $ldlinux ] || echo isolinux=yes
 }
 
-# isolate NAME FOLDER: sets $vbox, a VBoxManage with a registry and a server of its own. With the
-# registry alone it would still talk to the user's server. What it starts carries the mark.
+# isolate NAME FOLDER: set $vbox to a VBoxManage command with its own registry and server. With only its own
+# registry, it would still talk to the user's server. All that it starts has SBCVIRT_GUEST set.
 isolate() {
     vbox=$(quote env -i "SBCVIRT_GUEST=$1/" "PATH=$PATH" "HOME=$2" "VBOX_USER_HOME=$2/registry" "VBOX_IPC_SOCKETID=$1")
     vbox_end="$(quote end_processes "SBCVIRT_GUEST=$1/"); $(quote rm -rf "/tmp/.vbox-$1-ipc")"
 }
 
-# manage ARGUMENT...: on $cpus, where set. The server inherits them, and hands them on to the VM.
+# manage ARGUMENT...: run VBoxManage, on $cpus if that is set. The server and the VM inherit those CPUs.
 manage() {
     eval "$vbox ${cpus:+taskset -c $cpus} VBoxManage" '"$@"' 9>&- >/dev/null || exit
 }
@@ -55,19 +55,19 @@ control_network() {
     du -kc "$machines/virtualbox.iso" "$machines/virtualbox.vdi" | awk 'END { printf "%.0f\n", $1 * 1024 }' >image_size
 }
 
-# Each guest has a NAT of its own, with one port forwarded from the board's loopback.
+# Each guest has a NAT of its own. Port first_port - N on the board's loopback is forwarded to guest N.
 control_link() {
     control_address=$nat.15 ssh_address=127.0.0.1 ssh_port=$((first_port - $1))
-    # VirtualBox would start all the same, and only log it.
+    # If the port were in use, VirtualBox would still start and only log the error.
     ! grep -qs ":$(printf %04X "$ssh_port") 0*:0000 0A" /proc/net/tcp /proc/net/tcp6 ||
-        fail "port $ssh_port is in use. Set first_port in the inventory."
+        fail "port $ssh_port is in use. Set first_port in boards.toml to another number."
 }
 
 # boot_virtualbox N CPUS VCPUS MEMORY_MIB DRIVERS
 boot_virtualbox() {
     cpus=$2
     isolate "$name" "$home"
-    # No unregistervm: the registry goes with the guest's folder.
+    # unregistervm is not needed, because the registry is removed with the guest's folder.
     note_undo "4-guest-$1-virtualbox" eval "
         [ -z \"\$($(quote marked "$mark"))\" ] ||
             $vbox $(quote timeout 60 VBoxManage controlvm "$name" poweroff) >/dev/null 2>&1 9>&-

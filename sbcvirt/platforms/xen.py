@@ -10,7 +10,7 @@ from sbcvirt.support import shell
 from sbcvirt.support.errors import DoesNotFit, Unavailable
 from sbcvirt.support.threads import cached_property
 
-_OVERHEAD_MIB = 8  # the hypervisor's own, for each guest
+_OVERHEAD_MIB = 8  # the memory that Xen itself needs for each guest
 
 
 class Xen(Machine):
@@ -29,18 +29,21 @@ class Xen(Machine):
         require_root(self.board, "Xen")
         name = self.board.name
         if "free_memory" not in self._info:
-            raise Unavailable(f"xl does not work on {name}. Install xen-utils, and start the xen service.")
+            raise Unavailable(
+                f"xl does not work on {name}. Run `sudo apt install xen-utils` on the board, and start the "
+                "xen service."
+            )
         super().check(guests)
         needed = sum((guest.memory or 0) // MIB + _OVERHEAD_MIB for guest in guests)
-        # Ballooning would leave Dom0 smaller than it was in its own runs.
+        # Do not take memory from Dom0 (ballooning). It would then be smaller than when it was measured.
         if needed > (free := int(self._info["free_memory"])):
             raise DoesNotFit(
-                f"Does not fit Xen's free memory. It needs {needed} MiB and {name} has {free}: boot Xen "
-                "with a lower dom0_mem, or use smaller guests."
+                f"Does not fit Xen's free memory. The guests need {needed} MiB, and {name} has {free} MiB "
+                "free. Boot Xen with a lower dom0_mem, or use smaller guests."
             )
 
     def memory(self, guests: Sequence[Guest], workload: float) -> float:
-        return 0  # none of it is Dom0's
+        return 0  # a DomU takes no memory from Dom0
 
     def boot(self, guest: Guest) -> str:
         # x86 would default to the older paravirtual mode; Arm has only one.
@@ -53,5 +56,5 @@ class Xen(Machine):
 
     @cached_property
     def _info(self) -> dict[str, str]:
-        # With its store down, xl would wait for good.
+        # If xenstore is not running, xl waits forever.
         return shell.pairs(self.board.run("timeout 60 xl info 2>/dev/null | sed 's/ *: */=/'"))

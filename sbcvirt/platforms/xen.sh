@@ -9,7 +9,7 @@ xen_free_mib() {
 bypass_cache() {
     losetup --direct-io=on "$2" 2>/dev/null
     echo "direct_io.$1=$(cat "/sys/block/${2##*/}/loop/dio")" >>before
-    # For the record, so that these runs never join cached ones.
+    # This is stored with the run, so that runs with and without the cache are kept apart.
     printf 'direct I/O ' >"$1.mount"
 }
 
@@ -18,7 +18,7 @@ boot_xen() {
     # shellcheck disable=SC2034  # for what a start costs
     daemons=$(grep -lsx -e xenstored -e oxenstored -e xenconsoled /proc/[0-9]*/comm | cut -d / -f 3)
     for module in xen_blkback xen_netback loop; do modprobe -q "$module"; done
-    # Our own loop devices: Xen's block script trips over spaces in a path, and is slow.
+    # Make the loop devices here, because Xen's block script is slow and fails on paths with spaces.
     note_undo "4-guest-$1-domain" eval "
         ! $(quote xl domid "$name") >/dev/null 2>&1 || $(quote xl destroy "$name") || exit
         for file in $(quote "$own_disk" "$root_disk"); do
@@ -48,7 +48,7 @@ END
     xl create -q -e "$home/config" 9>&- || exit
     echo $(((free - $(xen_free_mib)) * 1048576)) >"$1.outside"
     : >"$console"
-    # The console ends with its stdin, so it gets one that never does.
+    # `xl console` exits at the end of its stdin, so give it a FIFO that stays open.
     mkfifo "$home/keyboard"
     env -i "$mark" PATH="$PATH" xl console "$name" <>"$home/keyboard" >>"$console" 2>&1 9>&- &
 }

@@ -85,13 +85,13 @@ def test_a_cell_with_no_watts_is_a_failed_reading():
     ("text", "message"),
     [
         ("", "no header names"),
-        (f"{UNIX},5\n", "Start the file with `time,watts`"),
+        (f"{UNIX},5\n", "Start the file with the line `time,watts`"),
         ("time,watts\n", "no readings follow"),
         (f"time,power 1,power 2\n{UNIX},1,2\n", r"line 1: several columns .*\(power 1, power 2\)"),
         ("time,watts\n01/02/2025 09:05:07,5\n", "line 2: '01/02/2025 09:05:07' .* time_format"),
         ("time,watts\n12.5,5\n", "line 2: '12.5' is not a date and time"),
         ("time,watts\n09:05:07,5\n", "line 2: '09:05:07' is not a date and time"),
-        (f"time,watts\n{UNIX},5,25\n", "line 2: 3 cells"),
+        (f"time,watts\n{UNIX},5,25\n", "line 2: it has 3 cells"),
         (f"time,watts\n{UNIX},5\n{UNIX},5 V\n", "line 3: '5 V' .* is not a number"),
     ],
 )
@@ -107,5 +107,7 @@ def test_doctor_shows_how_far_the_loggers_clock_is_off(meter, board, tmp_path):
     assert "no reading. There is no file log.csv." in said()
     ahead = int(time.time()) + 3600
     (tmp_path / "log.csv").write_bytes(f"time,watts\r\n{ahead},6\r\n{ahead - 2},5\r\n".encode("utf-16"))
-    assert "2 readings, 2 s apart; the last is 6.00 W" in said() and "set clock_offset" in said()
+    assert (
+        "2 readings, 2 s apart; the last is 6.00 W" in said() and "Set the meter's `clock_offset`" in said()
+    )
     assert said(clock_offset=3600).endswith(" s ago")

@@ -114,7 +114,7 @@ def test_a_network_run_is_placed_by_the_peers_clock(lab, tmp_path):
 def test_a_sensor_that_is_missing_costs_no_run(lab, tmp_path):
     meter = {"kind": "hwmon", "sensor": "ina999", "idle_seconds": 600}
     _, _, power = metered(lab, tmp_path, "lab-busybox", meter, probe("echo value 1"))
-    assert power.gap.str.startswith("No hwmon sensor is ina999").all() and len(power) == 2
+    assert power.gap.str.startswith("No hwmon sensor matches ina999").all() and len(power) == 2
 
 
 def test_a_log_that_comes_later_is_read_on_resume_and_never_taken_away(lab, tmp_path):
@@ -127,7 +127,7 @@ def test_a_log_that_comes_later_is_read_on_resume_and_never_taken_away(lab, tmp_
     stamps = [run["began"] + tenths / 10 for tenths in range(-100, 900)]
     lines = [f"{t + 3600:.3f},{7 if 0 <= t - run['began'] <= run['seconds'] + 0.1 else 2}\n" for t in stamps]
     (tmp_path / "log.csv").write_text("time,watts\n" + "".join(lines), encoding="utf-8")
-    assert "check clock_offset" in resumed().gap
+    assert "check the meter's `clock_offset`" in resumed().gap
     assert resumed(clock_offset=3600).value == 7
     logged = len(log(tmp_path / "out", "power"))
     (tmp_path / "log.csv").unlink()
@@ -142,9 +142,7 @@ def test_readings_typed_from_a_display(lab, tmp_path, monkeypatch):
     _, _, power = metered(lab, tmp_path, "lab-busybox", meter, repetitions=2)
     first, second = (power[power.repetition == number] for number in (1, 2))
     assert (first.value["idle_power"], first.value["power"], answers) == (2.5, 6.25, [])
-    assert (
-        "Nobody could be asked" in second.gap["idle_power"] and "No reading was typed" in second.gap["power"]
-    )
+    assert "could not ask you" in second.gap["idle_power"] and "No reading was typed" in second.gap["power"]
 
 
 def test_one_nodes_meter_does_not_pass_for_a_clusters(meter):

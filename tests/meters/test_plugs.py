@@ -51,7 +51,9 @@ def test_a_wrong_or_missing_password_names_its_variable(plug, read, monkeypatch,
     # The boards' own password would be right here, and must not be tried.
     plug.password = "the login's"
     monkeypatch.setenv(variable, "the login's" if variable == "SBCVIRT_PASSWORD" else "wrong")
-    with pytest.raises(NoReading, match=f"refuses the login. Put its password in {VARIABLE}"):
+    with pytest.raises(
+        NoReading, match=f"refuses the login. Put its password in the environment variable {VARIABLE}"
+    ):
         read()
 
 
@@ -74,7 +76,7 @@ def test_the_password_is_asked_for_until_it_is_right(plug, read, meter, monkeypa
         (b'{"meters": [{"pow', "not JSON"),
         (b"[]", "no power on channel 0"),
         (b"null", "no power on channel 0"),
-        ("hang up", "cannot be reached, or hung up"),
+        ("hang up", "cannot be reached, or closed the connection"),
         ("silent", "did not answer in 0.2 s"),
     ],
 )
@@ -106,7 +108,7 @@ def test_a_proxy_is_never_used(read, monkeypatch, unused_port):
 @pytest.mark.parametrize("watts", [0, -3.5, None, "6", True, float("nan")])
 def test_what_a_board_cannot_draw_is_no_reading(plug, read, watts):
     plug.watts = watts
-    with pytest.raises(NoReading, match=r"0 W or less|holds no watts"):
+    with pytest.raises(NoReading, match=r"0 W or less|contains no watts"):
         read()
 
 
@@ -157,7 +159,9 @@ def test_tasmota_with_its_api_off_gets_advice_that_works(meter, monkeypatch, pas
         read = meter(plug.kind, address=plug.address).reader("pi-4")
         with monkeypatch.context() as hurried:
             hurried.setattr(plug_module, "TIMEOUT_SECONDS", 0.2)
-            with pytest.raises(NoReading, match="without a password: set `SetOption128 1` and `WebServer 2`"):
+            with pytest.raises(
+                NoReading, match=r"without a password\. Enter `SetOption128 1` and `WebServer 2`"
+            ):
                 read()
         plug.option128, plug.web_server, plug.fault = 1, 2, None
         assert read() == 6.25

@@ -48,12 +48,12 @@ def one_reading(meter, board):
 
 def test_hwmon_is_found_by_what_it_is(sysfs, meter, board):
     sysfs("hwmon/hwmon0", name="cpu_thermal")
-    assert "No hwmon sensor is an INA" in meter("hwmon").describe(board)
+    assert "No hwmon sensor matches ina*" in meter("hwmon").describe(board)
     sysfs("hwmon/hwmon1", "1-0040", name="ina219", power1_input=3260000, in1_input=5100, curr1_input=1)
     assert meter("hwmon").describe(board) == "hwmon (dc): answers, 3.26 W"
     sysfs("hwmon/hwmon2", "1-0041", name="ina219", label="fan supply", power1_input=500000)
     sysfs("hwmon/hwmon3", "1-0042", name="ina3221", in2_input=5000, curr2_input=840)
-    assert "among: 1-0040 ina219, 1-0041 ina219 fan supply." in meter("hwmon", sensor="ina219").describe(
+    assert "labels: 1-0040 ina219, 1-0041 ina219 fan supply." in meter("hwmon", sensor="ina219").describe(
         board
     )
     assert one_reading(meter("hwmon", sensor="1-0041"), board) == 0.5
@@ -80,7 +80,7 @@ def test_rapl_counts_each_package_once(sysfs, meter, board):
     assert one_reading(meter("rapl"), board) == [[0, 262143328850], [2, 262143328850]]
     assert one_reading(meter("rapl", sensor="psys"), board) == [[3, 262143328850]]
     assert "one of: core, package-0, package-1, psys" in meter("rapl", sensor="dram").describe(board)
-    assert "counter does not count" in meter("rapl").describe(board)
+    assert "counter does not increase" in meter("rapl").describe(board)
     sysfs("powercap/intel-rapl:3", name="package-2", max_energy_range_uj=1)
     assert "Log in as root" in one_reading(meter("rapl"), board)
 

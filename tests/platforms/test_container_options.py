@@ -73,7 +73,7 @@ def test_an_unknown_flag_is_refused_before_any_run(lab, board, tmp_path, engine)
 def test_what_the_board_lacks_is_skipped_with_the_reason(lab, board, tmp_path):
     systems = [System("docker", runtime="absent"), System("lxc", apparmor=False)]
     gaps = " ".join(measure(study_on(lab, board.name, tmp_path), BUSY, systems).gap)
-    assert "has no runtime absent" in gaps and "AppArmor is off" in gaps
+    assert "has no runtime absent" in gaps and "AppArmor is already off" in gaps
 
 
 def test_the_default_can_be_the_baseline_and_mitigations_are_recorded(lab, board, tmp_path):
@@ -106,12 +106,12 @@ def test_lists_and_text_are_the_same_system():
         ("docker", {"capabilities": ["sys_nise"]}, "sys_nice"),
         ("docker", {"ulimits": "nofile"}, "nofile=SOFT:HARD"),
         ("docker", {"ulimits": "nofile=9:4"}, "above the hard one"),
-        ("docker", {"capabilities": "chown,-chown"}, "names one twice"),
+        ("docker", {"capabilities": "chown,-chown"}, "conflicting values"),
         ("docker", {"ulimits": "locks=1"}, "ulimit 'locks'"),
-        ("docker", {"engine_args": ["alpine"]}, "follows no flag"),
+        ("docker", {"engine_args": ["alpine"]}, "does not follow a flag"),
         ("docker", {"engine_args": ["--shm-size 1g"]}, "separate items"),
         ("docker", {"engine_args": ["--net", "host"]}, "option `network`"),
-        ("docker", {"engine_args": [1]}, "list of words"),
+        ("docker", {"engine_args": [1]}, "list of strings"),
         ("docker", {"seccomp": "off"}, "False, True"),
         ("docker", {"runtime": "a b"}, "such as 'crun'"),
         ("docker", {"cpus": 0}, "from 0.01 up"),

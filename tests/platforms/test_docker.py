@@ -197,7 +197,7 @@ def test_a_shared_root_and_paths_that_stay_text(lab, board, tmp_path):
         ("lab-busybox", "root", System("docker"), "Docker is not installed on lab-busybox"),
         ("lab-debian", "nosudo", System("podman"), "Podman needs root on lab-debian"),
         ("lab-debian", "root", System("lxc", device="/dev/video9"), "lab-debian has no device /dev/video9"),
-        ("lab-debian", "root", System("docker", device="/etc"), "'/etc' is no plain path under /dev"),
+        ("lab-debian", "root", System("docker", device="/etc"), "'/etc' is not a valid `device`"),
     ],
 )
 def test_what_a_board_lacks_is_a_gap(lab, tmp_path, name, user, system, reason):

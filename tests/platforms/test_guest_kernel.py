@@ -86,7 +86,8 @@ def test_doctor_names_what_the_boards_kernel_lacks_and_setup_offers_another(boar
     )
     study = study_needing(tmp_path, "sh", systems=VM)
     doctor = sbcvirt("doctor", board.name, "--inventory", board.inventory, "--study", study)
-    assert "lacks CONFIG_SERIAL_8250_CONSOLE. Run `sbcvirt setup`" in " ".join("".join(doctor).split())
+    said = " ".join("".join(doctor).split())
+    assert f"is missing CONFIG_SERIAL_8250_CONSOLE. Run `sbcvirt setup {board.name} --inventory" in said
     answer = setup(board, tmp_path)
     assert "without installing it: (linux-image-amd64 or linux-image-generic)" in answer.said
     assert "No kernel was fetched" in answer.error

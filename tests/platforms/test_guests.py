@@ -85,7 +85,7 @@ def test_limits_on_busybox(lab, tmp_path):
 def test_a_limit_that_does_not_take_fails_the_run(lab, tmp_path, monkeypatch):
     monkeypatch.setattr(Guest, "cpu_text", "")
     rows = measure(study_on(lab, "lab-debian", tmp_path), probe("echo value 1"), [System("lxc", cpus=1)])
-    assert rows.gap[0].startswith("The limits did not take")
+    assert rows.gap[0].startswith("The limits were not applied")
     assert leftovers(lab["lab-debian"]) == []
 
 

@@ -95,14 +95,14 @@ def guests(**options):
     ],
 )
 def test_what_a_kernel_lacks_is_named(platform, kind, architecture, without, named):
-    with pytest.raises(machine.MissingKernel, match=rf"/boot/vmlinuz-6.1.0 lacks {named}\. "):
+    with pytest.raises(machine.MissingKernel, match=rf"/boot/vmlinuz-6.1.0 is missing {named}\. "):
         machine.Machine.check(platform(kind, architecture, without), guests())
 
 
 def test_only_emulated_devices_need_their_drivers(platform):
     kvm = platform(without="e1000")
     kvm.check(guests())
-    with pytest.raises(Unavailable, match=r"lacks e1000\. Use drivers='virtio'"):
+    with pytest.raises(Unavailable, match=r"is missing e1000\. Use drivers='virtio'"):
         kvm.check(guests(drivers="emulated"))
 
 

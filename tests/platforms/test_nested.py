@@ -22,7 +22,7 @@ def test_the_proof_shows_both_the_container_and_the_vm(arm_board, tmp_path):
 def test_what_cannot_be_nested_is_a_gap(lab, tmp_path):
     systems = {
         "shares the VM's network": System("docker", inside="kvm", network="macvlan"),
-        "No device of the board": System("podman", inside="kvm", device="/dev/zero"),
+        "cannot use the board's devices": System("podman", inside="kvm", device="/dev/zero"),
         "has no usable KVM": System("docker", inside="kvm", network="host"),
         "is not booted under Xen": System("lxc", inside="xen"),
     }

@@ -273,7 +273,12 @@ def test_a_bad_archive_is_refused_with_its_cause(builder, archive, tmp_path):
         archive, tmp_path / "files.tar", lambda folder, _: (folder / "manifest.json").unlink()
     )
     two = saved(builder, "docker save app:good app:slower", tmp_path / "two.tar")
-    causes = {cut: "cut off", text: "no tar file", exported: "no whole image", two: "holds 2 images"}
+    causes = {
+        cut: "is incomplete",
+        text: "not a tar file",
+        exported: "not contain a complete image",
+        two: "contains 2 images",
+    }
     for file, cause in (causes | {tmp_path / "absent.tar": "no image archive"}).items():
         with pytest.raises(SbcvirtError, match=cause):
             Archive(file)
@@ -281,7 +286,7 @@ def test_a_bad_archive_is_refused_with_its_cause(builder, archive, tmp_path):
 
 @pytest.mark.parametrize("image", ["", "My App", "app:", "App:1", "-v", "a;b", "app@sha256:12", 7])
 def test_what_is_no_image_is_refused_at_once(image):
-    with pytest.raises(SbcvirtError, match="is no image"):
+    with pytest.raises(SbcvirtError, match="is not a valid image"):
         System("docker", image=image)
 
 

@@ -102,12 +102,12 @@ def test_the_peer_reaches_a_dropbear_guest_at_its_own_address(lab, tmp_path):
     assert leftovers(guest) == [] and guest.run("grep -c . /root/.ssh/authorized_keys") == "1\n"
 
 
-def test_what_the_guest_is_not_is_a_gap_with_the_mend(lab, guest, tmp_path):
+def test_what_the_guest_is_not_is_a_gap_with_the_fix(lab, guest, tmp_path):
     systems = {
         "my-vm has 1 CPUs, not 2": System(GUEST, cpus=2),
         "my-vm has 256 MiB, not 512": System(GUEST, memory_mib=512),
-        "Give the system guests=1": System(GUEST, instances=2),
-        "Leave medium out": System(GUEST, medium="ssd"),
+        "Add guests=1": System(GUEST, instances=2),
+        "Remove the option `medium`": System(GUEST, medium="ssd"),
         "lab-peer is not a guest of lab-debian": System("ssh:lab-peer"),
     }
     rows = run(lab, tmp_path, WHERE, list(systems.values()))
@@ -118,7 +118,10 @@ def test_what_the_guest_is_not_is_a_gap_with_the_mend(lab, guest, tmp_path):
     ("benchmark", "reason"),
     [
         ("startup", "what it costs to start is not measured"),
-        (probe("absent", needs=["absent"]), "absent is not installed on my-vm. Run `sbcvirt setup my-vm`"),
+        (
+            probe("absent", needs=["absent"]),
+            "absent is not installed on my-vm. Run `sbcvirt setup my-vm --inventory",
+        ),
         (probe("true", memory=lambda _: 2**29), "Does not fit the guest's memory"),
     ],
 )

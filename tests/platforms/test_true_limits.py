@@ -112,7 +112,7 @@ def test_a_kernel_that_cannot_limit_swap_matters_only_where_there_is_swap(lab, t
     assert list(run("without", WITHOUT_SWAP).value) == [1] * 3
     rows = run("with", WITH_SWAP)
     assert list(rows.value.dropna()) == [1]
-    assert rows.gap.str.contains("lab-busybox has swap.*`swapoff -a`").sum() == 2
+    assert rows.gap.str.contains("lab-busybox has swap.*`sudo swapoff -a`").sum() == 2
     assert sorted(run["status"] for run in log(tmp_path / "with")) == ["ok", "skipped", "skipped"]
     assert leftovers(lab["lab-busybox"]) == []
 

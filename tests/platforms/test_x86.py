@@ -97,7 +97,7 @@ def test_setup_installs_nothing_for_a_missing_virtualbox(lab, tmp_path):
 @pytest.mark.parametrize(
     ("harm", "reason"),
     [
-        ("rm /dev/vboxdrv", "There is no /dev/vboxdrv. Run `modprobe vboxdrv`"),
+        ("rm /dev/vboxdrv", "There is no /dev/vboxdrv. Run `sudo modprobe vboxdrv`"),
         ("sed -i s/6.1.50/5.2.44/ /usr/bin/VBoxManage", "gives '5.2.44r161033'. Install 6.1"),
     ],
 )

@@ -1,10 +1,10 @@
 # shellcheck shell=sh disable=SC2154,SC2016
-# Open MPI inside one guest. $desk is a private folder in memory, with the keys, MPI's own files, and
-# `run`: this script, which calls the function that its arguments name. Private keys never leave it.
+# Open MPI inside one guest. $desk is a private folder in memory. It contains the keys, MPI's own files, and
+# `run`, a copy of this script that calls the function named by its arguments. Private keys never leave it.
 
-# open_desk NAME JOURNAL SERVER IS_FIRST SCRIPT: once for each start. JOURNAL is the library of a system
-# that outlasts the job. SERVER is empty if the job stays in this guest.
-open_desk() {
+# prepare_guest NAME JOURNAL SERVER IS_FIRST SCRIPT: call this once for each start. JOURNAL is the undo
+# library of a system that still exists after the job. SERVER is empty if the job uses only this guest.
+prepare_guest() {
     desk=/dev/shm/$1
     [ -d /dev/shm ] && [ -w /dev/shm ] || desk=/tmp/$1
     # shellcheck disable=SC1090
@@ -35,7 +35,7 @@ whereabouts() {
     echo "$boot $(readlink /proc/self/ns/pid) $(md5sum </proc/self/cgroup | cut -c 1-32) $cpus"
 }
 
-# For one run, in its folder. At the end of stdin, print what the ranks noted.
+# Accept ranks for one run, in the current folder. When stdin ends, print the ranks' log.
 host_ranks() {
     export SBCVIRT_RANK_FOLDER="$PWD"
     # An SSH server starts its sessions with none of this.
@@ -63,7 +63,8 @@ listen() {
     done
 }
 
-# Its sessions end first: as orphans they would take the ranks' CPU time along, to pass for other load.
+# Wait for the server's sessions to end first. If they became orphans, the ranks' CPU time would count as
+# other load.
 stop_listening() {
     IFS=. read -r began _ </proc/uptime
     while grep -qsx "PPid:.$listener" /proc/[0-9]*/status; do
@@ -76,12 +77,12 @@ stop_listening() {
 
 serve_dropbear() {
     set -- dropbear -F -E -s -j -k -r "$desk/host" -p "$address:$ssh_port" -P "$desk/pid" -c "sh $desk/run enter"
-    # dropbear reads keys only from a home. On the board itself it is shown one of ours in place of root's.
+    # dropbear reads keys only from a home folder. On the bare board, a private one replaces root's.
     home=~root
     if $lasts; then
         home=$desk
         echo "root:x:0:0:root:$desk:/bin/sh" >"$desk/passwd"
-        # And a host name of its own, by which Open MPI 5 tells its nodes apart.
+        # It also gets its own host name, by which Open MPI 5 tells its nodes apart.
         apart='mount -o bind "$0/passwd" /etc/passwd && hostname "${0##*/}" && exec "$@"'
         set -- unshare -m -u sh -c "$apart" "$desk" "$@"
     fi
@@ -120,7 +121,7 @@ launch() {
         sh -c 'exec sh "$SBCVIRT_MPI/run" rank "$@"' sh "$instance" "$@" </dev/null
 }
 
-# reach NAME COMMAND...: mpirun's way into another guest. $routes has lines of "NAME USER ADDRESS PORT".
+# reach NAME COMMAND...: how mpirun logs in to another guest. $routes has lines of "NAME USER ADDRESS PORT".
 reach() {
     target=$1
     shift

@@ -1,4 +1,4 @@
-"""What an MPI job needs of its nodes: programs, a network, and ranks dealt to guests. Nothing here runs."""
+"""Plan an MPI job: the programs and the network that its nodes need, and its size. Nothing is run here."""
 
 import math
 from collections import Counter
@@ -25,7 +25,7 @@ _SERVERS = {
 
 
 class NodeUnreachable(Unavailable):
-    """The runs that need this member of a cluster fail, and the others go on."""
+    """A node of a cluster is unreachable. The runs that need it fail, and the others continue."""
 
     code = Gap.UNREACHABLE
 
@@ -39,7 +39,7 @@ def spans_guests(values: Mapping[str, Any]) -> bool:
 
 
 def server(platform: Platform) -> str:
-    """The SSH server through which mpirun enters a guest. Neither kind reads or changes the user's keys."""
+    """The SSH server through which mpirun logs in to a guest. It never reads or changes the user's keys."""
     if not platform.starts_guests or (platform.lasts and platform.board.why_not_root):
         return "sshd"
     return "dropbear"
@@ -50,7 +50,7 @@ def needs(platform: Platform, values: Mapping[str, Any]) -> list[Tool]:
 
 
 def sizes(nodes: Sequence[tuple[Platform, Mapping[str, Any]]]) -> dict[str, int]:
-    """The job's ranks, and the memory that the poorest of them has."""
+    """The job's number of ranks, and the memory of the rank that has the least."""
 
     def rank_mib(platform: Platform, values: Mapping[str, Any]) -> int:
         if limit := values.get("memory_mib") or platform.default_size()[1]:
@@ -66,7 +66,10 @@ def network(platform: Platform, values: Mapping[str, Any]) -> str | None:
     if chosen != "nat" or (values.get("nodes") or 1) == 1:
         return chosen
     if values.get("network"):
-        raise Unavailable("Ranks on two boards cannot meet through NAT. Use network='host' or 'macvlan'.")
+        raise Unavailable(
+            "Ranks on different boards cannot reach each other through NAT. Use network='host' or "
+            "network='macvlan'."
+        )
     return "host"
 
 
@@ -88,11 +91,12 @@ def check_nodes(nodes: Sequence[Layout]) -> None:
         if other.facts.userland != first.facts.userland:
             raise Unavailable(
                 f"{first.board.name} is {first.facts.userland} and {other.board.name} is "
-                f"{other.facts.userland}. Give `cluster` boards of one architecture."
+                f"{other.facts.userland}. All boards in `cluster` in boards.toml must have the same "
+                "architecture."
             )
     claimed = Counter(address for node in nodes for address in {node.address(guest) for guest in node.guests})
     if len(nodes) > 1 and (twice := [address for address, count in claimed.items() if count > 1]):
         raise Unavailable(
-            f"Two nodes would both have the address {twice[0]}. Name each board once in `cluster`, and give "
-            "each its own guest_addresses."
+            f"Two nodes would both have the address {twice[0]}. In boards.toml, list each board only once "
+            "in `cluster`, and give each board a different range of `guest_addresses`."
         )

@@ -1,4 +1,4 @@
-"""Bring up an MPI job's guests on each of its nodes, with their network and their keys."""
+"""Start an MPI job's guests on each of its nodes, and set up their network and their SSH keys."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _OF_MEMBERS += ("programs", "root_checksum")
 
 @dataclass(frozen=True, eq=False)
 class Host:
-    """A guest that is ready for ranks. `said` is what `open_desk` printed there."""
+    """A guest that is ready for ranks. `said` is what `prepare_guest` printed there."""
 
     node: "Node"
     guest: Guest
@@ -48,7 +48,7 @@ class Node(Guests):
 
     @property
     def yields(self) -> bool:
-        """Whether waiting ranks give their core up. That costs latency, so only where cores are short."""
+        """Whether waiting ranks yield their core. That adds latency, so they do only if cores are scarce."""
         boards = [node.platform.board for node in self.layout.nodes]
         crowded = any(b.entry.overcommit or b.facts.emulated or b.facts.cpu_quota for b in boards)
         return crowded or bool(self.layout.crowding())
@@ -56,7 +56,7 @@ class Node(Guests):
     def start(self) -> None:
         for node in (self, *self.members):
             Guests.start(node)
-            self.hosts += node._open_desks(first=node is self)
+            self.hosts += node._prepare_guests(first=node is self)
         for host in self.hosts:
             self._check_versions(host)
         self._check_names()
@@ -74,14 +74,14 @@ class Node(Guests):
             script += shell.call("share_folder", *(guest.number for guest in layout.guests[1:]))
         return script
 
-    def _open_desks(self, first: bool) -> list[Host]:
+    def _prepare_guests(self, first: bool) -> list[Host]:
         layout, library, script = self.layout, shell.library("measure/mpi/guest"), ""
         server = mpi.server(layout.platform) if layout.lan else ""
         journal = layout.platform.journal(self.session)
         for guest in layout.guests:
             name, leads = f"{self.session.prefix}-mpi{guest.number}", first and guest.number == 1
             inside = tools.use([supply.tool for supply in layout.tools]) + library
-            inside += shell.call("open_desk", name, journal, server, leads, library)
+            inside += shell.call("prepare_guest", name, journal, server, leads, library)
             script += f'sh "$spool/guest.{guest.number}" sh -c {shell.word(inside)} >{guest.number} || exit\n'
         outcome = self.session.step("prepare the guests for MPI", script, self._seconds)
         return [Host(self, guest, shell.pairs(outcome.text(str(guest.number)))) for guest in layout.guests]
@@ -89,17 +89,23 @@ class Node(Guests):
     def _check_versions(self, host: Host) -> None:
         version, first = host.said["version"], self.hosts[0]
         if "Open MPI" not in version and "OpenRTE" not in version:
-            raise Unavailable(f"The mpirun of {host} is not Open MPI's: {version!r}. Install openmpi-bin.")
+            raise Unavailable(
+                f"The mpirun of {host} is not Open MPI's: {version!r}. Install Open MPI there, for example "
+                "with `sudo apt install openmpi-bin`."
+            )
         if version != first.said["version"]:
             raise Unavailable(
                 f"The nodes differ: {first} has {first.said['version']}, and {host} has {version}. Install "
-                "the same Open MPI on all."
+                "the same Open MPI on all nodes."
             )
         if (theirs := host.node.setup["tool_version"]) != (ours := self.setup["tool_version"]):
-            raise StepFailed(f"The nodes differ: {first} has {ours}, and {host} {theirs}. Install the same.")
+            raise StepFailed(
+                f"The nodes differ: {first} has {ours}, and {host} has {theirs}. Install the same version "
+                "of the benchmark on all nodes."
+            )
 
     def _check_names(self) -> None:
-        """Only where the server is sshd does a guest keep the host name that it came with."""
+        """Open MPI 5 needs distinct host names. sbcvirt sets them itself, except in guests that use sshd."""
         if (
             self.layout.lan is None
             or "OpenRTE" in (version := self.hosts[0].said["version"])
@@ -110,7 +116,8 @@ class Node(Guests):
         for name, count in Counter(host.said["name"] for host in kept).items():
             if count > 1:
                 raise Unavailable(
-                    f"Two nodes are named {name}, and Open MPI 5 would take them for one. Rename one."
+                    f"Two nodes are named {name}, and Open MPI 5 would treat them as one. Change the host "
+                    "name of one of them."
                 )
 
     def _describe_members(self) -> None:
@@ -123,7 +130,7 @@ class Node(Guests):
             ],
             "peer": "; ".join(f"{board.facts.model}, {board.facts.identity}" for board in boards),
             "emulated": any(s.get("emulated") for s in setups) or any(b.facts.emulated for b in boards),
-            # The slowest link sets the job's pace.
+            # The slowest link limits the whole job.
             "link": "wifi" if any(setup["link"] == "wifi" for setup in setups) else "ethernet",
             "link_mbit": min((setup["link_mbit"] for setup in setups if setup["link_mbit"]), default=None),
         }

@@ -15,7 +15,8 @@ check_hosts() {
     for status in server.*.exit; do [ ! -f "$status" ] || { end_and_flush; exit 1; }; done
 }
 
-# stop_hosts SECONDS N...: each then prints what its ranks did. A frozen guest must not hold the run up.
+# stop_hosts SECONDS N...: stop these guests' servers, which then print their ranks' log. Wait at most
+# SECONDS, so that a frozen guest cannot block the run.
 stop_hosts() {
     exec 8>&-
     seconds=$1

@@ -1,4 +1,4 @@
-"""Read what each guest noted of an MPI job's ranks: where they ran, and why the job failed."""
+"""Read each guest's log of an MPI job: where the ranks ran, and why the job failed."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ class Failure(NamedTuple):
 
 
 class Report:
-    """One guest's. guest.sh writes the lines."""
+    """The log of one guest. guest.sh writes its lines."""
 
     def __init__(self, guest: str, alias: str, job: Outcome, process: str) -> None:
         self.guest, self.alias = guest, alias
@@ -45,7 +45,7 @@ class Report:
 
 
 def found(reports: Sequence[Report]) -> list[dict[str, Any]]:
-    """Where each rank ran, for the record."""
+    """Where each rank ran, for the run's record."""
     seen = {(*rank, report.guest, place.split()[-1]) for report in reports for rank, place in report.began}
     return [dict(zip(("instance", "rank", "guest", "cpus"), one, strict=True)) for one in sorted(seen)]
 
@@ -53,19 +53,23 @@ def found(reports: Sequence[Report]) -> list[dict[str, Any]]:
 def guest_failure(reports: Sequence[Report]) -> Failure | None:
     for report in reports:
         if report.was_refused or (report.exit and not report.was_ready):
-            return Failure(f"The {report.guest} did not get ready for its ranks. {report.complaint}".strip())
+            return Failure(
+                f"The {report.guest} could not be prepared for its MPI ranks. {report.complaint}".strip()
+            )
     for report in reports:
         if report.exit or (report.was_awaited and not report.here):
             how, code = (
-                ("fell silent", Gap.UNREACHABLE) if report.exit is None else ("went down", Gap.CRASHED)
+                ("stopped answering", Gap.UNREACHABLE) if report.exit is None else ("went down", Gap.CRASHED)
             )
-            return Failure(f"The {report.guest} {how} during the run. Check that board's memory.", code)
+            return Failure(
+                f"The {report.guest} {how} during the run. Check that the board has enough memory.", code
+            )
     return None
 
 
 def rank_failure(reports: Sequence[Report]) -> Failure | None:
     ends = [(status, rank, r.guest) for r in reports for rank, status in r.ended if status]
-    # Once one has failed, mpirun ends the rest, and they may also fail for want of it.
+    # After one rank fails, the others fail too or are ended by mpirun. Put the likely cause first.
     ends.sort(key=lambda end: (end[0] == _TERM, end[0] <= 128))
     lost = next((report for report in reports if report.alias in reports[0].lost), None)
     if lost and (not ends or ends[0][0] == _TERM):
@@ -76,7 +80,7 @@ def rank_failure(reports: Sequence[Report]) -> Failure | None:
             )
         return Failure(
             f"The {lost.guest} cannot be reached from the {reports[0].guest}. Check the network and the "
-            f"firewalls between them: {said}",
+            f"firewalls between them. SSH said: {said}",
             Gap.UNREACHABLE,
         )
     if not ends:
@@ -84,7 +88,7 @@ def rank_failure(reports: Sequence[Report]) -> Failure | None:
     status, (_, rank), guest = ends[0]
     if status == _KILL:
         return Failure(f"Rank {rank}, in {guest}, was killed, perhaps for lack of memory.", Gap.KILLED)
-    how = f"died of signal {status - 128}" if 128 < status < 160 else f"ended with status {status}"
+    how = f"was ended by signal {status - 128}" if 128 < status < 160 else f"ended with status {status}"
     return Failure(f"Rank {rank}, in {guest}, {how}.")
 
 
@@ -92,11 +96,15 @@ def misplacement(reports: Sequence[Report], places: Mapping[Rank, str]) -> str:
     for report in reports:
         for rank, place in report.began:
             if (wanted := places.get(rank, "none")) != report.guest:
-                return f"Rank {rank[1]} ran in {report.guest}, not in {wanted}. Give mpirun no settings."
+                return (
+                    f"Rank {rank[1]} ran in {report.guest}, not in {wanted}. Call `mpirun PROGRAM` without "
+                    "flags or settings for mpirun."
+                )
             if place != report.here:
                 return (
-                    f"Rank {rank[1]} ran outside the cores or the limits of {report.guest}: on CPUs "
-                    f"{place.split()[-1]}, where the guest has {report.here.split()[-1]}. Do not move it."
+                    f"Rank {rank[1]} ran outside the cores or the limits of {report.guest}. It ran on CPUs "
+                    f"{place.split()[-1]}, and the guest has {report.here.split()[-1]}. Remove anything "
+                    "from the benchmark's command that changes its CPUs or cgroup, such as taskset."
                 )
     if missing := places.keys() - {rank for report in reports for rank, _ in report.began}:
         return f"Rank {min(missing)[1]} never ran. Start the program with a plain `mpirun PROGRAM`."

@@ -15,7 +15,7 @@ from sbcvirt.support import shell
 from sbcvirt.support.codes import Gap
 
 SILENCE_SECONDS = 60  # after which a guest counts as lost
-# Open MPI's advice, between two rules, would crowd the program's own last words out.
+# Open MPI prints long advice between two lines of dashes. It would hide the program's own error message.
 _ADVICE = re.compile(
     r"^-{50,}\n.*?^-{50,}\n|^[^\n]*(plm:[rs]sh: Warning|help[ _]message|help_aggregate)[^\n]*",
     re.MULTILINE | re.DOTALL,
@@ -138,12 +138,12 @@ class MpiTrial(Trial):
 
 
 def _ssh_port(host: Host) -> int:
-    """Past the benchmark's ports. Guests that share the board's address each need their own."""
+    """A port above those of the benchmark. Each guest has its own, since guests may share an address."""
     return host.node.session.board.entry.first_port + PORTS_PER_INSTANCE + host.guest.number
 
 
 def _interface(host: Host) -> str:
-    """Left to itself, Open MPI also tries links that lead nowhere, and hangs."""
+    """The interface that Open MPI must use. Otherwise it also tries unconnected ones, and hangs."""
     if (link := host.node.layout.lan) is None:
         return "lo"
     if host.address == link.board_address:

@@ -86,7 +86,7 @@ def test_a_rank_in_another_guest_than_planned_is_noticed():
 @pytest.mark.parametrize(
     ("first", "second", "cause"),
     [
-        ("ended 1 0 1", "ended 1 1 139", "Rank 1, in guest 2, died of signal 11."),
+        ("ended 1 0 1", "ended 1 1 139", "Rank 1, in guest 2, was ended by signal 11."),
         ("ended 1 0 143", "ended 1 1 2", "Rank 1, in guest 2, ended with status 2."),
         ("ended 1 0 143\nlost guest2 Timeout", "", "The guest 2 cannot be reached"),
     ],

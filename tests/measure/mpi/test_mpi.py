@@ -239,7 +239,7 @@ def test_after_a_killed_controller_the_next_run_sweeps_every_node(run, boards):
 def test_jobs_that_cannot_run_are_gaps_with_the_mend(run, boards):
     one_file = script("true", shared_folder=True)
     reasons = {
-        "cannot meet through NAT": (script("true"), System("docker", network="nat", **TWO_NODES)),
+        "cannot reach each other through NAT": (script("true"), System("docker", network="nat", **TWO_NODES)),
         "several boards cannot share one file": (one_file, System("lxc", **TWO_NODES)),
         "several VMs cannot share one file": (one_file, System("xen", layout="2c1p2i")),
         "would both have the address": (script("true"), System("lxc", **TWO_NODES)),
