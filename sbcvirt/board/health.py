@@ -101,11 +101,12 @@ def assess(before: str, after: str, cores: int, own_steal: bool = False) -> Heal
         "other_load": _other_load(first, last, cores, own_steal),
         "date": _date(first, last),
     }
+    # `ok` needs these to be known. The out-of-memory counter is optional: kernels before 4.13 have none.
     needed = [checks["swapping"], checks["other_load"]]
     if first.flags is not None or last.flags is not None:
         # A Pi's kernel does not see its firmware throttle, so no other check can replace the flags.
         needed += [throttling, checks["under_voltage"]]
-    elif OK not in (throttling, checks["temperature"], checks["clock"]):
+    elif OK not in (throttling, checks["temperature"], checks["clock"]):  # elsewhere, one is enough
         needed.append(UNKNOWN)
     hottest = max((zone.celsius for zone in first.zones() + last.zones()), default=None)
     spent = _cpu_ticks(first, last)

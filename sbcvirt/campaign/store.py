@@ -112,7 +112,7 @@ def disk_errors(folder: Path) -> Iterator[None]:
 
 def _full(folder: Path) -> CannotWrite:
     return CannotWrite(
-        f"The disk that holds {folder} is full. The finished runs are safe. Free some space and run the "
+        f"The disk that holds {folder} is full. The finished runs are saved. Free some space and run the "
         "same command again."
     )
 

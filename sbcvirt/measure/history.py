@@ -30,6 +30,7 @@ _HARDWARE = (
     "identity",
     "emulated",
 )
+# The hardware must always match. These facts are compared only when runs are to be added.
 _SYSTEM = ("kernel", "os", "cgroup_version", "aes", "last_cache_mib", "mitigations")
 # Every key of a set-up must stay the same, except these. A disk's name can change between boots, and
 # `oversubscribed` follows from the options. `check_entry` compares the tools that were copied to the board.

@@ -146,6 +146,7 @@ def estimate_rounds(site: Site, histories: Sequence[History], choices: Choices, 
 
 
 def _is_needless(site: Site, experiment: Experiment) -> bool:
+    """Whether this is a substitute for an experiment that the board can run itself."""
     if not (original := experiment.stands_in_for):
         return False
     if _names_media(original) and not _names_media(experiment):

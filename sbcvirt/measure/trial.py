@@ -237,6 +237,7 @@ class Trial:
                     raise ParseError(f"{who[name]} {cause}, so the run does not count. {said}".strip())
 
     def _check_volume(self, outcome: Outcome) -> None:
+        """Fail a run that reached the limit on its output."""
         for name, content in outcome.files.items():
             if (
                 len(content) >= self._most_bytes

@@ -258,7 +258,7 @@ def test_a_full_disk_on_the_controller_keeps_even_the_run_in_hand(lab, tmp_path)
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     stopped, resumed = done.stdout.splitlines()
-    assert stopped.startswith(f"4 The disk that holds {tmp_path} is full. The finished runs are safe")
+    assert stopped.startswith(f"4 The disk that holds {tmp_path} is full. The finished runs are saved")
     # Each execution has its own number, so none was thrown away.
     assert resumed == "1 2 3 4 5 6 7 8"
     assert leftovers(lab["lab-debian"]) == []

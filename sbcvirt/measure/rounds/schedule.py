@@ -92,6 +92,7 @@ class Rounds:
         return sum(start.seconds for start in starts), sum(test.seconds for test in tests)
 
     def _passes(self, tests: list[Test]) -> int:
+        """How often each test runs in one start, so that the starts take at most a sixth of the time."""
         starting, running = self._seconds(tests)
         if not running:
             return 1
