@@ -116,9 +116,9 @@ def test_damage_is_named_and_the_advised_command_gives_the_other_runs(whole, cop
     assert done.status == 1 and not done.stdout and message in done.stderr
     rescue = run(*done.stderr.rpartition("with: sbcvirt ")[2].split())
     assert rescue.status == 1 and message.split(": it ")[-1].removeprefix("it ") in rescue.stderr
-    assert set() < results("NEW") < results(whole)
+    assert set() < results("rescued") < results(whole)
     if name == "runs":
-        assert results("NEW") == of_runs(
+        assert results("rescued") == of_runs(
             results(whole), {r["run_id"] for r in log(whole) if r != log(whole)[1]}
         )
 
