@@ -8,14 +8,14 @@ from sbcvirt.support.files import write_atomically
 
 
 def copy_into(folder: Path) -> list[Path]:
-    """Returns the files that were there already with other contents. They stay as they are."""
+    """Returns the files that already existed with other contents. They are not replaced."""
     sources = [*sorted(resources.NOTEBOOKS.glob("*.ipynb")), *sorted(resources.EXAMPLES.glob("*.*"))]
     kept = []
     try:
         for source in sources:
             target = folder / source.name
             if not target.exists() and not target.is_symlink():
-                # Whole or not at all, since a second try keeps what it finds.
+                # A half-written file would never be repaired, because a second `init` keeps existing files.
                 write_atomically(target, source.read_bytes())
             elif not target.is_file() or target.read_bytes() != source.read_bytes():
                 kept.append(target)

@@ -36,9 +36,9 @@ def run_studies(studies: Sequence[str], parameters: Mapping[str, Any]) -> None:
     shipped = all(map(resources.is_shipped, notebooks))
     if boards and (not shipped or any(map(catalogue.is_study, notebooks))):
         log_in(boards, Inventory(parameters.get("inventory")))
-    # A user's own notebook may name its boards itself, and two studies must never share one.
+    # A user's own notebook may name boards itself, and two studies must never use one board at once.
     recorded = not boards and shipped
-    # Their stored outputs tell their length, and the longest should not start last.
+    # A larger notebook file takes longer to run, and the longest should start first.
     order = sorted(tasks, key=lambda task: -task.notebook.stat().st_size) if recorded else tasks
     with exclusive(out, "run"):
         errors = execute(order, lambda _, running: recorded and len(running) < cores())
@@ -63,11 +63,11 @@ def report(out: Path, just_run: Sequence[str] = ()) -> None:
             print(printable(opening.filled(paragraph)), end="\n\n", flush=True)
     if first := next((board for board in opening.first_few(boards) if board.lines), None):
         print(f"The answer as a figure: {out / 'exports' / chart_name(1, first)}.png", file=sys.stderr)
-    print(f"Open {page}. Its figures and tables are beside it.", file=sys.stderr)
+    print(f"Open {page}. Its figures and tables are in the same folder.", file=sys.stderr)
 
 
 def check_folder(tasks: Sequence[Task]) -> None:
-    """What would keep a run from saving its output must show before it measures for hours."""
+    """Find anything that would stop a run from saving its output, before it measures for hours."""
     figures = {notebook: catalogue.figure_names(notebook) for notebook in {task.notebook for task in tasks}}
     folders = {task.out: OutputFolder(task.out) for task in tasks}
     for task in tasks:
@@ -86,7 +86,7 @@ def check_folder(tasks: Sequence[Task]) -> None:
 
 def check(notebook: Path, parameters: Mapping[str, Any]) -> None:
     catalogue.check_parameters(notebook, parameters)
-    # A user's own notebook checks itself when it runs: its first cells may not bear running twice.
+    # A user's own notebook checks itself when it runs: its first cells may not be safe to run twice.
     if resources.is_shipped(notebook) and catalogue.is_study(notebook):
         declarations(notebook, parameters).experiments.selected()
 

@@ -1,4 +1,4 @@
-"""A panel's two axes: where each level of x stands, and how far the values reach."""
+"""A panel's two axes: the position of each level of x, and the range of the values."""
 
 import math
 from itertools import pairwise
@@ -14,14 +14,14 @@ from sbcvirt.figures.marks import Mark
 from sbcvirt.figures.page import text_width, wrap
 
 MOST_TICKS = 16
-NEAR = 4  # times the largest mean: an axis stretches to a reference that is no further
+NEAR = 4  # an axis extends to a reference line that is at most this many times the largest mean
 WIDEST_LINEAR = 1000  # the ratio of the largest level to the smallest
 GAP_ROW = 0.085  # of a panel's height
 _SHORTEN_FROM, _PREFIXED = 10_000, EngFormatter(sep="")
 
 
 class XAxis:
-    """Where each level stands: evenly for bars and words, to scale for lines over numbers."""
+    """The position of each level: evenly spaced for bars and words, to scale for lines over numbers."""
 
     def __init__(self, levels: list[Any], names: list[str], kind: str, room: float) -> None:
         self.levels, self.kind, self.room = levels, kind, room
@@ -53,7 +53,7 @@ class XAxis:
         return 2**spot if self.log else spot
 
     def inches(self, level: Any) -> float:
-        """How far along the axis a level stands."""
+        """A level's distance along the axis."""
         return float(self.spots[self.levels.index(level)] * self.slot / self.step)
 
     def apply(self, ax: Axes) -> None:
@@ -64,7 +64,7 @@ class XAxis:
             slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if self.slanted else {}
             ax.set_xticks([self.at(level) for level in self.levels], self.names, minor=False, **slant)
         elif self.log:
-            doublings = math.ceil(0.5 * self.span / self.room)  # a tick to every half inch
+            doublings = math.ceil(0.5 * self.span / self.room)  # one tick for every half inch
             ax.xaxis.set_major_locator(LogLocator(2**doublings, numticks=MOST_TICKS))
             ax.xaxis.set_major_formatter(FuncFormatter(_binary))
         else:
@@ -74,12 +74,12 @@ class XAxis:
 
 
 def fit_values(ax: Axes, marks: list[Mark], kind: str, log: bool, reference: float | None) -> None:
-    """The axis stretches to a `reference` that is near enough not to flatten the marks."""
+    """Set the value axis. It includes the `reference` only if that leaves the marks large enough to read."""
     drawn = [mark for mark in marks if mark.n]
     if not drawn:
         ax.set(ylim=(0, 1), yticks=[])
         return
-    # An interval can be many times its mean. It runs off the top, or it would flatten all.
+    # An interval can be many times its mean. It is cut off at the top, so that the marks stay readable.
     ceiling = 2 * max(abs(mark.mean) for mark in drawn)
     highs = [(mark.high if mark.has_interval else mark.mean, mark.tainted) for mark in drawn]
     highs += [(value, True) for mark in drawn for value, _ in mark.runs]
@@ -105,7 +105,7 @@ def fit_values(ax: Axes, marks: list[Mark], kind: str, log: bool, reference: flo
     if log:
         bottom, top, end = 10**bottom, 10**top, 10**end
     ax.set_ylim(1.07 * bottom if bottom < 0 and not log else bottom, end)
-    if gap_rows:  # no scale beside the signs, or they would read as values
+    if gap_rows:  # no ticks beside the gap signs, or they would look like values
         ax.set_yticks([tick for tick in ax.get_yticks() if bottom <= tick <= top])
 
 

@@ -1,4 +1,4 @@
-"""What a figure says of itself: where its numbers came from, and what is wrong or missing."""
+"""A figure's caption and footnote: where its numbers came from, and what is wrong or missing."""
 
 import textwrap
 from collections import defaultdict
@@ -18,7 +18,7 @@ from sbcvirt.support.codes import Gap
 TAINT_SIGN = "†"
 _ERROR_BARS = {"ci": "95% confidence intervals", "sd": "standard deviations"}
 _BRIEFLY = {"ci": "95% CI", "sd": "SD"}
-_MOST_PLACES = 4  # that are named for one cause of gaps
+_MOST_PLACES = 4  # the caption names at most this many for each cause of gaps
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Caption:
             self._statistics() if drawn else "There are no results to draw.",
             "" if self.marks or self.absent else "Nothing was measured, or no rows were selected.",
             "The lower panels show the change from the baseline, in percent." if self.changes else "",
-            "Their error bars are 95% intervals." if self._changes_differ else "",
-            "A verdict compares systems within their rounds, so it can differ a little from these means."
+            "Their error bars are 95% confidence intervals." if self._changes_differ else "",
+            "Verdicts compare the systems round by round, so they can differ a little from these means."
             if paired
             else "",
             _settings(measured),
@@ -66,7 +66,7 @@ class Caption:
         if not (drawn := self._drawn):
             return "There are no results to draw."
         measured = self.rows[self.rows["value"].notna()]
-        ours = [mark for mark in drawn if mark.n > 1]
+        repeated = [mark for mark in drawn if mark.n > 1]
         spread = [_BRIEFLY[self.errorbar]] if self.errorbar and any(m.has_interval for m in drawn) else []
         spread += ["95% CI of the change"] if self._changes_differ else []
         spread += ["dots are runs"] if self.kind != "box" and any(mark.runs for mark in drawn) else []
@@ -74,7 +74,7 @@ class Caption:
         origin = f"{' and '.join(_origins(measured))}.".capitalize()
         facts = [
             f"{TAINT_SIGN} Tainted runs." if any(mark.tainted for mark in drawn) else "",
-            f"{', '.join([_n(ours), *spread])}." if ours else "",
+            f"{', '.join([_n(repeated), *spread])}." if repeated else "",
             f"No data: {'; '.join(absent)}." if absent else "",
         ]
         boards = ", ".join(distinct(measured, "board"))
@@ -89,7 +89,7 @@ class Caption:
 
     @property
     def _changes_differ(self) -> bool:
-        """In their kind of error bar."""
+        """Whether the panels of change have another kind of error bar than the main panels."""
         return self.errorbar != "ci" and any(mark.has_interval for mark in self.changes)
 
     def _statistics(self) -> str:
@@ -103,7 +103,9 @@ class Caption:
         if self.errorbar and any(mark.n > MOST_RUNS_AS_DOTS for mark in drawn):
             words += f" Error bars: {_ERROR_BARS[self.errorbar]}."
         if self.kind != "box" and any(mark.runs and mark.n <= MOST_RUNS_AS_DOTS for mark in drawn):
-            words += f" Up to {MOST_RUNS_AS_DOTS} runs are drawn as dots, with no error bar."
+            words += (
+                f" With {MOST_RUNS_AS_DOTS} runs or fewer, the runs are drawn as dots, with no error bar."
+            )
         return words
 
     def _gaps(self, where: Callable[[Place], list[str]]) -> list[str]:
@@ -123,12 +125,12 @@ class Caption:
         failures = ([gap for gap, code in mark.gaps.items() if code != Gap.SPOILED] for mark in self._drawn)
         if partial := list(filter(None, failures)):
             causes = dict.fromkeys(_sentence(cause) for gaps in partial for cause in gaps)
-            lines.append(f"Some runs are missing from {_count(len(partial), 'mark')}. {' '.join(causes)}")
+            lines.append(f"Some runs are missing from {_count(len(partial), 'result')}. {' '.join(causes)}")
         return lines
 
 
 def say_origin(figure: Figure, rows: pd.DataFrame) -> str:
-    """Write under a figure of the user's where its rows came from. Returns the same at more length."""
+    """Write under the user's own figure where its rows came from. Returns a longer text for the caption."""
     measured = rows[rows["value"].notna()]
     if isinstance(figure, Page):  # it has its own footnote
         return _boards(measured)
@@ -162,7 +164,7 @@ def _oversubscribed(rows: pd.DataFrame) -> str:
     if "oversubscribed" not in rows or (crowded := rows[rows["oversubscribed"].notna()]).empty:
         return ""
     where = f" in {', '.join(layouts)}" if (layouts := distinct(crowded, "layout")) else ""
-    return f"Oversubscribed{where}: up to {float(crowded['oversubscribed'].max()):.3g} instances to a core."
+    return f"Oversubscribed{where}: up to {float(crowded['oversubscribed'].max()):.3g} instances per core."
 
 
 def _origins(rows: pd.DataFrame) -> list[str]:

@@ -19,23 +19,23 @@ from sbcvirt.support.errors import SbcvirtError
 
 _PRINTED = "printed in the paper"
 _STAR: dict[str, Any] = {"linestyle": "", "marker": "*", "markersize": 8, "markeredgewidth": 0.6}
-_LEAST_REACH = 5  # percent on each side of zero, or noise would look like a difference
+_LEAST_REACH = 5  # percent on each side of zero; on a shorter axis, noise would look like a difference
 
 
 def change_marks(
     marks: list[Mark], changes: pd.DataFrame, x: str, panels: list[str], series: list[str]
 ) -> list[Mark]:
-    """One for each of `marks` that has a row in `changes`, which is a result of `compare`."""
+    """A mark of change for each of `marks` that has a row in `changes`, the table that `compare` returns."""
     if lacking := {"ratio", "ratio_low", "ratio_high"} - set(changes):
         raise SbcvirtError(
-            f"`change` takes True or the result of `compare`. This table lacks {min(lacking)}."
+            f"`change` takes True or the result of `compare`. This table has no column {min(lacking)}."
         )
     by_place, found = {mark.place: mark for mark in marks if mark.n}, {}
     for row in records_of(changes.dropna(subset="ratio")):
         place = Place(tuple(map(row.get, panels)), tuple(map(row.get, series)), row.get(x))
         if place in found:
             raise SbcvirtError(
-                "`change` has several rows for one mark. Compare only the rows that are drawn."
+                "`change` has several rows for one bar or point. Compare only the rows that are drawn."
             )
         if place in by_place:
             mean, low, high = (
@@ -48,7 +48,7 @@ def change_marks(
 def printed_values(
     paper: pd.DataFrame | None, mark: Mark, x: str, panels: list[str], series: list[str]
 ) -> list[dict[str, Any]]:
-    """The paper's rows for a mark. A column that a row lacks holds for every level."""
+    """The paper's rows for a mark. An empty cell in a row matches every level of that column."""
     if paper is None:
         return []
     if "change_percent" not in paper:
@@ -74,7 +74,7 @@ def draw_changes(
     axis: XAxis,
     scale: list[Mark],
 ) -> None:
-    """The axis reaches all of `scale`."""
+    """The value axis covers all marks in `scale`."""
     spots, width = lanes_of(marks, list(looks), axis)
     draw_panel(ax, marks, looks, axis, spots, width, "point")
     ax.axhline(0, color=ink(0.75), linewidth=0.7, zorder=2)
@@ -93,7 +93,7 @@ def draw_changes(
         v[end] for m in scale for v in printed[m.place] for end in ("low", "high")
     ]
     low, high = min([-_LEAST_REACH, *values]), max([_LEAST_REACH, *values])
-    # A wide interval runs off the panel, or it would flatten the rest.
+    # A wide interval is cut off at the panel's edge, so that the other marks stay readable.
     ends = [end for mark in scale if mark.has_interval for end in (mark.low, mark.high)]
     low, high = max(min([low, *ends]), 2 * low - high), min(max([high, *ends]), 2 * high - low)
     ax.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))

@@ -1,4 +1,4 @@
-"""Draw results one to a line: the overhead with its interval and verdict, or the value itself."""
+"""Draw one result on each line: the overhead with its interval and verdict, or the value itself."""
 
 import math
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from sbcvirt.figures.page import Page, stamp, wrap
 from sbcvirt.figures.style import NETWORKS, SMALL_POINTS, option_name, platform_name, theme
 
 MOST_LINES = 60  # on a page
-_FEW_LINES, _FEW_LETTERS = 24, 45  # up to these, the type has its usual size
+_FEW_LINES, _FEW_LETTERS = 24, 45  # above these, the font is made smaller
 # With the system, these tell the lines under one heading apart. The other columns name its quantity.
 _SIDES = ("source", "study", "board")
 _MINUS = "\N{MINUS SIGN}"
@@ -74,7 +74,7 @@ def draw_values(lines: pd.DataFrame, rows: pd.DataFrame, *, title: str, trim: Tr
 
 
 def _directions(rows: pd.DataFrame) -> dict[tuple[str, str], str]:
-    """For each benchmark and metric, what its heading says of the better way."""
+    """For each benchmark and metric, the heading's note on whether higher or lower is better."""
     cells = rows.reindex(columns=["benchmark", "metric", "unit", "better"]).drop_duplicates().to_numpy()
     ways = {
         (b, m): better if isinstance(better, str) else better_by_unit(str(u)) for b, m, u, better in cells
@@ -92,9 +92,9 @@ def amounts(values: list[float], unit: Any, digits: int = 4) -> str:
 
 
 def named_lines(comparisons: pd.DataFrame, rows: pd.DataFrame, first: str = "baseline_mean") -> pd.DataFrame:
-    """In the order of a figure, each with its `test_name`, its `heading` and the name of its `side`.
+    """The comparisons in figure order, with the columns `test_name`, `heading` and `side` added.
 
-    `first` is the column that follows the labels.
+    `side` names the system. `first` is the first column of `comparisons` that is not a label.
     """
     if comparisons.empty:
         return comparisons
@@ -113,7 +113,7 @@ def named_lines(comparisons: pd.DataFrame, rows: pd.DataFrame, first: str = "bas
     levels = describe(quantity.drop(columns=tests.columns))
     headings = [", ".join(filter(None, parts)) for parts in zip(names, levels, strict=True)]
     lines = comparisons.assign(test_name=names, heading=headings, side=said)
-    if "experiment" in labels:  # said only where nothing else tells two lines apart
+    if "experiment" in labels:  # named only where nothing else tells two lines apart
         twice = lines.duplicated(["heading", "side"], keep=False)
         lines["side"] += (", " + labels["experiment"].astype(str)).where(twice, "").fillna("")
     platform, system = number(plain, of_system[:1]), number(plain, of_system)
@@ -150,7 +150,7 @@ def _pages(lines: pd.DataFrame, title: str) -> Iterator[tuple[pd.DataFrame, str]
 
 
 def _breaks(headings: pd.Series, pages: int) -> list[Any]:
-    """The lines of each page, in even shares. A heading keeps its lines together unless they are many."""
+    """Split the lines evenly into pages. The lines of one heading stay together unless they are many."""
     starts = np.flatnonzero(headings != headings.shift())
     even = np.arange(1, pages) * len(headings) // pages
     nearest = starts[np.abs(starts - even[:, None]).argmin(axis=1)]
@@ -195,7 +195,7 @@ def _small_print(lines: pd.DataFrame, rows: pd.DataFrame, trim: Trim, note: str)
         rows = rows[rows[name].isin(lines[name])]
     counts = summarize(rows, trim=trim)[["n", "trimmed"]].to_numpy()
     marks = [Mark(Place((), (), None), int(n), int(trimmed)) for n, trimmed in counts]
-    # The settings are in the table of what differs, if they do.
+    # Settings that differ are listed in the table of differences.
     said = Caption(rows.drop(columns="sizes", errors="ignore"), marks, trim=trim).text()
     return [f"{said}{note}".replace(f"{TAINT_SIGN} ", "")]
 

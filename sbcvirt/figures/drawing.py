@@ -34,7 +34,7 @@ from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 KINDS = ("bar", "line", "box", "strip")
 MOST_BARS = 24  # in a panel that shares its row
-CHANGE_SHARE = 0.55  # the height of a panel of change, against that of the one above it
+CHANGE_SHARE = 0.55  # the height of a panel of change, as a share of the panel above it
 Size = float | tuple[float, float] | None  # in inches
 
 
@@ -109,14 +109,14 @@ def draw(
         in_panel = [_sharing(marks, facets, False, panel) for panel in grid]
         x_axes = [_x_axis(x, levels, own, kind, room) for own in in_panel]
         title_points = style.points("axes.titlesize")
-        # The footnote names a board that is the only one.
+        # If there is only one board, the footnote names it and the panel titles do not.
         said = caption.distinct(rows, "board") if footnote and not given else []
         parts = [[part for part in named(facets, panel) if [part] != said] for panel in grid]
         titles = ["\n".join(wrap(part, room, title_points) for part in own) for own in parts]
         height = (1.0 if not marks else min(2.5, 0.62 * width) if down == 1 else 1.9) * math.sqrt(scale)
         legend = legend_handles(looks, marks, kind)
         if list(each_once(looks)) == [text(x, level) for level in levels]:
-            legend = legend[len(levels) :]  # the ticks say it
+            legend = legend[len(levels) :]  # the tick labels already name the series
         legend += printed_handles(printed)
         if reference and any(reference[1] * mark.scale <= NEAR * mark.mean for mark in marks):
             legend.append(reference_handle(reference[0]))
@@ -145,7 +145,7 @@ def draw(
             fit_values(top, scaled_with, kind, log_y, line)
             if reference and line is not None:
                 draw_reference(top, reference[0], line)
-            top.set_title(titles[number], y=1)  # or each rendering would look for its place anew
+            top.set_title(titles[number], y=1)  # a fixed y saves placing it in each rendering
             first = number - number % across
             if number == first or len(set(filter(None, quantities[first : first + across]))) > 1:
                 quantity = quantities[number] or next(filter(None, quantities[first:]), label)
@@ -177,7 +177,9 @@ def _check(kind: str, errorbar: str | None, log_y: bool, facets: list[str]) -> N
     if kind not in KINDS:
         raise unknown_name("kind of figure", kind, KINDS)
     if errorbar not in ("ci", "sd", None):
-        raise SbcvirtError(f'errorbar is "ci" for the 95% interval, "sd" or None, not {errorbar!r}.')
+        raise SbcvirtError(
+            f'errorbar must be "ci" for the 95% confidence interval, "sd" or None, not {errorbar!r}.'
+        )
     if log_y and kind == "bar":
         raise SbcvirtError('Bars begin at zero, so log_y needs another kind, such as kind="line".')
     if len(facets) > 2:
@@ -185,12 +187,12 @@ def _check(kind: str, errorbar: str | None, log_y: bool, facets: list[str]) -> N
 
 
 def _size(size: Any) -> tuple[float, float]:
-    """The width and the height, or 0 for each that is left to us."""
+    """The width and the height. Each is 0 if sbcvirt should choose it."""
     sides = [] if size is None else list(size) if isinstance(size, tuple | list) else [size]
     if len(sides) > 2 or not all(isinstance(side, int | float) and 1.5 <= side <= 50 for side in sides):
         raise SbcvirtError(
             f"size is a width, or a width and a height, from 1.5 to 50 inches, not {size!r}. "
-            "One column of a paper is 3.4."
+            "One column of a paper is 3.4 inches wide."
         )
     width, height, *_ = *sides, 0, 0
     return width, height
@@ -200,14 +202,14 @@ def _given_axes(ax: Any, count: int) -> list[Axes]:
     axes = list(np.ravel(np.array(ax, dtype=object)))
     if len(axes) != count or not all(isinstance(each, Axes) for each in axes):
         raise SbcvirtError(
-            f"This figure has {count} panel(s), so `ax` takes as many of matplotlib's Axes. "
-            "Panels of change come last."
+            f"This figure has {count} panel(s), so `ax` must have {count} matplotlib Axes. "
+            "The Axes for the panels of `change` come last."
         )
     return axes
 
 
 def _x_axis(x: str, levels: list[Any], marks: list[Mark], kind: str, room: float) -> XAxis:
-    """Lines share their levels. Any other panel has only its own, since a bare tick would read as zero."""
+    """Line panels share all levels. Other panels have only their own, since an empty tick looks like zero."""
     own = [level for level in levels if kind == "line" or any(mark.place.x == level for mark in marks)]
     return XAxis(own, [text(x, level) for level in own], kind, room)
 

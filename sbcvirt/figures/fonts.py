@@ -23,11 +23,11 @@ _FACES = (
 
 @cache
 def families() -> list[str]:
-    """A small part of the typeface, with the whole behind it for other letters.
+    """A small subset of the typeface, followed by the whole typeface as a fallback for other letters.
 
-    Each PDF embeds the letters that it uses. Picking them from all 6,000 was a third of a report's time.
+    Each PDF embeds the letters that it uses. Picking them from all 6,000 takes a third of a report's time.
     """
-    with suppress(OSError):  # with nowhere to write, it is only slower
+    with suppress(OSError):  # without a writable cache folder, drawing is only slower
         folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
         fontManager.ttflist += [
             FontEntry(

@@ -1,4 +1,4 @@
-"""The forest plot: overheads one to a row, each with its interval, under headings."""
+"""The forest plot: one overhead with its interval on each row, grouped under headings."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from sbcvirt.figures.page import MARGIN, Page, new_page, text_width
 from sbcvirt.figures.style import FAINT, INK, SMALL_POINTS, TEXT_POINTS
 
 _AXIS, _GAP = 0.5, 0.12  # inches: below the rows, and between columns
-_ROW_SPACING = 1.7  # times the size of the type
+_ROW_SPACING = 1.7  # times the font size
 _LINEAR_UP_TO = 100  # percent
 _TICKS = (-50, -10, 0, 10, 100, 1000, 10000)
 
@@ -30,9 +30,9 @@ class Row:
     high: float
     verdict: str  # on the right
     ticks: Sequence[float] = ()  # the single results in an average
-    faint: bool = False  # the verdict
-    hollow: bool = False  # the marker
-    place: int = 0  # of its line, where panels stand side by side
+    faint: bool = False  # draw the verdict in grey
+    hollow: bool = False  # draw the marker unfilled
+    place: int = 0  # the number of its line, if there are several panels side by side
 
 
 def draw_forest(
@@ -51,7 +51,7 @@ def draw_forest(
 
 
 def draw_bars(rows: Sequence[Row], title: str, footnote: list[str], label: str, compact: bool) -> Page:
-    """The same sheet with a bar on each row. Its length is the row's `overhead`, from -100 to 100."""
+    """The same layout with a bar on each row. Its length is the row's `overhead`, from -100 to 100."""
     page, ax, middles = _sheet(rows, title, footnote, label, compact)
     lengths = [row.overhead for row in rows]
     with style.theme():
@@ -99,7 +99,7 @@ def _height(row: Row) -> float:
 
 
 def _add_axes(page: Page, left: float, right: float) -> Axes:
-    """Placed outright in the room that the page leaves: fitting a hundred labels takes seconds."""
+    """Place the axes by hand, because automatic layout of a hundred labels takes seconds."""
     _, bottom, _, height = cast(Any, page.get_layout_engine()).get()["rect"]
     page.set_layout_engine("none")
     width, axis = page.get_figwidth(), _AXIS / page.get_figheight()
@@ -130,7 +130,7 @@ def fit_axis(
 
 
 def _ends_of(rows: Sequence[Row], margin: float) -> tuple[float, float]:
-    """Every point, and the intervals as far as they would not flatten the rest."""
+    """The axis limits. They include every point, but cut off very wide intervals."""
     points = [x for row in rows for x in (row.overhead, *row.ticks) if not math.isnan(x)]
     points += [-margin, margin, -1, 1]
     reached = points + [x for row in rows for x in (row.low, row.high) if not math.isnan(x)]

@@ -1,4 +1,4 @@
-"""What a figure shows: each mark's place, its statistics, and the gaps."""
+"""What a figure shows. A mark is one bar, point or box, with its place, statistics and gaps."""
 
 import math
 import re
@@ -20,8 +20,8 @@ from sbcvirt.support.errors import SbcvirtError, unknown_name
 from sbcvirt.units import conversion
 
 Key = tuple[Any, ...]
-MOST_RUNS_AS_DOTS = 3  # so few give an interval that is mostly noise
-Units = str | Mapping[str, str] | None  # one for all values, or one for each unit of theirs
+MOST_RUNS_AS_DOTS = 3  # with so few runs, an interval is mostly noise
+Units = str | Mapping[str, str] | None  # one target unit for all values, or one for each of their units
 
 
 class Place(NamedTuple):
@@ -60,7 +60,7 @@ def find_marks(
     errorbar: str | None,
     runs: bool,
 ) -> list[Mark]:
-    """One mark for each place that has values or gaps. All get their `runs`, or only those that have few."""
+    """One mark for each place with values or gaps. Without `runs`, only small groups keep their runs."""
     if len(rows) and "value" not in rows:
         raise unknown_name("column", "value", rows.columns)
     names = list(dict.fromkeys([*panels, *series, x]))
@@ -104,13 +104,13 @@ def find_marks(
 
 
 def records_of(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """With None for each empty cell, as a mark's place has it."""
+    """The rows as dicts, with None for each empty cell, as in a mark's place."""
     cells = table.astype(object)
     return list(cells.where(cells.notna() & (cells != ""), None).to_dict("records"))
 
 
 def without_absent(marks: list[Mark]) -> tuple[list[Mark], list[Mark]]:
-    """Those to draw, and the gaps of each series, level of x or level of panels that has no value at all."""
+    """Split the marks into those to draw, and the gaps of any series, x level or panel with no values."""
 
     def parts(mark: Mark) -> set[tuple[Any, Any]]:
         return {("series", mark.place.series), ("x", mark.place.x), *enumerate(mark.place.panel)}
@@ -135,8 +135,8 @@ def _fill(marks: list[Mark], summary: pd.DataFrame, unit: Units, errorbar: str |
         varying = [c for c in results if c not in COLUMNS and results[c].nunique(dropna=False) > 1]
         levels = ", ".join(map(str, results[varying[0]].unique()[:6]))
         raise SbcvirtError(
-            f"One mark would pool results that differ in {' and '.join(map(repr, varying))} ({levels}). "
-            "Keep the rows of one value, or give that column as x, panels or series."
+            f"One bar or point would mix results that differ in {' and '.join(map(repr, varying))} "
+            f"({levels}). Select the rows of one value, or give that column as x, panels or series."
         )
     reach = {"ci": summary["ci_high"] - summary["mean"], "sd": summary["sd"], None: math.nan}[errorbar]
     results = summary[["_mark", "n", "trimmed", "mean"]].assign(
@@ -153,9 +153,9 @@ def shown_unit(own: str, unit: Units) -> str:
 
 
 def _gaps(records: list[dict[str, Any]], names: list[str], options: list[str]) -> list[dict[str, Any]]:
-    """The gap rows. One that lacks a factor, other than the guests' `options`, is repeated for each value."""
+    """The gap rows. A gap with no value for a factor is repeated for each value, except for guest options."""
     levels: dict[Key, dict[Any, None]] = defaultdict(dict)
-    meant = set()  # where results lack a factor too, lacking it is a value of its own
+    meant = set()  # where results have no value for a factor either, "no value" is one of its levels
 
     def scope(record: dict[str, Any], name: str) -> Key:
         return (name, record["platform"] if name == "network" else None)

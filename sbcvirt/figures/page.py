@@ -1,4 +1,4 @@
-"""The sheet that a figure is drawn on: its title, legend and footnote, and how it is shown and saved."""
+"""The page that a figure is drawn on: its title, legend and footnote, and how it is shown and saved."""
 
 import io
 import math
@@ -42,7 +42,7 @@ class Page(Figure):
         self._theme: Any = {name: value for name, value in matplotlib.rcParams.items() if name != "backend"}
 
     def fix_layout(self) -> None:
-        """From now on it is laid out only after a change, or each save would nudge the panels."""
+        """From here on, lay the page out only after a change. Otherwise each save would move the panels."""
         self._engine = self.get_layout_engine()
         self.set_layout_engine("none")
         self.stale = True
@@ -74,7 +74,7 @@ def preview(figure: Figure) -> bytes:
 
 
 def smaller(png: bytes) -> bytes:
-    """For the screen. A palette makes it a third of the size, and notebooks are kept with their outputs."""
+    """Shrink a PNG for the screen. With 256 colours it is a third of the size, so notebooks stay small."""
     image, small = Image.open(io.BytesIO(png)), io.BytesIO()
     scale = min(_PREVIEW_DPI / round(image.info["dpi"][0]), 1)
     on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert(
@@ -88,7 +88,7 @@ def smaller(png: bytes) -> bytes:
 
 
 def rendered(figure: Figure) -> dict[str, bytes]:
-    """Each file's content, by its ending. The same figure always gives the same bytes."""
+    """Each file's content, by its extension. The same figure always gives the same bytes."""
     return {"png": saved(figure, "png"), "pdf": saved(figure, "pdf", metadata={"CreationDate": None})}
 
 
@@ -105,7 +105,7 @@ def saved(figure: Figure, ending: str, **options: Any) -> bytes:
 def new_page(
     width: float, height: float, title: str, legend: list[Artist], footnote: list[str], total: float = 0
 ) -> Page:
-    """A page with `height` left for panels, between its heading and its footnote. Or it is `total` high."""
+    """A page with `height` for the panels between heading and footnote. `total` sets the whole height."""
     room, small = width - 2 * MARGIN, style.small_points()
     large, in_legend = style.points("figure.titlesize"), style.points("legend.fontsize")
     title = wrap(title, 0.85 * room, large)  # bold type is wider
@@ -152,7 +152,7 @@ def add_legend(parent: Figure | Axes, handles: list[Artist], names: list[str], *
 
 
 def _legend_columns(widths: list[float], room: float) -> int:
-    """The most that fit. matplotlib fills each column before the next."""
+    """The largest number of columns that fits. matplotlib fills each column before the next."""
     counts = range(len(widths), 1, -1)
     return next((n for n in counts if sum(map(max, np.array_split(widths, n))) <= room), 1)
 
@@ -163,7 +163,7 @@ def stamp(page: Page, words: str) -> None:
 
 
 def text_width(text: str, points: float = 0) -> float:
-    """In the theme's typeface, and by default in its size."""
+    """The width in inches, in the theme's font and by default in its font size."""
     return _width(text, points or style.points(), tuple(matplotlib.rcParams["font.family"]))
 
 

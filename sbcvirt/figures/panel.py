@@ -26,7 +26,7 @@ Spots = dict[Place, float]
 
 
 def lanes_of(marks: list[Mark], series: list[Key], axis: XAxis) -> tuple[Spots, float]:
-    """Where each mark stands, and the width of its lane. Series stand side by side, unless they are lines."""
+    """Each mark's position, and the width for one mark. Series are side by side, unless they are lines."""
     shared = len({(mark.place.x, mark.place.series) for mark in marks}) > len({m.place.x for m in marks})
     series = [key for key in series if any(mark.place.series == key for mark in marks)]
     count = len(series) if shared and axis.kind != "line" else 1
@@ -151,7 +151,7 @@ def _intervals(ax: Axes, marks: list[Mark], look: Look, spots: Spots, kind: str)
 
 
 def _taints(ax: Axes, marks: list[Mark], look: Look, spots: Spots, kind: str) -> None:
-    # On a line of many points, one sign at its end stands for all.
+    # On a line of many points, one sign at its end marks them all.
     whole_line = kind == "line" and len(marks) > MOST_LARGE_MARKERS and all(mark.tainted for mark in marks)
     for mark in marks[-1:] if whole_line else marks:
         if mark.tainted:

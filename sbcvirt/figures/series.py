@@ -1,4 +1,4 @@
-"""What a figure calls its series and levels, how each series looks, and the same for a plot of the user's."""
+"""The names and looks of a figure's series and levels. `per_run` and `palette` give them to seaborn."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -26,10 +26,14 @@ Palette = str | Sequence[Any] | Mapping[str, Any] | None
 
 
 def per_run(rows: pd.DataFrame, unit: Units = None, trim: trimming.Trim = "none") -> pd.DataFrame:
-    """One value for each run, ready for seaborn. Instances are summed or averaged, as was declared.
+    """One value for each run, ready for seaborn. Instances are summed or averaged, as the experiment says.
 
-    `system` is the name that the figures use, such as "LXC, macvlan", and `label` is text for the value's
-    axis. `unit` converts the values, as "ms" or {"B": "MiB"}. `kept` is the verdict of the rule `trim`.
+    The table has these extra columns:
+    system: the name that the figures use, such as "LXC, macvlan".
+    label: text for the value axis.
+    kept: False if the trimming rule `trim` drops the run.
+
+    `unit` converts the values, for example to "ms", or by a dict such as {"B": "MiB"}.
     """
     table = trimming.trim(rows, trim)
     looks, keys = _systems(table)
@@ -101,7 +105,7 @@ def looks_of(rows: pd.DataFrame, by: list[str], keys: list[Key]) -> dict[Key, Lo
         platform, network = options.pop("platform", None), options.pop("network", None)
         look = style.platform_look(str(platform), None if network is None else str(network), networks)
         looks[key] = style.with_options(look, options)
-    # A platform and its network look the same in every figure, so those with other options give way.
+    # A platform and its network look the same in every figure, so only series with options are varied.
     settled: dict[str, Look] = {}
     for key in sorted(keys, key=lambda key: bool(given[key])):
         if (look := looks[key]).name not in settled:
@@ -114,7 +118,7 @@ def each_once(looks: dict[Key, Look]) -> dict[str, Look]:
 
 
 def recoloured(looks: dict[Key, Look], colours: Palette) -> dict[Key, Look]:
-    """As in seaborn: a name or a list goes in order, and a dict by a series' name or its platform."""
+    """Apply a palette as seaborn does: a name or list in order, or a dict by series name or platform."""
     if colours is None:
         return looks
     try:
@@ -135,7 +139,7 @@ def recoloured(looks: dict[Key, Look], colours: Palette) -> dict[Key, Look]:
 
 
 def named(names: list[str], levels: Key) -> list[str]:
-    """Levels as text, each after its column's name unless it speaks for itself."""
+    """Levels as text. Each follows its column's name, unless it is clear without that."""
     return [
         ("" if name in ("board", "platform", "model", "quantity") else f"{heading(name)}: ")
         + text(name, level)

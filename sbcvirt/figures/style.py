@@ -15,7 +15,7 @@ from sbcvirt.figures import fonts
 INK, FAINT, ALERT = "#222222", "#555555", "#b2182b"
 TITLE_POINTS, TEXT_POINTS, SMALL_POINTS = 11, 8.5, 7
 _OF_AXES = ("axes.", "grid.", "xtick.", "ytick.")
-_ALWAYS = {"text.parse_math": False}  # a board's name may hold dollar signs
+_ALWAYS = {"text.parse_math": False}  # a board's name may contain dollar signs
 
 
 class Look(NamedTuple):
@@ -57,26 +57,26 @@ _VARIANTS = (
 
 
 def theme() -> AbstractContextManager[None]:
-    """Our settings, in place of the user's, for charts whose layout is fixed."""
-    return matplotlib.style.context(["default", *_our_settings(), _ALWAYS])
+    """sbcvirt's settings instead of the user's, for charts with a fixed layout."""
+    return matplotlib.style.context(["default", *_default_settings(), _ALWAYS])
 
 
 def users_theme() -> AbstractContextManager[None]:
-    """The user's settings. Ours give the axes' look, typeface and sizes, where the user left those alone."""
+    """The user's settings. sbcvirt's axes style, font and sizes apply only where the user changed none."""
     changed = {
         name for name, value in matplotlib.rcParams.items() if value != matplotlib.rcParamsDefault[name]
     }
-    axes, typeface, sizes, details = _our_settings()
-    ours = {
+    axes, typeface, sizes, details = _default_settings()
+    defaults = {
         **({} if changed & axes.keys() else axes),
         **({} if changed & {"font.family", "font.sans-serif"} else typeface),
         **({} if "font.size" in changed else sizes),
         **details,
     }
-    return matplotlib.style.context([{name: ours[name] for name in ours.keys() - changed}, _ALWAYS])
+    return matplotlib.style.context([{name: defaults[name] for name in defaults.keys() - changed}, _ALWAYS])
 
 
-def _our_settings() -> list[dict[str, Any]]:
+def _default_settings() -> list[dict[str, Any]]:
     axes = {
         **{name: value for name, value in sns.axes_style("ticks").items() if name.startswith(_OF_AXES)},
         **dict.fromkeys(
@@ -104,7 +104,7 @@ def _our_settings() -> list[dict[str, Any]]:
 
 
 def points(setting: str = "font.size") -> float:
-    """The size of type that a setting has in the theme in use."""
+    """The font size of a setting in the current theme."""
     return FontProperties(size=cast(Any, matplotlib.rcParams)[setting]).get_size_in_points()
 
 
@@ -183,7 +183,7 @@ def other_looks(names: list[str]) -> list[Look]:
 
 
 def _users_colours() -> list[str]:
-    """Those of the user's theme, if it has its own."""
+    """The colours of the user's theme, or [] if it has matplotlib's default colours."""
     own, usual = (
         settings["axes.prop_cycle"] for settings in (matplotlib.rcParams, matplotlib.rcParamsDefault)
     )

@@ -11,7 +11,7 @@ from sbcvirt.study.parameters import minutes, names
 from sbcvirt.support import resources
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
-# The first would repeat the answer of `overhead`. The others are for users to change, and install more.
+# start_here would repeat the answer of `overhead`. The others are meant to be edited, and need more packages.
 _NOT_IN_ALL = ("start_here", "application", "tuning", "isolation")
 _STUDY = re.compile(r"Study(\.from_parameters)?\(")
 
@@ -35,12 +35,15 @@ def find(studies: Sequence[str]) -> list[Path]:
 
 
 def is_study(notebook: Path) -> bool:
-    """For a shipped notebook: one that is none only reads results, and is no part of `all`."""
+    """Whether it makes a `Study`. A shipped notebook that does not is left out of `all`."""
     return any(_STUDY.search(code) for code, _ in code_cells(notebook))
 
 
 def figure_names(notebook: Path) -> list[str] | None:
-    """Those that its code spells out, and its experiments', which often name one. None if it is no study."""
+    """The figure and experiment names in its code, since figures are often named after experiments.
+
+    Returns None if the notebook is not a study.
+    """
     code = "\n".join(code for code, _ in code_cells(notebook))
     return re.findall(r"""\.(?:figure|experiment)\(\s*["']([\w.-]+)""", code) if _STUDY.search(code) else None
 
@@ -56,12 +59,13 @@ def check_parameters(notebook: Path, parameters: Mapping[str, Any]) -> None:
 def notebook_parameters(
     studies: Sequence[str], others: Sequence[tuple[str, str]], **flags: Any
 ) -> dict[str, Any]:
-    """What a command's flags, and the `others` that follow `-p`, set in these studies."""
+    """The notebook parameters from a command's flags and from its `-p` pairs, which are `others`."""
     given = {name: ",".join(v) if isinstance(v, tuple) else v for name, v in flags.items() if v}
     for name, value in others:
         if given.setdefault(name, value) != value:
             raise SbcvirtError(
-                f"{name} is given twice, as {given[name]} and as {value}. Give it once. A list is a,b."
+                f"{name} is given twice, as {given[name]} and as {value}. Give it once. "
+                "To give several values, write them as a,b."
             )
     if (count := len(find(studies))) > 1 and (total := minutes(given.get("minutes"))):
         given["minutes"] = f"{total / count:.4f}".rstrip("0").rstrip(".")  # each study gets an equal part
@@ -75,6 +79,6 @@ def _own_boards(notebook: Path) -> str:
         if isinstance(line, ast.Assign) and "boards" in map(ast.unparse, line.targets):
             try:
                 return ",".join(names("boards", ast.literal_eval(line.value)))
-            except ValueError:  # only running it would tell
+            except ValueError:  # the value is computed when the cell runs
                 break
     return ""

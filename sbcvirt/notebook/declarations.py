@@ -20,7 +20,7 @@ _PYTHON_MAGICS = ("time", "timeit", "prun", "capture")  # they only wrap Python 
 
 
 def declarations(notebook: Path, parameters: Mapping[str, Any]) -> Source:
-    """Run its cells up to the first `plan()` or `measure()`, and then those that declare more."""
+    """Run the cells up to the first `plan()` or `measure()`, then only cells that declare experiments."""
     check_parameters(notebook, parameters)
     shell, source = _Shell(), None
     with dry_run.started(), contextlib.redirect_stdout(io.StringIO()):
@@ -34,10 +34,11 @@ def declarations(notebook: Path, parameters: Mapping[str, Any]) -> Source:
             except SbcvirtError:
                 raise
             except Exception as error:
-                if not source:  # or it may only need a result that is not there
+                if not source:  # later cells may fail only because a dry run has no results
                     raise SbcvirtError(
-                        f"{notebook} fails before its plan: {error!r}. Open it in JupyterLab. If it works "
-                        "there, it may need a shell line or a magic, which this command does not run."
+                        f"{notebook} fails before it has declared its experiments: {error!r}. Open it in "
+                        "JupyterLab. If it works there, it may need a shell line or a magic, such as !ls or "
+                        "%cd, which this command does not run."
                     ) from None
             if is_parameters:
                 shell.variables.update(parameters)

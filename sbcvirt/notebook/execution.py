@@ -50,12 +50,12 @@ def execute(
     began: Callable[[Task], None] = lambda _: None,
     ended: Callable[[Task, SbcvirtError | None], None] = lambda *_: None,
 ) -> dict[Task, SbcvirtError]:
-    """Run each in a kernel of its own, once it `may_join` those that run. Returns the failures."""
+    """Run each task in its own kernel, as soon as it `may_join` the running ones. Returns the failures."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
     waiting, errors = list(tasks), {}
     running: list[_Job] = []
     alone = not any(may_join(task, tasks[:1]) for task in tasks[1:])
-    # Raised at any line, an interrupt could break a lock, or lose a kernel that is starting.
+    # A KeyboardInterrupt at an arbitrary line could break a lock, or leave a starting kernel behind.
     with noting_interrupts() as interrupts:
         try:
             while (waiting or running) and not interrupts:
@@ -87,7 +87,7 @@ def execute(
 
 
 class _Job:
-    """A notebook that is running. One that is `alone` has the terminal, and is saved after each cell."""
+    """A running notebook. If it runs `alone`, it has the whole terminal and is saved after each cell."""
 
     def __init__(self, task: Task, alone: bool) -> None:
         self.task, self._draft, self._final = task, task.draft, task.final
@@ -146,7 +146,7 @@ def _reached_its_end(notebook: Path) -> bool:
 
 
 class _Kernel(KernelManager):
-    """nbclient never closes its `connection` to a kernel of ours, so a long sweep would run out of files."""
+    """nbclient never closes its `connection` to a kernel that it is given. A long sweep would leak files."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -160,7 +160,7 @@ class _Kernel(KernelManager):
 
 
 def _start_kernel(terminal: str) -> _Kernel:
-    # With no folders to search, `python3` is this very Python, which is sure to have sbcvirt.
+    # With no folders to search, `python3` is the running Python, which certainly has sbcvirt.
     kernel = _Kernel(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     kernel.client_class = "jupyter_client.asynchronous.AsyncKernelClient"
     kernel.log.setLevel(logging.ERROR)
@@ -194,7 +194,7 @@ def _explained(failure: BaseException, output: Path) -> BaseException:
         return failure
     if failure.ename == "KeyboardInterrupt":
         return KeyboardInterrupt()
-    # Our own errors render as one message, with no stack.
+    # sbcvirt's errors are shown as one message, with no traceback.
     if len(failure.traceback) == 1 and failure.traceback[0].startswith(f"{failure.ename}: "):
         return SbcvirtError(failure.evalue)
     return SbcvirtError(

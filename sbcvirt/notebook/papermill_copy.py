@@ -1,4 +1,4 @@
-"""The executed copy of a notebook, which papermill writes, in the output folder's list."""
+"""Register papermill's executed copy of a notebook in the output folder's list of sbcvirt's files."""
 
 import json
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from sbcvirt.output.folder import OutputFolder
 
 
 def reserve(notebook: Path, parameters: Mapping[str, Any], out: Path) -> None:
-    """List its cells before it runs, so that the copy is known as ours even after a kill."""
+    """Register the copy before it runs, so that it is known as sbcvirt's file even if the run is killed."""
     copy = load_notebook_node(str(notebook))
     if parameters:
         copy = parameterize_notebook(copy, dict(parameters), kernel_name="python3")

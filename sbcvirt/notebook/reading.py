@@ -1,4 +1,4 @@
-"""Read a notebook's code, or say why not."""
+"""Read a notebook's code, or raise an error that says why it cannot be read."""
 
 import ast
 from pathlib import Path
@@ -13,7 +13,7 @@ _UNREADABLE = (OSError, ValueError, AttributeError, TypeError, AssertionError, n
 
 
 def code_cells(notebook: Path) -> list[tuple[str, bool]]:
-    """Each one's code, and whether it is the parameters cell."""
+    """Each code cell's source, and whether it is the parameters cell."""
     try:
         cells = read_nested(notebook, lambda: nbformat.read(notebook, as_version=4)).cells
         return [
@@ -25,15 +25,15 @@ def code_cells(notebook: Path) -> list[tuple[str, bool]]:
 
 
 def syntax_tree(code: str) -> ast.Module:
-    """Of a cell as a kernel reads it: shell lines and magics become calls on `get_ipython()`."""
+    """Parse a cell as a kernel does: shell lines and magics become calls on `get_ipython()`."""
     return ast.parse(TransformerManager().transform_cell(code))
 
 
 def parameter_statements(notebook: Path) -> list[ast.stmt]:
-    """Those of its parameters cell."""
+    """The statements of the notebook's parameters cell."""
     try:
         trees = [syntax_tree(code) for code, is_parameters in code_cells(notebook) if is_parameters]
-    except (SyntaxError, RecursionError, MemoryError) as error:  # the last is the parser's own stack
+    except (SyntaxError, RecursionError, MemoryError) as error:  # MemoryError: the parser's stack is full
         if isinstance(error, SyntaxError) and "too many nested" not in str(error):
             raise SbcvirtError(f"Fix the parameters cell of {notebook}: {error}.") from None
         raise TooDeep(f"The parameters cell of {notebook}") from None

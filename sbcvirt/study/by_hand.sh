@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154,SC2034
-# One command of the user's, inside a job. Needs trial.sh.
+# Runs one of the user's commands inside a job. Needs trial.sh.
 
-# run_by_hand GUEST SCRIPT: as a run's process, but with no gate, and the working folders stay as they are.
+# run_by_hand GUEST SCRIPT: start it like a benchmark's process, but at once, and keep the working folders.
 run_by_hand() {
     mkfifo .ready .run || exit
     outputs=

@@ -6,14 +6,14 @@ refuse() {
     exit 1
 }
 
-# put_file PATH NAME BYTES EXECUTABLE: a lost link looks like the end of the file, so that goes to a draft.
+# put_file PATH NAME BYTES EXECUTABLE: a lost link looks like the end of the file, so write a draft first.
 put_file() {
     target=$1 draft=$SBCVIRT_FOLDER/.put.$$
     [ ! -d "$target" ] || target=$target/$2
     [ ! -e "$target" ] || [ -f "$target" ] || refuse "$target is not a plain file. Name another path."
     trap 'rm -f "$draft"' EXIT
     cat >"$draft" || exit
-    [ $(($(wc -c <"$draft"))) = "$3" ] || refuse "Only a part of it arrived. Try again."
+    [ $(($(wc -c <"$draft"))) = "$3" ] || refuse "Only a part of the file arrived. Copy it again."
     mkdir -p "${target%/*}/" && cat "$draft" >"$target" || exit
     ! $4 || chmod +x "$target"
 }

@@ -1,4 +1,4 @@
-"""The claims and overheads that a notebook arrives at, and the findings that they make for the report."""
+"""Collect a notebook's claims and overheads, and turn them into the findings for the report."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,9 +25,9 @@ class _Overheads(NamedTuple):
     """What one call of `Study.overhead` adds to the report."""
 
     resource: str
-    basis: dict[str, str]  # the checksum of each experiment that it was worked out from
+    basis: dict[str, str]  # the checksum of each experiment that it was computed from
     tables: list[pd.DataFrame]
-    trim: object  # the study's rule at the time
+    trim: object  # the study's trimming rule at that time
 
     def is_outdated_by(self, new: "_Overheads") -> bool:
         changed = any(new.basis.get(name, old) != old for name, old in self.basis.items())
@@ -59,7 +59,7 @@ class Conclusions:
         self, resource: str, rows: pd.DataFrame, baseline: str, trim: Trim, of_study: object
     ) -> None:
         new = self._overheads_of(resource, rows, baseline, trim)._replace(trim=of_study)
-        # A cell that is run again after more runs takes the place of its earlier self.
+        # A cell that is run again after more runs replaces what it added before.
         self._overheads = [*(old for old in self._overheads if not old.is_outdated_by(new)), new]
 
     def drop_overheads(self, experiment: str) -> None:
@@ -89,7 +89,9 @@ class Conclusions:
             tables += self.imported.tests()
             said += self.imported.paragraphs()
             imported = self.imported.boards()
-            costs = values.iloc[: len(values) - len(measured[-1])]  # imported ones have their own words
+            costs = values.iloc[
+                : len(values) - len(measured[-1])
+            ]  # imported results are described separately
         compared = pd.concat([pd.DataFrame(), *tables], ignore_index=True).drop_duplicates()
         if len(compared):
             pace = compared["board"].map(method.round_seconds(campaign, self._source.study))

@@ -28,11 +28,11 @@ from sbcvirt.support.interrupts import stopping_cleanly
 from sbcvirt.support.keywords import checks_keywords
 
 MOST_FILE_MIB = 64
-MOST_OUTPUT_MIB = 4  # on each of stdout and stderr, which wait in the board's memory
-_PATIENCE = 60  # seconds for a lost link, since someone is waiting
+MOST_OUTPUT_MIB = 4  # for each of stdout and stderr, which are kept in the board's memory
+_PATIENCE = 60  # seconds to try reconnecting; short, because the user is waiting
 _COPY_SECONDS = 1800
 _TOO_LARGE = f"It is over the limit of {MOST_FILE_MIB} MiB. Compress it, split it, or use scp."
-# Hidden, or a VM's tidying after each command would empty it. An image keeps its own working folder.
+# The folder is hidden so that a VM's clean-up after each command skips it. An image keeps its own WORKDIR.
 _ENTER_FOLDER = (
     'mkdir -p "$SBCVIRT_FOLDER/.by-hand" || exit\n'
     '[ -n "${SBCVIRT_WORKDIR:-}" ] || cd "$SBCVIRT_FOLDER/.by-hand" || exit\n'
@@ -43,9 +43,15 @@ _connections: list["Connection"] = []
 
 @checks_keywords
 def connect(board: str, inventory: str | Path | None = None) -> "Connection":
-    """Log in to a board, and hold it until the end of the `with` block, or until `close()`.
+    """Log in to a board, and lock it until the `with` block ends or you call `close()`.
 
-    If this program is connected to the board already, you get that connection, with its files and its guest.
+    While it is locked, no study and no other program can use the board. If this program is already connected
+    to the board, you get that connection, with its files and its guest. A `with` block then leaves it open.
+
+    If the link drops, sbcvirt tries for 60 s to log in again. If the board has rebooted or another sbcvirt
+    has locked it meanwhile, the connection closes with an error. When Python ends, the guest and the working
+    folder are removed and the board's settings are restored. If Python is killed, the board is unlocked, and
+    the next connection, run or `sbcvirt clean` removes what is left.
     """
     if not isinstance(board, str) or not board or "," in board:
         raise SbcvirtError(f'connect takes one board, such as "pi@raspberrypi.local", and not {board!r}.')
@@ -59,7 +65,7 @@ def connect(board: str, inventory: str | Path | None = None) -> "Connection":
 
 @dataclass(frozen=True, repr=False)
 class Output:
-    """What a command printed. It has no `status` if it was stopped, and `stopped` then says why."""
+    """What a command printed. If sbcvirt stopped the command, `status` is None and `stopped` says why."""
 
     stdout: str
     stderr: str
@@ -73,32 +79,37 @@ class Output:
 
 
 class _InDryRun(dry_run.NeedsResults):
-    """A command that only reads a notebook's declarations must do nothing on a board."""
+    """Ends the cell in a dry run, where nothing may happen on a board."""
 
     def __init__(self) -> None:
         vars(self)["source"] = None
 
 
 class _Place:
-    """The board itself or a guest."""
+    """Where commands run: the bare board or a guest."""
 
     name: str
     _connection: "Connection"
     _number = 0  # of the guest
-    _variables = ""  # for our job on the board
-    _opening = _ENTER_FOLDER  # where the command runs
-    _tools = ""  # puts them on PATH there
+    _variables = ""  # shell variables for sbcvirt's job on the board
+    _opening = _ENTER_FOLDER  # changes to the folder in which the command runs
+    _tools = ""  # puts the guest's programs on PATH
 
     @checks_keywords
     def run(self, command: str, *, timeout: float = 600) -> Output:
-        """Run a shell command, for up to `timeout` seconds. What it leaves running ends with it."""
+        """Run a command in a new `sh`, with no input. Returns its `stdout`, `stderr` and `status`.
+
+        A command that fails raises no error. It is stopped after `timeout` seconds or 4 MiB of output, and
+        when you interrupt it. Any processes that it leaves running are ended too. It starts in the working
+        folder or, in your own image, in the image's working folder if that is set.
+        """
         if not isinstance(command, str) or "\0" in command:
             raise SbcvirtError(
-                f"A command is one text for the shell, with no NUL in it, not {command!r:.60}."
+                f"The command must be one string with no NUL character in it, not {command!r:.60}."
             )
         if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
             raise SbcvirtError(f"timeout must be a positive number of seconds, not {timeout!r}.")
-        # The command's `kill 0` reaches this shell too. The two lines are those that `start` waits for.
+        # The command's `kill 0` reaches this shell too. `start` waits for the two empty lines.
         inside = (
             f"trap : TERM\necho; echo\n{self._opening}{self._tools}{shell.call('exec', 'sh', '-c', command)}"
         )
@@ -110,15 +121,17 @@ class _Place:
             if "run.1.exit" not in outcome.files and not outcome.late and not _is_flood(outcome):
                 said = shell.last_words(outcome.text("err")) or "It was killed, perhaps for lack of memory."
                 raise SbcvirtError(f"The command did not run to its end on {self.name}. {said}")
-        stopped = f"[stopped after {timeout:g} s: raise `timeout`]" if outcome.late else ""
+        stopped = f"[stopped after {timeout:g} s: give a larger `timeout`]" if outcome.late else ""
         if _is_flood(outcome):
-            stopped = f"[stopped after {MOST_OUTPUT_MIB} MiB of output: send it to a file, and `get` that]"
+            stopped = (
+                f"[stopped after {MOST_OUTPUT_MIB} MiB of output: write it to a file and `get` that file]"
+            )
         status = None if stopped else outcome.status("run.1.exit")
         return Output(outcome.text("run.1.out"), outcome.text("run.1.err"), status, stopped)
 
     @checks_keywords
     def put(self, file: str | Path, to: str = ".") -> None:
-        """Copy a file of this computer's, of up to 64 MiB, to a path or into a folder there."""
+        """Copy a file of up to 64 MiB from your computer to a path or a folder. It replaces a file there."""
         path, what = Path(file).expanduser(), f"Cannot put {file} on {self.name}."
         try:
             if not stat.S_ISREG(mode := path.stat().st_mode):
@@ -134,7 +147,7 @@ class _Place:
 
     @checks_keywords
     def get(self, file: str, to: str | Path = ".") -> Path:
-        """Copy a file of up to 64 MiB to a path or into a folder on this computer. Returns where it is."""
+        """Copy a file of up to 64 MiB to your computer, and return its path. It replaces a file there."""
         what = f"Cannot get {file} from {self.name}."
         data = self._copy(what, None, "get_file", _path(file), MOST_FILE_MIB * MIB)
         if (path := Path(to).expanduser()).is_dir() or str(to).endswith("/"):
@@ -156,14 +169,14 @@ class _Place:
         return reply.stdout
 
     def _tidy(self, session: Session) -> None:
-        """End what a command left where the board cannot see it."""
+        """End the processes that a command left where the board cannot see them, such as in a VM."""
 
     def _session(self) -> AbstractContextManager[Session]:
         return self._connection._at_work(self)
 
 
 class Connection(_Place):
-    """A board that you hold. Commands start in a folder of its own there, which goes when you close it."""
+    """A board that you have locked. Commands start in a temporary folder, which `close` removes."""
 
     def __init__(self, inventory: Inventory, board: str) -> None:
         self.name, entry = inventory.find(board)
@@ -188,21 +201,22 @@ class Connection(_Place):
         return self
 
     def __exit__(self, *failure: Any) -> None:
-        """A `with` block leaves a connection open that was open before it."""
+        """If the connection was open before the `with` block, it stays open."""
         self._holders -= 1
         if self._holders <= 0:
             self._close(*failure)
 
     def close(self) -> None:
-        """Remove the guest and the working folder, restore the board's settings, and free the board."""
+        """Remove the guest and the working folder, restore the board's settings, and unlock the board."""
         self._close(None, None, None)
 
     def guest(
         self, system: str | System, *, needs: Sequence[str | Tool] = (), **options: Any
     ) -> "GuestConnection":
-        """Start a guest, as a run would: a `System`, or a platform and its options.
+        """Start a guest in the same way as for a run. Give a `System`, or a platform and its options.
 
-        `needs` are the programs that it gets besides a shell. It has a network only if you give `network`.
+        `needs` lists the programs that the guest gets besides a shell. It has a network only if you give the
+        option `network`. One guest runs at a time, and it cannot have `neighbours`.
         """
         if isinstance(system, System):
             options, system = system.options | options, system.platform
@@ -225,7 +239,7 @@ class Connection(_Place):
 
     @contextmanager
     def _at_work(self, place: _Place) -> Iterator[Session]:
-        """An interrupt ends the job in hand, and leaves the connection open. Losing the board closes it."""
+        """An interrupt ends the current job and leaves the connection open. Losing the board closes it."""
         if dry_run.is_on:
             raise _InDryRun
         if self not in _connections:
@@ -244,9 +258,11 @@ class Connection(_Place):
                 raise
             self._close(type(error), error, None)
             cause = (
-                error if isinstance(error, Rebooted | LinkLost) else "Another sbcvirt has taken the board."
+                error if isinstance(error, Rebooted | LinkLost) else "Another sbcvirt has locked the board."
             )
-            raise SbcvirtError(f"The connection to {self.name} is closed. {cause} Connect again.") from None
+            raise SbcvirtError(
+                f"The connection to {self.name} is closed. {cause} Call `sbcvirt.connect` again."
+            ) from None
 
     def _close(self, *failure: Any) -> None:
         if self in _connections:
@@ -256,7 +272,7 @@ class Connection(_Place):
 
 
 class GuestConnection(_Place):
-    """A running guest. With `network`, others find it at its `address`."""
+    """A running guest. If it was started with the option `network`, `address` is its address."""
 
     _number = 1
 
@@ -295,7 +311,9 @@ class GuestConnection(_Place):
 
     def _session(self) -> AbstractContextManager[Session]:
         if not self._is_open:
-            raise SbcvirtError(f"Nothing can run in {self.name}, since it is closed. Start another.")
+            raise SbcvirtError(
+                f"Nothing can run in {self.name}, since it is closed. Start a new one with `board.guest`."
+            )
         self._variables = self._guests.variables
         return super()._session()
 
@@ -309,9 +327,11 @@ class _ChangingSite(Site):
 
 
 def _configuration(system: System, needs: Sequence[str | Tool]) -> Configuration:
-    """That of an experiment which is never run. Only one with a server gets a network."""
+    """The configuration of an experiment that never runs. Only a benchmark with a server gets a network."""
     if "neighbours" in system.options:
-        raise SbcvirtError("Neighbours load the board only during a run. Leave them out, or use a study.")
+        raise SbcvirtError(
+            "Neighbours load the board only while a study measures. Leave out `neighbours`, or use a study."
+        )
     server = ":" if "network" in system.options else None
     benchmark = Benchmark("by_hand", ":", {"none": Metric("count", "()")}, needs=needs, server=server)
     experiment = Experiment(
@@ -323,11 +343,11 @@ def _configuration(system: System, needs: Sequence[str | Tool]) -> Configuration
 
 
 def _path(path: object) -> str:
-    """One that no program takes for a flag."""
+    """The path in a form that no program can mistake for a flag."""
     if not (text := str(path)) or "\0" in text:
-        raise SbcvirtError(f"{text!r} is no path. Name a file.")
-    if text.partition("/")[0] == "~":  # the login's home is not root's, and a guest has neither
-        raise SbcvirtError(f"Write out the home folder in {text}, as /home/NAME.")
+        raise SbcvirtError(f"{text!r} is not a path. Name a file.")
+    if text.partition("/")[0] == "~":  # ~ differs between the user, root and a guest
+        raise SbcvirtError(f"{text} begins with ~. Write out the home folder, such as /home/pi.")
     return text if text.startswith("/") else f"./{text}"
 
 

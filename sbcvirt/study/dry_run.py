@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from sbcvirt.study.sources import Source
 
-is_on = False  # not a ContextVar, since it must hold in a notebook's threads too
+is_on = False  # not a ContextVar, because it must also apply in a notebook's threads
 
 
 class NeedsResults(BaseException):
-    """Ends the cell. With a made-up result, the user's code would go on, and could overwrite their files."""
+    """Ends the cell. If the user's code continued with a made-up result, it could overwrite their files."""
 
     def __init__(self, source: Source) -> None:
         self.source = source

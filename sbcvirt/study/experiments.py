@@ -13,10 +13,10 @@ from sbcvirt.study.parameters import one_of
 class Experiments:
     chosen: list[str]  # empty for all
     declared: dict[str, Experiment] = field(default_factory=dict)
-    announced: Sequence[str] = ()  # by a notebook that declares them as it goes
+    announced: Sequence[str] = ()  # the names given to `Study.check_experiments`
 
     def selected(self) -> list[Experiment]:
-        """For when all are declared: a chosen name that is not among them is an error."""
+        """Call it when all experiments are declared. It fails if a chosen name is not among them."""
         for name in self.chosen:
             one_of("experiment", name, self.declared)
         return self.selected_so_far()
@@ -25,7 +25,7 @@ class Experiments:
         return [experiment for experiment in self.declared.values() if self.is_selected(experiment)]
 
     def undeclared(self) -> int:
-        """How many of the selected ones are still to come."""
+        """How many of the selected experiments are not declared yet."""
         return len({*(self.chosen or self.announced)} - self.declared.keys())
 
     def is_selected(self, experiment: Experiment) -> bool:
@@ -33,7 +33,7 @@ class Experiments:
         return not self.chosen or experiment.name in self.chosen or original.name in self.chosen
 
     def warn_if_mistyped(self, left_out: Experiment) -> None:
-        """No error yet, since a later cell may declare that name."""
+        """Only a warning, because a later cell may declare an experiment of that name."""
         undeclared = [name for name in self.chosen if name not in self.declared]
         for name in get_close_matches(left_out.name, undeclared, 1):
             print(

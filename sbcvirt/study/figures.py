@@ -19,7 +19,7 @@ from sbcvirt.study.results import experiments_in
 from sbcvirt.support import jupyter
 from sbcvirt.support.errors import SbcvirtError
 
-_APPENDIX = "_emulated"  # ends the name of a figure that holds the emulated part of another
+_APPENDIX = "_emulated"  # added to the name of the figure that shows another figure's emulated rows
 
 
 @dataclass
@@ -30,21 +30,21 @@ class Kept:
     appendix: bool = False
     has_values: bool = True
     png: bytes = b""  # as it was last saved
-    layouts: int = 0  # the figure's count at that time
+    layouts: int = 0  # `Page.layouts` at that time
 
 
 class Figures:
     def __init__(self, study: str, folder: StudyFolder | None) -> None:
         self._study, self._folder = study, folder
         self._kept: dict[str, Kept] = {}
-        self.captions: dict[str, str] = {}  # also of those that are not saved
-        # For each figure of the user's, the captions of what was drawn on it, with the rows for its footnote.
+        self.captions: dict[str, str] = {}  # also for figures that are not saved
+        # For each figure that the user made: the caption and the footnote's rows of each plot on it.
         self._drawn_on: dict[Figure, dict[str, tuple[str, pd.DataFrame | None]]] = defaultdict(dict)
         if folder and (shell := jupyter.shell()):
             shell.events.register("post_run_cell", self._after_cell)
 
     def name(self, number: int | str, suffix: str = "") -> str:
-        """That of its files, without the ending."""
+        """The name of a figure's files, without the extension."""
         name = file_name("figure", number) if isinstance(number, str) else f"fig{number:02d}"
         return "_".join(filter(None, (self._study, name, re.sub(r"[^A-Za-z0-9-]+", "-", suffix))))
 
@@ -54,7 +54,7 @@ class Figures:
         main, emulated = _apart_from_emulated(data)
         try:
             drawn = drawing.draw(main, **options)
-        except SbcvirtError as error:  # imported results may vary what a paper's figure has no place for
+        except SbcvirtError as error:  # imported results may have factors that the figure cannot show
             if "imported" in distinct(main, "origin"):
                 raise SbcvirtError(f"{error} {ALL_IMPORTED}") from None
             raise
@@ -67,7 +67,7 @@ class Figures:
         )
         for earlier in (name, name + _APPENDIX):
             self._kept.pop(earlier, None)
-        # A further board's figure goes to the appendix too, if that board is emulated.
+        # The figure of an additional board also goes to the appendix if that board is emulated.
         further = bool(suffix) and distinct(main, "origin") == ["emulated"]
         heading = " ".join(filter(None, ("" if isinstance(number, str) else f"Fig. {number}.", title)))
         for own, (figure, caption, has_values) in parts.items():
@@ -79,7 +79,7 @@ class Figures:
         return drawn.figure
 
     def add(self, figure: Figure, name: str, caption: str, rows: pd.DataFrame | None) -> None:
-        """A figure of the user's."""
+        """Save and show a figure that `draw` did not make."""
         figure.set_label(figure.get_label() or figure.get_suptitle() or name)
         own, drawn = self.name(name), self._drawn_on.get(figure, {}).values()
         said = [words for words, _ in drawn]
@@ -106,7 +106,7 @@ class Figures:
         self._save(name, kept)
 
     def named(self, numbers: Any) -> list[str]:
-        """The names of these figures, each with those that have a suffix."""
+        """The names of these figures, including their versions with a suffix."""
         stems = [
             self.name(number)
             for number in (numbers if isinstance(numbers, list | tuple | range) else [numbers])
@@ -117,7 +117,7 @@ class Figures:
         return [name for name in self._main() if self._kept[name].experiments & experiments]
 
     def save_changes(self) -> None:
-        """matplotlib does not note every change, so this looks at each picture. Earlier runs' figures go."""
+        """Save changed figures and remove old ones. It compares pictures, as `stale` misses some changes."""
         if self._folder:
             for name, kept in self._kept.items():
                 if page.saved(kept.figure, "png") != kept.png:
@@ -125,7 +125,7 @@ class Figures:
             self._folder.remove_figures(but=self._kept)
 
     def table(self) -> pd.DataFrame:
-        """For the report."""
+        """One row for each saved figure, for the report."""
         lines = [
             {
                 "name": name,
@@ -161,7 +161,7 @@ class Figures:
 
 
 def _apart_from_emulated(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """The rows for a figure, and those for its appendix. Emulated rows stay if they are all there is."""
+    """Split the rows between a figure and its appendix. If all are emulated, they stay in the figure."""
     if not {"origin", "value"} <= set(rows):
         return rows, None
     emulated, has_value = rows["origin"].isin(["emulated"]), rows["value"].notna()

@@ -26,12 +26,12 @@ from sbcvirt.report import side_words
 from sbcvirt.report.answer import foremost
 from sbcvirt.report.overheads import single_tests, with_counts
 
-_MOST_PAGES = 6  # of each figure, since a page takes more than a second
+_MOST_PAGES = 6  # for each figure, because drawing a page takes more than a second
 _WHOSE = ["board", "origin"]
 
 
 class Imported:
-    """`apart` marks its rows among `every` one of the data. `command` runs the study again."""
+    """`every` has all rows of the data, and `apart` marks the imported ones. `command` reruns the study."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class Imported:
         self._column, self._level = split_baseline(self._baseline)
         self._column = column_named(every, self._column)
         self._trim, self._command = trim, command
-        # A verdict allows for the number of comparisons, so it takes all the data to give that of `compare`.
+        # Verdicts depend on the number of comparisons. Use all rows, so that they match `sbcvirt compare`.
         table = compare(every, self._baseline, MARGIN, trim, missing_ok=not baseline, changed=self._changed)
         table = table.drop(columns=every.columns.difference(used), errors="ignore")
         self.comparisons = _among(table, self.rows.filter(["study", "experiment", *_WHOSE]))
@@ -62,7 +62,7 @@ class Imported:
         return self.rows.dropna(subset="value")[_WHOSE].drop_duplicates().astype(str)
 
     def figures(self) -> dict[str, Page]:
-        """By the names of their files."""
+        """The figures, by file name."""
         if self._summary.empty:
             return {}
         lines, note = _fitting(self._named(self._compared.dropna(subset="baseline_mean"), self._groups))
@@ -101,7 +101,7 @@ class Imported:
         if names := remarks.perhaps_changed(own, unmatched, self._column):
             given = [] if self._baseline == "native" else ["-p", "baseline", self._baseline]
             words = shlex.join([*given, "-p", "changed", ",".join([*self._changed, names])])
-            lead = f"If the difference in {names} is the change under test, this gives verdicts:"
+            lead = f"If the difference in {names} is what you are testing, run this to get verdicts:"
             return [lead, f"{self._command} {words}"]
         if compared or self.comparisons["baseline_mean"].notna().any():
             return []
@@ -140,7 +140,7 @@ class Imported:
         return sides(self.rows, self._baseline)[0].labels
 
     def _named(self, comparisons: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:
-        """A name must also tell a system from its baseline among `groups`, so that is named with them."""
+        """Name each line. The baselines in `groups` are included, so that their names stay distinct."""
         if comparisons.empty:
             return comparisons
         bases = groups[find_baseline(groups, self._column, self._level, missing_ok=True)]
@@ -159,7 +159,7 @@ class Imported:
 
     @cached_property
     def _needless(self) -> pd.DataFrame:
-        """For each benchmark, the factors that tell no further results apart, and would make names long."""
+        """For each benchmark, the factors that are not needed to tell its results apart. Names omit them."""
         systems = ("network", *guest_options(self.rows))
         names = [name for name in (*factors(self.rows.columns), *CONDITIONS, "sizes") if name not in systems]
         found = {}
@@ -178,12 +178,12 @@ def _among(table: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_origin(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """A table names the origin only where its rows have several."""
+    """Add the column `origin`, which a table has only if its rows have several origins."""
     return table if "origin" in table else table.assign(origin=rows["origin"].iloc[0])
 
 
 def _fitting(lines: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """Those that the pages have room for, and a note on the others."""
+    """The lines that fit on the pages, and a note about the others."""
     if lines.empty:
         return lines, ""
     count = lines["heading"].nunique()

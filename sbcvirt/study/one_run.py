@@ -19,11 +19,11 @@ from sbcvirt.support.keywords import checks_keywords
 from sbcvirt.support.progress_display import printable
 from sbcvirt.support.text import tell, unix_lines
 
-_MOST_SHOWN = 20_000  # characters of one stream
+_MOST_SHOWN = 20_000  # characters of stdout or stderr
 
 
 def readable(text: str) -> str:
-    """A program's output, for a screen. Of a long one, the beginning and the end."""
+    """Make a program's output safe to print. If it is long, keep only the beginning and the end."""
     if (extra := len(text) - _MOST_SHOWN) > 0:
         half = _MOST_SHOWN // 2
         text = f"{text[:half]}\n[{extra:,} more characters are not shown]\n{text[-half:]}"
@@ -51,17 +51,23 @@ class StoredRun:
             parts.append(f"\n== {_process(output)}{status}")
             shown = {name: output.get(name) for name in ("command", "stdout", "stderr")}
             shown["files"] = "\n".join(output.get("files", ()))
-            shown["files that were too large to bring back"] = "\n".join(output.get("too_large", ()))
+            shown["files that were too large to store"] = "\n".join(output.get("too_large", ()))
             parts += [f"-- {name}\n{readable(text)}" for name, text in shown.items() if text]
         if not self.outputs:
             parts.append("The campaign has no output of this run.")
         return "\n".join(parts)
 
     def save_files(self, folder: str | Path) -> list[Path]:
-        """Write the files that the run brought back. If several processes did, each gets a folder."""
+        """Write the files that the run stored. If several processes stored files, each gets a subfolder.
+
+        It never replaces a file that has other contents.
+        """
         having = [output for output in self.outputs if output.get("files")]
         if not having:
-            raise SbcvirtError("This run brought back no files. Name them in its benchmark's `files`.")
+            raise SbcvirtError(
+                "This run stored no files. To store some, list them in the benchmark's `files` "
+                "and measure again."
+            )
         files: dict[Path, bytes] = {}
         for output in having:
             own = Path(folder).expanduser() / (_inside(_process(output)) if len(having) > 1 else "")
@@ -77,7 +83,10 @@ class StoredRun:
 
 @checks_keywords
 def load_run(source: str | Path | Study, run_id: str) -> StoredRun:
-    """One run's commands and raw output. `source` is a campaign folder or a study, and rows have `run_id`."""
+    """One run's commands and raw output.
+
+    `source` is an output folder or a study. Take `run_id` from the column of that name in the rows.
+    """
     campaign = Campaign(_folder(source))
     run = _find(campaign, run_id)
     system = " ".join([run.platform, *(f"{name}={level}" for name, level in run.factors.items())])
@@ -104,7 +113,14 @@ def load_run(source: str | Path | Study, run_id: str) -> StoredRun:
 
 @checks_keywords
 def set_aside(source: str | Path | Study, run_id: str, reason: str) -> None:
-    """Keep a run out of all results, which then list it with your reason. Resuming measures another."""
+    """Leave a run out of all results. Nothing is deleted: the run becomes a gap that shows your reason.
+
+    The gap's code is `set_aside`. When you resume, another run is measured in its place. New runs must still
+    have the same settings and conditions as this one, so that you can bring it back.
+
+    The run stays set aside if you edit the benchmark, or export or merge the campaign. In a merge, the note
+    that was added last applies. Your reason is exported only with --raw.
+    """
     if not isinstance(reason, str) or not (reason := " ".join(readable(reason).split())):
         raise SbcvirtError('Say why the run is set aside, such as "The fan was off."')
     _note(source, run_id, reason)
@@ -112,7 +128,7 @@ def set_aside(source: str | Path | Study, run_id: str, reason: str) -> None:
 
 @checks_keywords
 def bring_back(source: str | Path | Study, run_id: str) -> None:
-    """Undo `set_aside`. If another run was measured in its place, both count."""
+    """Undo `set_aside`. If another run has replaced it, both count, and it gets a new repetition number."""
     _note(source, run_id, "")
 
 
@@ -120,12 +136,12 @@ def _note(source: str | Path | Study, run_id: str, reason: str) -> None:
     if dry_run.is_on:
         return
     if (folder := _folder(source)).resolve().is_relative_to(resources.SAMPLE.resolve()):
-        raise SbcvirtError(f"The sample is not changed. Copy {folder}, and name the copy as `data`.")
+        raise SbcvirtError(f"The sample cannot be changed. Copy {folder}, and set `data` to the copy.")
     with Campaign.writing(folder) as campaign:
         run = _find(campaign, run_id)
         alike = [other for other in campaign.runs if _configuration(other) == _configuration(run)]
         if reason and not run.aside and not (run.status == "ok" and run in standing(alike)):
-            why = run.reason or "A later run has taken its place."
+            why = run.reason or "A later run has replaced it."
             raise SbcvirtError(f"Run {run_id} has no values that count, so it cannot be set aside. {why}")
         if not reason and not run.aside:
             tell(f"Run {run_id} is not set aside, so nothing was changed.")
@@ -146,11 +162,14 @@ def _note(source: str | Path | Study, run_id: str, reason: str) -> None:
                 protocol=run.protocol,
             )
             campaign.add(note, {})
-    tell(f"Run {run_id} is {'set aside' if reason else 'brought back'}. Load or measure its rows again.")
+    tell(
+        f"Run {run_id} is {'set aside' if reason else 'brought back'}. "
+        "To update your rows, call `load` or `measure` again."
+    )
 
 
 def _free_repetition(run: RunRecord, alike: list[RunRecord]) -> int | None:
-    """Its own, unless a later run has that. Of two with one number, only the later one would count."""
+    """The run's own number, unless a later run has it. Of two runs with one number, only the later counts."""
     firsts = [other for other in alike if not other.revises]
     place = next((place for place, other in enumerate(firsts) if other.run_id == run.first_id), -1)
     if any(other.status == "ok" and other.repetition == run.repetition for other in firsts[place + 1 :]):
@@ -160,22 +179,27 @@ def _free_repetition(run: RunRecord, alike: list[RunRecord]) -> int | None:
 
 
 def _configuration(run: RunRecord) -> tuple[object, ...]:
-    """The records of one are judged together. Each imported run stands alone."""
+    """Runs with the same key are judged together. Each imported run has a key of its own."""
     whence = run.run_id if run.source else (run.columns or {}).get("campaign")
     return run.study, run.experiment, run.board, configuration_key(run.platform, run.factors), whence
 
 
 def _folder(source: str | Path | Study) -> Path:
     if not isinstance(source, str | Path | Study):
-        raise SbcvirtError(f"Give a campaign's folder or a study first, and not {type(source).__name__}.")
+        raise SbcvirtError(
+            f"The first argument must be an output folder or a study, not {type(source).__name__}."
+        )
     folder = source._source.path if isinstance(source, Study) else Path(source).expanduser()
     if not is_campaign(folder):
-        raise SbcvirtError(f"{folder} is no campaign: it has no {MANIFEST}. Name a run's --out.")
+        raise SbcvirtError(
+            f"{folder} is not a campaign: it has no {MANIFEST}. "
+            "Name the output folder (--out) of a measurement."
+        )
     return folder
 
 
 def _find(campaign: Campaign, run_id: str) -> RunRecord:
-    """The run as it stands. Each revision has an id of its own, and any of them will do."""
+    """The run with all its revisions applied. Each revision has its own id, and any of them is accepted."""
     if not isinstance(run_id, str):
         raise SbcvirtError(
             f"Give one run's id, such as rows.run_id.iloc[0], and not {type(run_id).__name__}."
@@ -195,6 +219,6 @@ def _process(output: Json) -> str:
 
 
 def _inside(name: str) -> Path:
-    """A name from a campaign, which may be someone else's, as a path that stays in its folder."""
+    """Turn a file name into a path that stays inside its folder. The campaign may be someone else's."""
     parts = (re.sub(r"[\\:\0]", "_", part) for part in PurePosixPath(name).parts)
     return Path(*(part for part in parts if part.strip("/. ")))

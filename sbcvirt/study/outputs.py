@@ -1,4 +1,4 @@
-"""The figures and tables that a run leaves in its folder, which several studies may share."""
+"""The figures and tables that a study writes to the output folder, which several studies may share."""
 
 import io
 import re
@@ -28,7 +28,7 @@ class StudyFolder:
         self._checked = False
 
     def check_once(self, figures: Collection[str]) -> None:
-        """Only once: later on, a file in the way must not stop the measuring."""
+        """Check only before measuring starts. A conflicting file that appears later must not stop it."""
         if not self._checked:
             refuse_other_logs(self.path)
             check_study(self._out, self._study, figures)
@@ -39,7 +39,7 @@ class StudyFolder:
         self._out.raise_clashes()
 
     def save_figure(self, name: str, files: Mapping[str, bytes]) -> None:
-        """`files` go by their ending."""
+        """`files` maps each extension to the file's content."""
         self._out.write(_owner(self._study), {f"figures/{name}.{ending}": files[ending] for ending in files})
 
     def remove_figures(self, but: Collection[str]) -> None:
@@ -66,24 +66,24 @@ class StudyFolder:
 
 
 def check_study(out: OutputFolder, study: str, figures: Collection[str]) -> None:
-    """Look for the user's files in a study's way. `figures` are the names that it is likely to use."""
+    """Look for user files that the study would overwrite. `figures` are the names that it will likely use."""
     names = "|".join([r"fig\d\d", *map(re.escape, figures)])
     pattern = rf"figures/{re.escape(study)}_({names})\.(png|pdf)"
     out.check(["summary.csv", "claims.csv", f"figures/{study}_fig01.png"], [_owner(study)], pattern)
 
 
 def refuse_other_campaign(out: Path, sources: Collection[Path]) -> None:
-    """The figures and the report in a campaign's folder are taken for that campaign's."""
+    """Readers assume that the figures and the report in a campaign's folder belong to that campaign."""
     if is_campaign(out) and not any(source.exists() and source.samefile(out) for source in sources):
         raise SbcvirtError(
-            f"{out} holds a campaign of its own, and the results of {', '.join(map(str, sources))} would "
-            "pass for that one's. Use another --out (in a notebook, `out`), or leave out --data to read "
-            "that campaign."
+            f"{out} has a campaign of its own, so the results of {', '.join(map(str, sources))} cannot be "
+            "saved there: the two would be confused. Use another --out (in a notebook, `out`), or leave out "
+            "--data to read that campaign."
         )
 
 
 def save_figure(out: OutputFolder, group: str, name: str, suffix: str, figure: Figure) -> list[str]:
-    """Returns the names of its files. `group` is a study, or whatever else redraws all its figures."""
+    """Returns the names of the files. `group` is the owner of the figure, such as a study."""
     name += f"_{re.sub(r'[^A-Za-z0-9-]+', '-', suffix)}" if suffix else ""
     files = {f"figures/{name}.{ending}": content for ending, content in page.rendered(figure).items()}
     out.write(_owner(group), files)
@@ -101,7 +101,7 @@ def _owner(group: str) -> str:
 def _with_study(
     content: bytes, study: str, tables: Sequence[pd.DataFrame], first: Collection[str], last: list[str]
 ) -> bytes:
-    """Rewrite this study's lines, and keep those of others. Which study came first makes no difference."""
+    """Rewrite this study's lines and keep those of other studies. The order of the calls does not matter."""
     parts = [_as_text(table.assign(study=study)) for table in tables]
     if content:
         earlier = pd.read_csv(
@@ -118,7 +118,7 @@ def _with_study(
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:
-    # Joined as numbers, a factor that some experiments lack would turn 4 into 4.0.
+    # If the tables were joined as numbers, 4 would become 4.0 in a factor that only some of them have.
     text = io.StringIO()
     write_csv(table, text)
     text.seek(0)

@@ -1,4 +1,4 @@
-"""A notebook's parameters, as Python, papermill's `-p` or YAML may deliver them."""
+"""Read and check a notebook's parameters, which may come from Python, papermill's `-p` or YAML."""
 
 import ast
 import math
@@ -30,18 +30,20 @@ _OF_EVERY_STUDY = {
 }  # fmt: skip
 _MOST_MINUTES = 10080  # a week
 _INJECTED = "# Parameters\n"  # how papermill's cell begins
-# How near a name must be to a parameter to be taken for a slip, as difflib counts it.
+# How similar to a parameter a name must be, by difflib's ratio, to count as a typing mistake.
 _NEAR_A_MISSING_ONE, _NEAR_ANY = 0.6, 0.8
 
 
 def names(parameter: str, value: Any) -> list[str]:
-    """A list, or `a,b`. Repeats are dropped."""
+    """Read a list, or text such as `a,b`. Duplicates are dropped."""
     if isinstance(value, bool | dict):
         raise SbcvirtError(f"{parameter} must be names, not {value!r}. In YAML, put quotes around them.")
     if value is None or isinstance(value, str | int | float):
         value = str("" if value is None else value).split(",")
     if isinstance(value, list) and any(isinstance(item, list | dict) for item in value):
-        raise SbcvirtError(f"{parameter} takes one level of names, as [a, b], and no lists within the list.")
+        raise SbcvirtError(
+            f"{parameter} takes one level of names, such as [a, b], and no lists inside the list."
+        )
     return list(dict.fromkeys(name for item in value if (name := str(item).strip())))
 
 
@@ -79,7 +81,7 @@ def minutes(value: Any) -> float | None:
 
 
 def of_study(variables: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a notebook's variables that `Study` takes. `from sbcvirt import trim` is no parameter."""
+    """The notebook's variables that `Study` takes. The function `sbcvirt.trim` is not a parameter."""
     found = {name: variables[name] for name in _OF_EVERY_STUDY if name in variables}
     return {name: value for name, value in found.items() if value is not trimming.trim}
 
@@ -105,7 +107,7 @@ def read(parameter: str, value: Any, kind: Any, least: float) -> Any:
 
 
 def check_spelling(parameter: str, variables: Mapping[str, Any]) -> None:
-    """After a slip in the parameters cell, the right name may still have its value from an earlier run."""
+    """Catch a mistyped name. The correct name may still have its value from an earlier run of the cell."""
     given, _ = _parameters_cell(_OF_EVERY_STUDY)
     if given and parameter not in given:
         for name in get_close_matches(parameter, given - _OF_EVERY_STUDY, 1, _NEAR_A_MISSING_ONE):
@@ -123,7 +125,7 @@ def file_name(kind: str, name: str) -> str:
 
 
 def refuse_unknown_injected() -> None:
-    """papermill only warns of a misspelt parameter, and the study would run on the default."""
+    """papermill only warns about a mistyped parameter, and the study would then run with the default."""
     declared: set[str] = set()
     for cell in _cells():
         if not cell.startswith(_INJECTED):
@@ -135,19 +137,23 @@ def refuse_unknown_injected() -> None:
 
 
 def check_parameters(*own: str) -> None:
-    """Refuse a mistyped name in the parameters cell. `own` are the parameters that `Study` does not take."""
+    """Refuse a mistyped name in the parameters cell, and suggest the nearest correct name.
+
+    `own` are the names of your own parameters. Call it before `Study`. `Study.from_parameters` calls it.
+    """
     known = {*_OF_EVERY_STUDY, *own}
     given, _ = _parameters_cell(known)
     for name in sorted(given - known):
         if _is_near(name, known - given, _NEAR_A_MISSING_ONE) or _is_near(name, known, _NEAR_ANY):
             advice = (
-                "If it is one of your own, name it in `check_parameters`, or in `own` of `from_parameters`."
+                "If it is your own parameter, list it in `check_parameters(...)` "
+                "or in `from_parameters(..., own=[...])`."
             )
             raise SbcvirtError(f"{unknown_name('parameter', name, known)} {advice}")
 
 
 def refuse_mistyped() -> None:
-    """For a notebook that does not check itself: the right name would keep its value from an earlier run."""
+    """Catch a mistyped name in a notebook that does not call `check_parameters`."""
     passed = {name for cell in _cells()[-1:] for name in _names(cell, ast.Load)} & _OF_EVERY_STUDY
     given, later = _parameters_cell(passed)
     used = {name for cell in later for name in _names(cell, ast.Load)}
@@ -162,7 +168,10 @@ def assigned(code: str) -> set[str]:
 
 
 def _parameters_cell(known: set[str]) -> tuple[set[str], list[str]]:
-    """Its names, and the cells from it on. A kernel sees no tags, so it is the last to set half of them."""
+    """The names that the parameters cell sets, and all cells from that one on.
+
+    A kernel cannot see tags, so this takes the last cell that sets at least half of the `known` names.
+    """
     cells = _cells()
     for place, cell in reversed(list(enumerate(cells))):
         if not cell.startswith(_INJECTED) and 2 * len(assigned(cell) & known) >= max(len(known), 1):
@@ -171,7 +180,7 @@ def _parameters_cell(known: set[str]) -> tuple[set[str], list[str]]:
 
 
 def _cells() -> list[str]:
-    """All that this kernel has run, up to the cell that is running."""
+    """The code of all cells that this kernel has run, including the current one."""
     shell = jupyter.shell()
     return list(shell.history_manager.input_hist_parsed) if shell else []
 

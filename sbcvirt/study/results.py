@@ -1,4 +1,4 @@
-"""The rows that each experiment last gave, and which of them are out of date."""
+"""The latest rows of each experiment, and which of them are out of date."""
 
 import hashlib
 import sys
@@ -18,25 +18,26 @@ class Results:
         self.rows: dict[str, pd.DataFrame] = {}
         self.imported: list[pd.DataFrame] = []  # the rows of `Study.imported`, if there are any
         self.refused: dict[str, str] = {}  # why each experiment's last `measure` gave no rows
-        self.platforms: dict[str, list[str]] = {}  # those that each experiment was declared with
+        self.platforms: dict[str, list[str]] = {}  # the platforms that each experiment was declared with
 
     def tables(self) -> list[pd.DataFrame]:
         return [*self.rows.values(), *self.imported]
 
     def refuse_outdated(self, table: pd.DataFrame) -> None:
-        """When a cell fails, the notebook's variables still hold what it gave the time before."""
+        """When a cell fails, the notebook's variables keep their values from its previous run."""
         for name in sorted(experiments_in(table) & self.refused.keys()):
             raise SbcvirtError(
-                f"These results of {name} are earlier ones: its last measuring failed. {self.refused[name]}"
+                f"These results of {name} are out of date, because the last `study.measure` failed. "
+                f"{self.refused[name]}"
             )
 
     def stand_ins(self) -> set[str]:
         return {board for found in self.rows.values() for board in stand_ins_in(found)}
 
     def substitutes(self, table: pd.DataFrame) -> dict[str, str]:
-        """Each guest platform that the table's experiments have beyond their own, with the first of those.
+        """Map each undeclared guest platform of the table's experiments to their first declared one.
 
-        A table that names no experiment gets the platforms that none was declared with.
+        If the table names no experiment, this maps the platforms that no experiment was declared with.
         """
         names = experiments_in(table) & self.rows.keys()
         known = {*HOSTS, *(platform for name in names or self.platforms for platform in self._guests(name))}
@@ -59,7 +60,10 @@ class Results:
         count = sum(found["value"].count() for found in self.tables())
         print(f"{count} values, with checksum {checksum(self.tables())}.", flush=True)
         for name in sorted(self.refused.keys() & self.rows.keys()):
-            print(f"The results of {name} are earlier ones: its last measuring failed.", file=sys.stderr)
+            print(
+                f"The results of {name} are out of date, because the last `study.measure` failed.",
+                file=sys.stderr,
+            )
 
 
 def experiments_in(table: pd.DataFrame) -> set[str]:
@@ -67,7 +71,7 @@ def experiments_in(table: pd.DataFrame) -> set[str]:
 
 
 def first_with_results(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """For each board, the first table's rows that hold results. Failing that, the last one's gaps."""
+    """For each board, the rows of the first table that has results. If none has, the last table's gaps."""
     chosen: dict[str, int] = {}
     for place, found in enumerate(tables):
         chosen |= dict.fromkeys(found["board"], place)
@@ -83,7 +87,7 @@ def checksum(tables: Iterable[pd.DataFrame]) -> str:
 
 
 def with_columns(found: pd.DataFrame, experiment: Experiment, *further: str) -> pd.DataFrame:
-    """With every column that a notebook may ask for, and no factor of other experiments."""
+    """Add every column that a notebook may ask for, and drop the factors of other experiments."""
     declared = [name for c in experiment.configurations() for name in c.factors]
     used = [column for column in found if column in RESERVED or found[column].notna().any()]
     columns = list(dict.fromkeys([*used, *declared, *further, *RESERVED]))

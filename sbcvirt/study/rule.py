@@ -1,4 +1,4 @@
-"""The trimming rule that a study uses now, and the one that each of its results was made with."""
+"""Track a study's trimming rule, and which rule each of its results was made with."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,7 @@ class RuleInUse:
         self._made_with: dict[str, object] = {}
 
     def among(self, variables: Mapping[str, Any]) -> Trim:
-        """A notebook's `trim` takes the place of the one that the study was given."""
+        """The notebook's variable `trim` overrides the rule that the study was made with."""
         rule: Trim = parameters.of_study(variables).get("trim", self._given)
         parse_rule(rule)
         return rule
@@ -30,5 +30,5 @@ class RuleInUse:
         if earlier := [result for result, then in self._made_with.items() if then != now]:
             raise SbcvirtError(
                 f"trim is now {name_of(rule)}, but {len(earlier)} results were made with another rule, "
-                f"such as {earlier[0]}. Run all cells again. No measurement is repeated."
+                f"such as {earlier[0]}. Run all cells again. That repeats no measurement."
             )

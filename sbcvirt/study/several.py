@@ -21,7 +21,7 @@ def load_several(
     paths, parts = source_paths(sources), []
     for name, whole in _read(paths, factors):
         rows = select(whole, gaps, tainted, subject=name).rename(columns={"source": "source_"})
-        # A factor that other sources lack would turn 4 into 4.0.
+        # Otherwise 4 would become 4.0 in a factor that only some sources have.
         rows = rows.astype({column: "Int64" for column in rows if rows[column].dtype.kind == "i"})
         parts.append(rows.dropna(axis=1, how="all").assign(source=name, value=rows["value"]))
     joined = pd.concat(parts, ignore_index=True)
@@ -31,10 +31,10 @@ def load_several(
 
 
 def _read(paths: Mapping[str, Path], factors: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:
-    """An option that one campaign varies is stated in the others too, so that their rows match exactly."""
+    """If one campaign varies an option, the others get that column too, so that their rows match exactly."""
     if not any(path.is_dir() for path in paths.values()):
         return ((name, read_source(path, factors=factors)) for name, path in paths.items())
-    # Not at the top: a table's reader should not wait for them.
+    # Imported here, so that reading a plain table does not wait for these modules.
     from sbcvirt.campaign.defaults import factors_of
     from sbcvirt.campaign.flatten import from_campaign
     from sbcvirt.campaign.store import Campaign, is_campaign
@@ -89,7 +89,7 @@ def _split(text: str) -> tuple[str, str]:
 def _exists(text: str) -> bool:
     try:
         return bool(text) and Path(text).expanduser().exists()
-    except (OSError, RuntimeError):  # a list too long for a file's name, or ~ of no user
+    except (OSError, RuntimeError):  # the list is too long for a file name, or ~USER is unknown
         return False
 
 

@@ -1,4 +1,4 @@
-"""What notebooks/compare.ipynb talks to: several campaigns as one, their comparisons and figures."""
+"""`SideBySide`, which notebooks/compare.ipynb uses to compare and draw several campaigns."""
 
 import io
 from functools import cached_property
@@ -30,18 +30,21 @@ from sbcvirt.tables.writing import write_csv
 
 _NAME = "compare"
 _WHOSE = ("origin", "model", "stand_in")
-_ALIKE = 0.01  # how much a time multiplied by its rate may vary, from the rounding of the two
+_ALIKE = 0.01  # how much a time multiplied by its rate may vary, because both are rounded
 
 
 class SideBySide:
-    """Recorded campaigns or tables, told apart by the column `source` of `rows`. It contacts no board.
+    """Compare recorded campaigns or tables. It contacts no board.
 
-    data: a list or `a,b` of `PATH` or `NAME=PATH`, or a dict by name.
+    `rows` has all their measurements and gaps, and its column `source` says where each came from.
+
+    data: a list or `a,b` of `PATH` or `NAME=PATH`, or a dict of paths by name.
     out: the folder for figures and tables. Without it, nothing is saved.
-    boards, experiments, platforms: only these.
-    margin: the overhead in percent that counts as equivalent.
-    changed: what is under test, and so may differ from the baseline, such as "tool_version".
-    trim, tainted: a trimming rule, and "auto", "keep" or "drop" for tainted runs.
+    boards, experiments, platforms: use only these.
+    margin: the overhead, in percent, that still counts as equivalent.
+    changed: what you are testing, such as "tool_version". It may differ from the baseline.
+    trim: a trimming rule.
+    tainted: "auto", "keep" or "drop", for tainted runs.
     """
 
     @checks_keywords
@@ -70,7 +73,7 @@ class SideBySide:
             outputs.refuse_other_campaign(self._out.path, self._paths.values())
         rows = load_several(self._paths, gaps=True, tainted=tainted)
         self._changed = read_changed(rows, parameters.names("changed", changed))
-        # A table of the user's own names no experiments, only benchmarks.
+        # A user's own table has benchmarks, but no experiments.
         chosen_by = {
             "board": (boards, ["board"]),
             "experiment": (experiments, ["experiment", "benchmark"]),
@@ -86,11 +89,12 @@ class SideBySide:
         self.rows = rows[wanted].reset_index(drop=True)
         if self.rows["value"].isna().all():
             raise SbcvirtError(
-                "No results are left to compare. Check data, boards, experiments and platforms."
+                "No results are left to compare. "
+                "Check the parameters data, boards, experiments and platforms."
             )
 
     def contents(self) -> pd.DataFrame:
-        """What each source has of each board, with the systems and kernels that it was measured under."""
+        """A row for each source and board, with its platforms, OS, kernel, word size and page size."""
         lines = []
         for source, rows in self.rows.dropna(subset="value").groupby("source", observed=True):
             campaign = self._campaigns.get(source)
@@ -113,19 +117,19 @@ class SideBySide:
     def default_baseline(self) -> str:
         """The first source or, if there is only one, its first board. Empty if there is only one board."""
         measured = self.rows.dropna(subset="value")
-        if len(distinct(self.rows, "source")) > 1:  # one in which every run failed is a side too
+        if len(distinct(self.rows, "source")) > 1:  # a source in which every run failed counts too
             return f"source={distinct(measured, 'source')[0]}"
         return f"board={boards[0]}" if len(boards := distinct(measured, "board")) > 1 else ""
 
     def answer(self, baseline: str = "") -> side_words.Answer:
-        """For display: what is slower or faster than in `baseline` or the default one, and what differs."""
+        """The answer in words: what is slower or faster than the baseline, and which facts differ."""
         chosen = baseline or self.default_baseline()
         if baseline:
             why = f"{chosen}, as you chose."
         elif chosen:
-            why = f"{chosen}, the first {chosen.partition('=')[0]}. Set baseline to choose another."
+            why = f"{chosen}, the first {chosen.partition('=')[0]}. Set `baseline` to choose another."
         else:
-            why = "the bare board, since there is one source with one board. Name another in data."
+            why = "the bare board, since there is one source with one board. Add another source to `data`."
         table = self.changes(chosen) if chosen else self.overheads()
         lines, origins = named_lines(self._once(table), self.rows), self._origins()
         against = chosen or "native"
@@ -150,7 +154,10 @@ class SideBySide:
         return compare(self.rows, "native", self._margin, self._trim, missing_ok=True, changed=self._changed)
 
     def changes(self, baseline: str) -> pd.DataFrame:
-        """Each system against itself in `baseline`, as `source=before`. What only that has is noted."""
+        """Compare each system with itself in a `baseline` such as `source=before`.
+
+        A result that only the baseline has gets a row with a note.
+        """
         table = compare(self.rows, baseline, self._margin, self._trim, changed=self._changed)
         alone = unmatched_baselines(self.rows, baseline, self._changed)
         alone = alone.rename(columns={name: f"{name}_" for name in alone if f"{name}_" in table})
@@ -159,9 +166,9 @@ class SideBySide:
         return table.reset_index(drop=True)
 
     def figures(self, name: str, comparisons: pd.DataFrame, title: str) -> list[Figure]:
-        """Draw comparisons on as many pages as they need, and save those in `out`.
+        """Draw a table from `overheads` or `changes` on as many pages as it needs, and save them in `out`.
 
-        A time that only repeats a rate of the same runs is left out.
+        If the same runs give both a rate and the time for fixed work, only the rate is drawn.
         """
         lines = named_lines(self._once(comparisons), self.rows)
         pages = draw_comparisons(lines, self.rows, title=title, margin=self._margin, trim=self._trim)
@@ -179,12 +186,15 @@ class SideBySide:
         return list(pages)
 
     def save(self, **tables: pd.DataFrame) -> None:
-        """Write each table to `compare_NAME.csv` in `out`. Its keyword is its NAME, which you choose."""
+        """Write each table, given as `NAME=table`, to `compare_NAME.csv` in `out`.
+
+        A table with the column `board` also gets each board's `origin`, `model` and `stand_in`.
+        """
         if self._out:
             for name, table in tables.items():
                 write_csv(self._with_origins(table), text := io.StringIO())
                 self._out.write(_NAME, {f"{_NAME}_{name}.csv": text.getvalue().encode(errors="replace")})
-            if jupyter.kernel():  # so that the report's tables can say whose numbers they hold
+            if jupyter.kernel():  # so that the report's tables can say where their numbers came from
                 boards = self.rows.filter(["board", *_WHOSE]).drop_duplicates()
                 Findings(boards=boards, answer=self._said).publish()
             self._out.raise_clashes()
@@ -201,7 +211,7 @@ class SideBySide:
         )
 
     def _with_origins(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A file must say by itself whose numbers it holds."""
+        """Add the origin of each row, so that a saved file says where its numbers came from."""
         keys = [name for name in ("source", "board", "origin") if name in table and name in self.rows]
         added = [name for name in _WHOSE if name in self.rows and name not in table]
         if "board" not in keys or table.empty or not added:
@@ -217,7 +227,7 @@ class SideBySide:
 
 
 def _repeated_times(rows: pd.DataFrame) -> list[tuple[str, str]]:
-    """Each benchmark and metric that is a time of fixed work, where the same runs give its rate too."""
+    """The benchmarks and metrics that are a time for fixed work whose rate the same runs also give."""
     if not {"benchmark", "metric", "unit", "run_id"} <= set(rows):
         return []
     repeated = []

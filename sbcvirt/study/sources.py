@@ -1,4 +1,4 @@
-"""Where a study's rows come from: live boards, or recorded data. Both answer the same calls."""
+"""Where a study's rows come from: live boards or recorded data. Both classes have the same methods."""
 
 import shlex
 import sys
@@ -42,11 +42,11 @@ class Live:
         return self.fleet.campaign()
 
     def plan(self) -> pd.DataFrame:
-        """Changes nothing."""
+        """List what would run, and change nothing."""
         return self.fleet.plan(self.experiments.selected())
 
     def prepare(self, experiments: list[Experiment]) -> pd.DataFrame:
-        """The plan of a run that is about to begin."""
+        """Check the output folder and make the plan, just before measuring begins."""
         self.folder.check_once(self.experiments.declared)
         self._planned = True
         return self.fleet.plan(experiments).drop(columns="seconds")
@@ -57,9 +57,9 @@ class Live:
         self.fleet.measure(experiment, self.experiments.selected_so_far(), self.experiments.undeclared())
 
     def rows(self, experiment: Experiment) -> pd.DataFrame:
-        """All that the campaign has of it, whichever run or board added it."""
+        """All rows of the experiment in the campaign, also those of earlier commands and other boards."""
         campaign = self.campaign()
-        if not self.experiments.is_selected(experiment):  # or measuring has revised it
+        if not self.experiments.is_selected(experiment):  # otherwise `measure` has already revised it
             campaign = revision.preview(campaign, [experiment])
         declared = {configuration.key for configuration in experiment.configurations()}
         own = {system.platform for system in experiment.systems}
@@ -69,13 +69,13 @@ class Live:
             if (run.study, run.experiment) == (self.study, experiment.name)
             and (configuration_key(run.platform, run.factors) in declared or run.platform not in own)
             and (experiment.name, run.board) not in self.fleet.unlike
-            # A board that never answered, perhaps a typing slip, shows only while it is asked for.
+            # A board that never answered may be a typing mistake, so show it only while it is named.
             and (run.board_facts or run.board in self.fleet.boards)
         ]
         return from_campaign(campaign, runs)
 
     def set_apart(self) -> tuple[pd.DataFrame, pd.Series]:
-        """A run on boards reports only what it measures."""
+        """When boards are measured, imported results are not shown."""
         return pd.DataFrame(), pd.Series(dtype=bool)
 
     def power(self, experiment: Experiment, found: pd.DataFrame) -> pd.DataFrame:
@@ -105,7 +105,7 @@ class Recorded:
     experiments: Experiments
     path: Path
     platforms: Sequence[str]
-    is_out: bool  # only then may output that is read again be stored
+    is_out: bool  # the data is the output folder, so results that are parsed again may be stored
     _only_own = False
 
     @property
@@ -119,7 +119,7 @@ class Recorded:
         return self.prepare(self.experiments.selected())
 
     def prepare(self, experiments: list[Experiment]) -> pd.DataFrame:
-        """Nothing is to run, so this tells what is on record."""
+        """Nothing will run, so this lists what is recorded."""
         found = self._all.dropna(subset="value").reindex(columns=["board", "origin", "value"])
         return found.groupby(["board", "origin"]).agg(measurements=("value", "size")).reset_index()
 
@@ -140,9 +140,9 @@ class Recorded:
         return fitting.rows_of(experiment, _on_platforms(found, self.platforms))
 
     def set_apart(self) -> tuple[pd.DataFrame, pd.Series]:
-        """All rows, and which of them this study did not measure. From now on, no experiment gets those.
+        """All rows, and a mask of those that this study did not measure. Experiments then leave those out.
 
-        Another study's are among them only if the data was named and has none of this study's.
+        The mask includes other studies' rows only if `data` was given and has no rows of this study.
         """
         self._only_own, found = True, self._read
         own = self._is_own(found)
@@ -196,7 +196,8 @@ class Recorded:
     def _read(self) -> pd.DataFrame:
         if self.kind == "sample" and not self.path.exists():
             raise SbcvirtError(
-                f"{self.study} has no sample data. Give it boards to measure, or data to read."
+                f"{self.study} has no sample data. Name a board to measure with --board, or results to read "
+                "with --data. In a notebook, set `boards` or `data`."
             )
         return fitting.read_data(self.path)
 
@@ -214,9 +215,9 @@ def open_source(
     folder: StudyFolder | None,
     platforms: Sequence[str],
 ) -> Source:
-    """The boards, or else `data`, or else the campaign in the output folder, or else the sample."""
+    """Use the first that exists: the boards, `data`, the campaign in the output folder, or the sample."""
     if boards and data:
-        raise SbcvirtError("Give boards to measure or data to read, not both.")
+        raise SbcvirtError("Give boards to measure (--board) or data to read (--data), not both.")
     if boards and folder:
         return Live(study, experiments, folder.path, Fleet(boards, inventory, folder.path, choices), folder)
     out = folder.path if folder else None

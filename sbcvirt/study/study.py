@@ -1,4 +1,4 @@
-"""What a notebook talks to: it declares experiments, measures or loads them, and keeps what it finds."""
+"""`Study`, the object that a notebook uses to declare experiments, measure them and report the results."""
 
 import shlex
 import sys
@@ -54,7 +54,11 @@ T = TypeVar("T")
 
 
 class Study:
-    """One notebook's run. The keywords are the notebook parameters; docs/reference.md explains them."""
+    """The experiments, figures and claims of one notebook.
+
+    The keywords are the notebook parameters, which docs/reference/commands.md explains. One is extra:
+    `default_minutes` is the time budget of the quick profile if neither `minutes` nor `repetitions` is given.
+    """
 
     @checks_keywords
     def __init__(
@@ -80,25 +84,26 @@ class Study:
         self.name = parameters.file_name("study", name)
         self._profile = parameters.one_of("profile", profile, parameters.PROFILES)
         self._rule = RuleInUse(trim)
-        self._variables: Mapping[str, Any] = {}  # the notebook's
+        self._variables: Mapping[str, Any] = {}  # the notebook's global variables
         self._repetitions = parameters.repetitions(repetitions)
         if isinstance(self._repetitions, Auto) and self._profile == "paper":
             print(
-                "The paper profile keeps the paper's counts: repetitions=auto is not used.", file=sys.stderr
+                "repetitions=auto is not used, because the paper profile keeps the paper's counts of runs.",
+                file=sys.stderr,
             )
             self._repetitions = None
         budget = parameters.minutes(minutes)
         if budget and (repetitions or self._profile == "paper"):
-            other = "repetitions" if repetitions else "the paper profile, which has fixed counts"
+            other = "repetitions" if repetitions else "the paper profile, which has fixed numbers of runs"
             raise SbcvirtError(f"minutes cannot be combined with {other}. Leave out one of the two.")
         if self._profile == "quick" and not self._repetitions:
             budget = budget or parameters.minutes(default_minutes)
         self._experiments = Experiments(parameters.names("experiments", experiments))
         wanted = parameters.names("platforms", platforms)
-        # In data, any word can be a platform.
-        ours = [name for name in wanted if not data or name.partition(":")[0] in PLATFORMS]
+        # Recorded data may have platforms that sbcvirt does not know.
+        known = [name for name in wanted if not data or name.partition(":")[0] in PLATFORMS]
         self._choices = Choices(
-            platforms=[name for name in ours if find_platform(name)],
+            platforms=[name for name in known if find_platform(name)],
             seed=parameters.whole_number("seed", seed, 0),
             tainted=parameters.one_of("choice for tainted runs", tainted, (*rows.TAINTED, "redo")),
             trim=self.trim,
@@ -112,7 +117,7 @@ class Study:
         self._results = Results()
         self._conclusions = Conclusions(self._source, self._results)
         self._figures = Figures(self.name, self._folder)
-        self._answer: Any = None  # its place in the notebook
+        self._answer: Any = None  # the notebook output that will show the answer
 
     @classmethod
     @checks_keywords
@@ -124,10 +129,13 @@ class Study:
         own: Sequence[str] = (),
         default_minutes: float | None = None,
     ) -> Self:
-        """A study with the parameters among `variables`, which is `globals()` in a notebook.
+        """Make a study from the parameters in `variables`. In a notebook, pass `globals()`.
 
-        It follows later changes of `trim`. After a change of any other, make the study again. A name that
-        is close to a standard parameter's is refused as a slip, unless it is among your `own`.
+        The study follows later changes of `trim`. If you change any other parameter, make the study again.
+
+        own: the names of your own parameters. Any other name that looks like a standard parameter is
+            refused as a typing mistake.
+        default_minutes: the quick profile's time budget if neither `minutes` nor `repetitions` is given.
         """
         parameters.check_parameters(*own)
         study = cls(name, default_minutes=default_minutes, **parameters.of_study(variables))
@@ -136,7 +144,7 @@ class Study:
 
     @property
     def trim(self) -> Trim:
-        """The trimming rule in use."""
+        """The trimming rule in use. `finish` fails if a result was made with an earlier rule."""
         return self._rule.among(self._variables)
 
     def __repr__(self) -> str:
@@ -147,9 +155,12 @@ class Study:
 
     @checks_keywords
     def parameter(self, name: str, kind: Any = str, *, least: float = 1) -> Any:
-        """One of the notebook's own parameters, which may arrive as text. An empty one gives None or [].
+        """Read and check one of the notebook's own parameters. The command line may give it as text.
+
+        An empty parameter gives None, or [] for a list.
 
         kind: str, int, float, bool, a tuple of the allowed words, or a list such as list[int] for "1,2,4".
+            list["a", "b"] accepts several of those words.
         least: the smallest number that is allowed.
         """
         parameters.check_spelling(name, self._variables)
@@ -177,15 +188,27 @@ class Study:
         size: str | None = None,
         needs_peer: bool = True,
     ) -> Experiment:
-        """Declare an experiment: `benchmark` on each of `systems`, for each combination in `vary`.
+        """Declare an experiment: run `benchmark` on each of `systems`, for each combination in `vary`.
 
-        `settings` are fixed; one may be a function of the board's facts. `combine` is how the instances
-        of a run become one value. `beside` are benchmarks that watch the board meanwhile. `board_is` is
-        its role in a network benchmark. `timeout` is the seconds that one run may take. An
-        experiment that `stands_in_for` another runs only on boards that lack the other's tool. If only
-        the other names a `medium`, it runs on boards that have no storage media.
-        `size` names the setting that a pilot scales, if there is a time budget. Unless it `needs_peer`, a
-        network benchmark on a board without one runs between the guest and the board.
+        benchmark: the name of a built-in benchmark, or a `Benchmark`.
+        systems: platform names, or `System(platform, **options)`.
+        settings: fixed settings and options. A value may be a function that gets the board, which has
+            model, architecture, word_bits, page_kib, cores, memory_mib, last_cache_mib and aes.
+        vary: settings and options, each with a list of values. Every combination is run.
+        repetitions: the number of runs, unless the study has its own `repetitions` or a time budget.
+        combine: "mean" or "sum". It says how the instances of one run become one value.
+        beside: benchmarks such as "perf" or "usage" that watch the board during each run. They run on the
+            bare board, with their default settings, until their stdin ends.
+        board_is: the board's role in a network benchmark, "server" or "client". By default it is the
+            benchmark's own `board_is`, which is "server" for all built-in benchmarks except ping.
+        timeout: the seconds that one run may take. The default is 10 minutes plus 100 times the benchmark's
+            own estimate. After twice the estimate plus 10 s, the progress line says that the run is overdue.
+        stands_in_for: makes this a substitute for another experiment, and selects the two together. The
+            substitute runs only on boards where the other's tool is missing. If only the other experiment
+            names a `medium`, the substitute runs on boards that have no `storage` in the inventory.
+        size: the setting that sbcvirt scales to the board's speed if there is a time budget.
+        needs_peer: with False, a network benchmark on a board without a peer runs between the guest and
+            the board itself.
         """
         if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
             raise SbcvirtError(f"timeout must be a positive number of seconds, not {timeout!r}.")
@@ -214,9 +237,10 @@ class Study:
         return self._experiments.declared[name]
 
     def check_experiments(self, *names: str) -> None:
-        """Check the parameter `experiments` now, in a notebook that declares these `names` as it goes.
+        """Refuse any name in the parameter `experiments` that is not among `names`.
 
-        A time budget keeps a part for each of them.
+        Use it in a notebook that declares its experiments one at a time, where `plan` cannot know them all.
+        A time budget reserves a share for each name.
         """
         self._experiments.announced = names
         for name in self._experiments.chosen:
@@ -225,7 +249,7 @@ class Study:
                 raise SbcvirtError(f"{unknown_name('experiment', name, names)} {advice}")
 
     def plan(self) -> pd.DataFrame:
-        """Check the parameters. Returns what is to run on each board, or else the runs on record."""
+        """Check the parameters, and list what will run on each board. With no board, list the stored runs."""
         if dry_run.is_on:
             raise dry_run.NeedsResults(self._source)
         return self._source.prepare(self._experiments.selected())
@@ -233,10 +257,14 @@ class Study:
     def measure(
         self, experiment: Experiment, *stand_ins: Experiment, columns: Sequence[str] = ()
     ) -> pd.DataFrame:
-        """Run what is missing on the boards, if any, and return the experiment's rows with its gaps.
+        """Measure the runs that are still missing, and return the experiment's rows, including its gaps.
 
-        A board that has no results of `experiment` gives those of one of its `stand_ins`. The rows have
-        the `columns` even if nothing was measured: name those that come from the tool's output.
+        With no boards, it returns the recorded rows. If it fails, `figure`, `claim` and `overhead` refuse
+        the experiment's earlier rows until it succeeds.
+
+        stand_ins: substitute experiments. Their rows are used for a board with no results of `experiment`.
+        columns: columns that the rows must have even if nothing was measured. Name those that come from the
+            tool's output.
         """
         if dry_run.is_on:
             raise dry_run.NeedsResults(self._source)
@@ -262,13 +290,15 @@ class Study:
 
     @checks_keywords
     def imported(self, baseline: str = "", changed: Names = None) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Compare all in `data` that this study did not measure, draw it, and put it into the answer.
+        """Compare and draw the results in `data` that this study did not measure, and add them to the answer.
 
-        Returns its rows, and their comparisons as `sbcvirt compare` makes them. Call it after the experiments
-        are declared and before `measure`, which then leaves those rows out.
+        Returns their rows, and the comparisons that `sbcvirt compare` would print. Call it after you have
+        declared the experiments and before `measure`, which then leaves those rows out.
 
-        baseline: a platform or `COL=VALUE`, in place of native.
-        changed: what is under test, and so may differ from the baseline, such as "tool_version".
+        baseline: a platform or `COL=VALUE`. The default is native.
+        changed: what you are testing, such as "tool_version". It may differ from the baseline.
+
+        If `data` has no runs of this study, the runs of other studies are treated like imported ones.
         """
         if dry_run.is_on:
             raise dry_run.NeedsResults(self._source)
@@ -278,12 +308,12 @@ class Study:
         if not apart.any():
             if baseline or names:
                 raise SbcvirtError(
-                    "baseline and changed are for imported results, and this run has none. Leave them out. "
-                    "For measured results, give them to `sbcvirt run compare`."
+                    "The parameters baseline and changed are for imported results, and there are none here. "
+                    "Leave them out. To use them on measured results, give them to `sbcvirt run compare`."
                 )
             return pd.DataFrame(), pd.DataFrame()
         every = rows.by_health(every, self._tainted)
-        rows.select(every[apart], gaps=True, tainted=self._tainted)  # says which runs are left out
+        rows.select(every[apart], gaps=True, tainted=self._tainted)  # prints which runs are left out
         command = ["sbcvirt", "run", self.name, "--data", str(self._source.path)]
         command += ["--out", str(self._folder.path)] if self._folder else []
         found = Imported(every, apart, baseline, names, self.trim, shlex.join(command))
@@ -298,22 +328,22 @@ class Study:
         return "auto" if self._choices.tainted == "redo" else self._choices.tainted
 
     def power(self, experiment: Experiment) -> pd.DataFrame:
-        """What the boards' meters read during the experiment's runs, with its gaps. No meter, no rows."""
+        """The power meters' readings and gaps for the experiment's runs. With no meter, there are no rows."""
         if experiment.name not in self._results.rows:
             self.measure(experiment)
         found = self._source.power(experiment, self._results.rows[experiment.name])
         return with_columns(found, experiment, "meter")
 
     def gaps(self) -> pd.DataFrame:
-        """What is missing from the experiments so far, and why."""
+        """The results that are missing from the experiments so far, each with the reason."""
         return self._results.gaps()
 
     def hardware(self) -> pd.DataFrame:
-        """What the boards are: those in the data, and those that are to be measured."""
+        """A table of the boards in the data and the boards to measure. It connects to them if necessary."""
         return self._source.hardware(connect=not dry_run.is_on)
 
     def published(self, table: str) -> pd.DataFrame:
-        """One of the tables that the paper prints."""
+        """One of the tables of values that are printed in the study's paper."""
         tables = {
             file.stem.partition("_")[2]: file for file in resources.PUBLISHED.glob(f"{self.name}_*.csv")
         }
@@ -323,13 +353,13 @@ class Study:
 
     @checks_keywords
     def summarize(self, rows: pd.DataFrame, by: By = None, *, trim: Trim | None = None) -> pd.DataFrame:
-        """`sbcvirt.summarize` with the study's rule, unless `trim` is another."""
+        """`sbcvirt.summarize` with the study's trimming rule, or with `trim` if you give it."""
         rule = trim or self.trim
         return with_untrimmed(summarize(rows, by, trim=rule), rows, by, rule)
 
     @checks_keywords
     def statistics(self, rows: pd.DataFrame, *, trim: Trim | None = None) -> Table:
-        """For display: each group's mean, standard deviation, coefficient of variation and 95% interval."""
+        """A table to display: mean, standard deviation, coefficient of variation, 95% confidence interval."""
         summary = summarize(rows, trim=trim or self.trim)
         table = show(summary, without="study,experiment,median,min,max")
         return replace(table, caption=". ".join(filter(None, [table.caption, *stand_in_lines(summary)])))
@@ -345,13 +375,15 @@ class Study:
         trim: Trim | None = None,
         changed: Changed = None,
     ) -> pd.DataFrame:
-        """`sbcvirt.compare` with the study's rule. A missing side gives a row with a note, and no error.
+        """`sbcvirt.compare` with the study's trimming rule. If one side is missing, the row gets a note.
 
-        baseline: a platform, `COL=VALUE`, or rows. Those are matched on each factor that they have, so
-        drop a column such as `layout` from them to compare across it.
-        platforms: only these, each on every board, so that a claim cannot hold while one is missing.
-        Their `substitutes` come too, marked in the column `in_place_of`, for the claim's analogue.
-        changed: what is under test, and so may differ between the two sides, such as "tool_version".
+        baseline: a platform, `COL=VALUE`, or a table of rows. Baseline rows are matched on every factor that
+            they have. To compare across a factor such as `layout`, drop that column from them.
+        platforms: compare only these. Each gets a row on every board, so that a claim cannot hold while one
+            is missing. Their `substitutes` are included, and are marked in the column `in_place_of`.
+        margin: the overhead, in percent, that still counts as equivalent.
+        trim: a trimming rule to use instead of the study's.
+        changed: what you are testing, such as "tool_version". It may differ between the two sides.
         """
         compared = partial(
             compare_sides, rows, baseline, margin=margin, trim=trim or self.trim, changed=changed
@@ -364,9 +396,10 @@ class Study:
 
     @checks_keywords
     def substitutes(self, rows: pd.DataFrame, platforms: Sequence[str] = ()) -> dict[str, str]:
-        """Each platform that the rows' experiments were not declared with, and the one that it replaces.
+        """Map each platform that the experiments were not declared with to the platform that it replaces.
 
-        That is the experiment's first guest platform. If a claim's `platforms` lack it, it is their first.
+        A substitute replaces the experiment's first guest platform. If you give a claim's `platforms` and
+        that platform is not among them, it replaces the first of `platforms`.
         """
         return {
             new: old if not platforms or old in platforms else platforms[0]
@@ -403,28 +436,41 @@ class Study:
         ax: Axes | Sequence[Axes] | None = None,
         suffix: str = "",
     ) -> Figure:
-        """Draw the paper's figure `number`, or one with a name, in your theme. Save it in `out`.
+        """Draw a figure in your current theme, save it in the output folder, and return it.
 
-        Your changes to the returned figure are saved too. Emulated rows get a figure in the appendix.
+        Your later changes to the returned figure are saved too. Rows from emulated boards get a separate
+        figure, whose name ends in _emulated and which goes to the report's appendix. If all rows are
+        emulated, there is only one figure. A series, value of `x` or panel with no results at all is not
+        drawn, and the caption names it. Any other gap is marked in the figure.
 
-        data: rows, or a dict of them. Its keys become the column `quantity`.
-        x, series, panels: columns. `series` is by default the platform. Two `panels` make a grid.
-        title, label, x_label, note: text. `label` names the quantity, and `note` begins the caption.
-        footnote: False leaves it off, as None does the title. `study.caption` has the text.
+        number: the figure's number in the paper, or a name.
+        data: rows, or a dict of tables of rows. The dict's keys become the column `quantity`.
+        x: the column for the horizontal axis.
+        title: the title, or None for no title.
+        label, x_label: the names of the value axis and of the horizontal axis.
         kind: "bar", "line", "box" or "strip".
-        errorbar: "ci" for the 95% interval, "sd" or None. Up to three runs are drawn as dots instead.
-        unit: converts the values, as "ms", or {"B": "MiB"} where panels differ.
-        trim: a trimming rule in place of the study's.
-        share_y: one scale for all panels, or for each value of a column of `panels`.
-        log_y: a logarithmic value axis, for all kinds but bars.
-        runs: each run as a dot, or as a cross if it was dropped.
-        reference: a name and a value in the rows' own unit, for a line across the panels.
-        change: True adds panels of the change from native. For another baseline, give a result of `compare`.
-        paper: printed values to mark there, as `change_percent`, with `change_percent_to` for a range.
-        size: the width, or the width and the height, in inches. One column of a paper is 3.4.
-        palette: as in seaborn. A dict goes by platform, or by the names in the legend.
-        ax: your own Axes to draw on, one for each panel. Save their figure with `study.save`.
-        suffix: is added to the file's name.
+        panels: a column whose values each get a panel, or two columns for a grid.
+        series: the column for the legend. The default is the platform with its non-default options.
+        unit: the unit to convert to, such as "ms". If the panels' units differ, give a dict: {"B": "MiB"}.
+        trim: a trimming rule to use instead of the study's.
+        share_y: True gives all panels one scale. A column of `panels` gives each of its values one scale.
+        note: text for the start of the caption.
+        log_y: True makes the value axis logarithmic. Bars cannot have that.
+        runs: True draws each run as a dot, or as a cross if trimming dropped it.
+        reference: a name and a value in the rows' own unit. It is drawn as a line across each panel whose
+            values reach at least a quarter of it.
+        errorbar: "ci" for the 95% confidence interval, "sd" for the standard deviation, or None. With three
+            runs or fewer, the runs are drawn as dots instead.
+        change: True adds panels that show the change from native. For another baseline, give the table that
+            `compare` returns.
+        paper: published values to mark in those panels, in the column `change_percent`. For a range, add
+            `change_percent_to`. A row applies to the results that match it in the figure's columns. A row
+            with no value for `x` is drawn as a line or a band.
+        size: the width, or the width and the height, in inches. One column of a paper is 3.4 inches wide.
+        palette: colours, as in seaborn. The keys of a dict are platforms, or the names in the legend.
+        footnote: False leaves out the footnote. `study.caption` still has its facts.
+        ax: your own Axes to draw on, one for each panel. Their figure is saved only by `study.save`.
+        suffix: text to add to the file name.
         """
         passed_on = {name: value for name, value in locals().items() if name in drawing.KEYWORDS}
         passed_on["trim"] = trim or self.trim
@@ -436,15 +482,15 @@ class Study:
         return self._figures.draw(number, suffix, data, passed_on)
 
     def caption(self, number: int | str, suffix: str = "") -> str:
-        """A figure's title, and all that is to say of its boards, runs, settings and gaps."""
+        """A figure's full caption: its title, boards, runs, settings and gaps."""
         name = self._figures.name(number, suffix)
         return self._figures.captions[parameters.one_of("figure", name, self._figures.captions)]
 
     @checks_keywords
     def save(self, figure: Any, name: str, *, caption: str = "", rows: pd.DataFrame | None = None) -> None:
-        """Show any matplotlib figure, Axes or seaborn grid, and put it into figures/ and the report.
+        """Show any matplotlib figure, Axes or seaborn grid, and add it to figures/ and to the report.
 
-        If you give the `rows` that it was drawn from, its caption and its corner say where they came from.
+        If you give the `rows` that it was drawn from, its caption and footnote say where they came from.
         """
         figure = getattr(figure, "figure", figure)
         if not isinstance(figure, Figure):
@@ -454,7 +500,7 @@ class Study:
         self._figures.add(figure, name, caption, rows)
 
     def show_appendix(self) -> None:
-        """Show the figures of emulated boards, which `figure` keeps apart from measured ones."""
+        """Show the figures of emulated boards, which `figure` keeps separate from measured results."""
         self._figures.show_appendix()
 
     @checks_keywords
@@ -474,18 +520,21 @@ class Study:
         no_analogue: str | None = None,
         figure: int | str | Sequence[int | str] | None = None,
     ) -> claims.Claim:
-        """Judge the paper's claim `number` on the result of `compare`, or on a dict with one for each case.
+        """Judge the paper's claim `number`, whose text is `statement`.
 
-        A stand-in's results are shown, and decide nothing. Those of `substitutes` give an analogue.
+        Results from a stand-in are shown, but do not decide the verdict. Results of `substitutes` get a
+        separate verdict, which the report calls an analogue.
 
-        quantity, label: the column whose interval is judged, and its name in words.
-        accepted: the range in which the claim holds, or a dict with a range for each platform or case.
+        comparisons: the table that `compare` returns, or a dict with one such table for each case.
+        quantity, label: the column whose confidence interval is judged, and its name in words.
+        accepted: the range in which the claim holds, by default (-5, 5). It may also be a dict with a range
+            for each platform or case.
         paper: the published value, as text.
-        hardware: a regular expression for the boards that the claim is about. Other rows decide nothing.
-        only: the same for other columns, as {"platform": "lxc|docker"}.
-        missing: why there may be nothing to judge.
-        no_analogue: why the claim's test means nothing for a substitute.
-        figure: the figures that show it. By default they are those of its experiments, so far.
+        hardware: a regular expression for the boards that the claim is about. Other boards do not decide it.
+        only: a dict of such expressions for other columns, for example {"platform": "lxc|docker"}.
+        missing: text that explains why there may be nothing to judge.
+        no_analogue: text that explains why the claim's test means nothing on a substitute platform.
+        figure: the figures that show the claim. The default is all figures of its experiments so far.
         """
         tables = comparisons.values() if isinstance(comparisons, Mapping) else [comparisons]
         basis = pd.DataFrame({"experiment": sorted(set().union(*map(experiments_in, tables)))})
@@ -516,10 +565,12 @@ class Study:
     def overhead(
         self, resource: str, rows: pd.DataFrame, baseline: str = "native", *, trim: Trim | None = None
     ) -> None:
-        """Count `rows` towards the report's answer for `resource`: CPU, memory, disk, network or power.
+        """Add `rows` to the report's answer for a `resource`: CPU, memory, disk, network or power.
 
-        They are measurements of like against like, or a table that has its `overhead_percent` already.
-        What a meter read during the same runs counts towards power. `trim` is a rule in place of the study's.
+        The rows are measurements of the same work on each system and on the `baseline`, or a table that
+        already has `overhead_percent`. A meter's readings during the same runs are added to power.
+
+        trim: a trimming rule to use instead of the study's.
         """
         self._results.refuse_outdated(rows)
         self._conclusions.add_overheads(resource, rows, baseline, trim or self.trim, fingerprint(self.trim))
@@ -527,21 +578,22 @@ class Study:
 
     @checks_keywords
     def paper_conclusion(self, board: str, text: str, *, worst_cases: Sequence[str] = ()) -> None:
-        """Give the report a paper's conclusion on its own `board`, and the `worst_cases` that it names.
+        """Give the report a paper's conclusion about its own `board`, and the `worst_cases` that it names.
 
-        Such numbers are a selection, so they must not go to `overhead`, which would average them.
+        Do not pass such selected numbers to `overhead`, which would average them.
         """
         self._conclusions.of_paper[board] = {"board": board, "text": text, "worst_cases": list(worst_cases)}
 
     def conclude(self, board: str, paragraphs: Mapping[str, str]) -> None:
-        """Add what your notebook finds on a board to its answer, as first words and the text after them.
+        """Add your own findings to a board's answer, replacing those that you added for it before.
 
-        They replace your earlier ones for that board. Experiments are then compared only by `overhead`.
+        `paragraphs` maps the first words of each paragraph to the rest of its text. Once you have called
+        this, the answer has only the comparisons that you add with `overhead`.
         """
         self._conclusions.own[board] = {str(start): str(text) for start, text in paragraphs.items()}
 
     def show_answer(self) -> None:
-        """Keep this place in the notebook for the report's answer. `finish` fills it in."""
+        """Reserve this place in the notebook for the report's answer. `finish` fills it in."""
         if jupyter.kernel() and not dry_run.is_on:
             from IPython.display import display
 
@@ -553,7 +605,11 @@ class Study:
         return self._conclusions.verdicts()
 
     def finish(self) -> None:
-        """Write summary.csv and claims.csv. Fails if a board did, or if there are no results."""
+        """Write summary.csv and claims.csv, and save your changes to the figures. Call it in the last cell.
+
+        It removes this study's earlier figures that were not drawn again. It fails if a board failed, if
+        there are no results, or if one of your own files has the name of an output file.
+        """
         if dry_run.is_on:
             return
         self._rule.refuse_others(self.trim)

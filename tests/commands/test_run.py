@@ -105,3 +105,10 @@ def test_with_no_board_the_command_draws_every_study(tmp_path):
     # The geometric means of the numbers in data/published/.
     assert overheads["rspi3", "LXC", "memory"] == 1.1
     assert "arndale" not in overheads  # its paper prints only a selection
+
+
+def test_a_plan_that_skips_something_prints_the_whole_doctor_command(tmp_path):
+    (inventory := tmp_path / "my boards.toml").write_text('[boards.desk]\naddress = "local"\n', "utf-8")
+    where = ["--board", "desk", "--inventory", inventory, "--out", tmp_path / "out"]
+    done = cli("plan", "start_here", *where, "--platform", "native,xen")
+    assert f"run `sbcvirt doctor desk --study start_here --inventory '{inventory}'`." in done.stderr

@@ -119,7 +119,7 @@ def test_panels_may_differ_in_unit_and_direction():
         ({"panels": "direction", "unit": "MB/s"}, "cannot be shown in 'MB/s'"),
         ({"panels": ["direction", "board", "metric"]}, "one column, or two"),
         ({"kind": "pie"}, "Unknown kind"),
-        ({"errorbar": "se"}, "errorbar is"),
+        ({"errorbar": "se"}, "errorbar must be"),
         ({"panels": "direction", "size": 340}, "from 1.5 to 50 inches"),
         ({"panels": "direction", "size": (3.4, 1.5), "title": "Long " * 30}, "no room"),
         ({"panels": "direction", "palette": "pretty"}, "palette cannot be used"),
@@ -207,7 +207,7 @@ def test_a_gap_is_marked_and_never_zero(kind):
     assert drawn[drawn.y.isna()][["series", "x"]].to_numpy().tolist() == [["LXC", 2]]
     assert "No data for LXC (Instances: 2): LXC 5.0 failed." in words
     assert (drawn.y > 0).sum() == 5
-    assert "Some runs are missing from 1 mark. The board was lost." in words
+    assert "Some runs are missing from 1 result. The board was lost." in words
     assert "Fix it" not in words
     stretches = [len(line.get_xdata()) for line in figure.axes[0].lines if line.get_label() == "LXC"]
     assert stretches == ([1, 1] if kind == "line" else [])
@@ -377,7 +377,7 @@ def test_a_reference_is_converted_and_stretches_only_an_axis_that_is_near():
 def test_oversubscription_is_said():
     rows = table(instances=[1], layout=["2c1p2i", "4c1p4i"])
     rows["oversubscribed"] = rows.layout.map({"4c1p4i": 2.0})
-    assert "Oversubscribed in 4c1p4i: up to 2 instances to a core." in caption(rows, x="layout")
+    assert "Oversubscribed in 4c1p4i: up to 2 instances per core." in caption(rows, x="layout")
 
 
 def test_each_boards_panels_may_share_a_scale_of_their_own():

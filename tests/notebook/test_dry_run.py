@@ -67,7 +67,9 @@ def test_python_inside_a_magic_declares():
 
 
 def test_a_cell_that_needs_a_shell_line_is_told_so():
-    with pytest.raises(SbcvirtError, match=r"fails before its plan: IndexError.*shell line"):
+    with pytest.raises(
+        SbcvirtError, match=r"fails before it has declared its experiments: IndexError.*shell line"
+    ):
         declared("cores = !nproc\nint(cores[0])", "study.plan()")
 
 

@@ -130,10 +130,13 @@ def test_what_is_too_large_or_no_file_is_refused(lab, connect, tmp_path, monkeyp
             (lambda: board.put(small, "/usr/small"), "Permission denied"),
             (lambda: board.get(".", tmp_path / "back"), "not a plain file"),
             (lambda: board.get("absent", tmp_path / "back"), "no such file"),
-            (lambda: board.run(["ls"]), "one text"),
+            (lambda: board.run(["ls"]), "one string"),
             (lambda: board.run("ls", timeout=0), "positive number"),
             (lambda: board.guest("docker", cpu=1), "Did you mean 'cpus'"),
-            (lambda: board.guest("docker", neighbours=sbcvirt.Neighbour("cpu")), "only during a run"),
+            (
+                lambda: board.guest("docker", neighbours=sbcvirt.Neighbour("cpu")),
+                "only while a study measures",
+            ),
         ]:
             with pytest.raises(SbcvirtError, match=message):
                 action()
@@ -195,7 +198,7 @@ def test_a_lost_link_is_made_again_unless_the_board_was_taken_meanwhile(lab, con
     assert board.run("cat mine").stdout == "kept\n"
     board._site.board.close()
     assert measure(study_on(lab, BUSYBOX, tmp_path), probe("echo value 1")).value.item() == 1
-    with pytest.raises(SbcvirtError, match=r"is closed\. Another sbcvirt has taken"):
+    with pytest.raises(SbcvirtError, match=r"is closed\. Another sbcvirt has locked"):
         board.run("cat mine")
     assert leftovers(lab[BUSYBOX]) == []
 

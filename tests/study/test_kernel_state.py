@@ -142,8 +142,8 @@ def test_the_cell_after_a_refused_change_shows_no_old_verdict(live):
     assert not live.run(cell, uses[0]).error
     assert "cannot join" in live.run(cell.replace("'echo 1'", "combine='sum'")).error
     for use in uses:
-        assert re.search("results of mine are earlier ones.*cannot join", live.run(use).error)
-    assert "results of mine are earlier ones" in live.run("study.finish()").shown
+        assert re.search("results of mine are out of date.*cannot join", live.run(use).error)
+    assert "results of mine are out of date" in live.run("study.finish()").shown
     assert not live.run(cell, uses[0]).error
 
 

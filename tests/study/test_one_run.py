@@ -162,8 +162,8 @@ def test_mistakes_are_named_and_write_nothing(copy, tmp_path):
         ((folder, run_id, " \n"), "Say why"),
         ((folder, "slip", REASON), "no run with the id 'slip'"),
         ((folder, load(folder).run_id, REASON), "one run's id"),
-        ((tmp_path / "absent", run_id, REASON), "is no campaign"),
-        ((sbcvirt.Study("start_here"), run_id, REASON), "sample is not changed"),
+        ((tmp_path / "absent", run_id, REASON), "is not a campaign"),
+        ((sbcvirt.Study("start_here"), run_id, REASON), "sample cannot be changed"),
     ]:
         with pytest.raises(SbcvirtError, match=message):
             set_aside(*arguments)
