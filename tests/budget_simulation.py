@@ -1,7 +1,7 @@
 """Simulate a whole time budget on boards whose overheads are known: `python -m tests.budget_simulation`.
 
-Each trial is a board with 12 tests on the bare board and 3 platforms. The stopping rule, the choice of what
-goes on, and the verdicts are sbcvirt's own code. The table that it prints is in docs/time-budget.md.
+Each trial is a board with 12 tests on the bare board and 3 platforms. The stopping rule, the choice of which
+tests continue, and the verdicts are sbcvirt's own code. Its table is in docs/reference/statistics.md.
 """
 
 import argparse

@@ -1,7 +1,7 @@
-"""Check the statistics on made-up runs whose truth is known: `python -m tests.simulations`.
+"""Check the statistics on simulated runs whose true values are known: `python -m tests.simulations`.
 
 Each trial is a group of one long table, so sbcvirt's own code handles all trials in one call.
-The tables printed are those of docs/statistics.md.
+The tables printed are those of docs/reference/statistics.md.
 """
 
 import argparse
@@ -183,7 +183,7 @@ def _print(title, frame):
     ]
     print(
         f"\n{title}\n",
-        *(f"| {' | '.join(line)} |" for line in (heads, ["---"] * len(heads), *lines)),
+        *(f"|{'|'.join(line)}|" for line in (heads, ["---"] * len(heads), *lines)),
         sep="\n",
     )
 

@@ -1,4 +1,4 @@
-"""What a claim's test gives for a platform that took another's place. That is never a verdict."""
+"""Apply a claim's test to a platform that replaced the paper's. This analogue is never a verdict."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -7,17 +7,17 @@ from dataclasses import replace
 import pandas as pd
 
 from sbcvirt.analysis.claims import NO_MEASUREMENTS, NOT_MEASURED, Cases, Claim
-from sbcvirt.analysis.notes import WORDS, Note, reasons_of
+from sbcvirt.analysis.notes import WORDS, Note, explained, reasons_of
 
 IN_PLACE_OF = "in_place_of"  # the column that marks a substitute's rows
 _WOULD = {"holds": "would meet", "fails": "would not meet", "inconclusive": "might or might not meet"}
 _OTHER_PLATFORM = f"another platform {WORDS[Note.ANALOGUE]}"
 
-Judge = Callable[..., Claim]  # `claims.judge`, which lacks only its tables and the keywords that limit it
+Judge = Callable[..., Claim]  # `claims.judge`, with all arguments bound but the tables and the filters
 
 
 def added(table: pd.DataFrame, theirs: pd.DataFrame, substitutes: Mapping[str, str]) -> pd.DataFrame:
-    """A comparison with that of its `substitutes` below it."""
+    """Append the comparisons of the `substitutes` to a table of comparisons."""
     marked = theirs.assign(**{IN_PLACE_OF: theirs["platform"].map(substitutes)})
     both = pd.concat([table, marked], ignore_index=True)
     stand_ins = sorted({*table.attrs.get("stand_ins", ()), *theirs.attrs.get("stand_ins", ())})
@@ -35,10 +35,10 @@ def judge_apart(
     stand_ins: Collection[str],
     no_analogue: str | None,
 ) -> Claim:
-    """Judge the claim without the rows of `substitutes`, then put each of these to the same test.
+    """Judge the claim without the rows of `substitutes`, then apply the same test to each substitute.
 
-    `substitutes` has the platform whose place each took. A row is a substitute's if it has `in_place_of`,
-    or if `only` leaves its platform out.
+    `substitutes` maps each to the platform that it replaced. A row belongs to a substitute if it has
+    `in_place_of`, or if `only` leaves its platform out.
     """
     cases = dict(comparisons) if isinstance(comparisons, Mapping) else {"": comparisons}
     cases = {name: _marked(table, substitutes, only.get("platform")) for name, table in cases.items()}
@@ -91,7 +91,7 @@ def _marked(table: pd.DataFrame, substitutes: Mapping[str, str], pattern: str | 
 
 
 def _result(limited: Claim, free: Claim, cases: int) -> str:
-    """`limited` is judged on the hardware and the rest that the claim names, and `free` on any."""
+    """`limited` counts only the hardware, benchmark and so on that the claim names. `free` counts all."""
     claim = free if limited.verdict == NOT_MEASURED else limited
     unit = "%" if ", %" in claim.quantity else ""
     text = f"{claim.observed.removeprefix('from ')}{unit}"
@@ -101,7 +101,7 @@ def _result(limited: Claim, free: Claim, cases: int) -> str:
     if claim.verdict == "inconclusive" and (notes := _notes(claim)):
         text += f" ({notes})"
     if (covered := claim.rows["case"].nunique()) < cases:
-        text += f", going by {covered} of its {cases} cases"
+        text += f", based on {covered} of its {cases} cases"
     if claim is free:
         unlike = [words for words, code in _reasons(limited).items() if code == Note.ANALOGUE]
         text += ", with " + " and ".join(unlike).replace(f" {WORDS[Note.ANALOGUE]}", "")
@@ -113,4 +113,4 @@ def _reasons(claim: Claim) -> dict[str, str]:
 
 
 def _notes(claim: Claim) -> str:
-    return ", ".join(words for words, code in _reasons(claim).items() if code != Note.ANALOGUE)
+    return ", ".join(explained(words) for words, code in _reasons(claim).items() if code != Note.ANALOGUE)

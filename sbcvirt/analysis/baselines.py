@@ -15,7 +15,7 @@ from sbcvirt.columns import CONDITIONS, GUEST_OPTIONS, IDENTITY, WORD_AND_PAGE, 
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 from sbcvirt.tables.spellings import platform_named
 
-# For a baseline's column, those that may be just another name for the same sides.
+# For a baseline's column, the other columns that may name the same two sides.
 _OTHER_NAMES = {"source": ("board", "model", "study"), "board": ("source", "study"), "study": ("source",)}
 _MAY_CHANGE = (*CONDITIONS, *WORD_AND_PAGE, "sizes", "platform", "experiment", "network", *GUEST_OPTIONS)
 
@@ -28,24 +28,24 @@ def split_baseline(baseline: str) -> tuple[str, str]:
 
 
 def read_changed(rows: pd.DataFrame, changed: Changed) -> list[str]:
-    """The columns and fixed settings that the user names as the change under test, in a list or as `a,b`."""
+    """Check the columns and fixed settings that the user allows to differ, given as a list or as `a,b`."""
     given = changed if isinstance(changed, list | tuple) else str(changed or "").split(",")
     names = [column_named(rows, name) for part in given if (name := str(part).strip())]
     sizes = rows["sizes"].dropna().unique() if names and "sizes" in rows else []
     known = [*_MAY_CHANGE, *factors(rows.columns), *(name for text in sizes for name in settings_in(text))]
     for name in names:
         if name not in known:
-            raise unknown_name("change under test", name, list(dict.fromkeys(known)))
+            raise unknown_name("condition or factor", name, list(dict.fromkeys(known)))
     return names
 
 
 def settings_in(sizes: object) -> dict[str, str]:
-    """A cell of `sizes`, by each setting's name."""
+    """Split a cell of `sizes` into its settings, by name."""
     return {part.partition("=")[0]: part for part in re.split(r", (?=\w+=)", str(sizes)) if part}
 
 
 def under_test(rows: pd.DataFrame, column: str, changed: Collection[str]) -> list[str]:
-    """`changed`, and a container's image where two campaigns are compared."""
+    """What may differ between the sides: `changed`, and between two campaigns also a container's image."""
     by_campaign = column in ("source", "campaign") and "run_id" in rows
     return [*changed, *(["image"] if by_campaign and "image" in guest_options(rows) else [])]
 
@@ -60,14 +60,15 @@ def unmatched_baselines(rows: pd.DataFrame, baseline: str, changed: Collection[s
 
 
 def sides(rows: pd.DataFrame, baseline: str) -> tuple[Groups, str, str]:
-    """The groups, the column that tells the baseline from the rest, and the baseline's value in it."""
+    """The groups, the column that identifies the baseline, and the baseline's value in that column."""
     name, wanted = split_baseline(baseline)
     column = column_named(rows, name)
     if column in ("origin", "unit", "value"):
         raise SbcvirtError(
-            f"The baseline cannot be chosen by {column}. Name a platform, a board or a factor."
+            f"The baseline cannot be chosen by {column}. Name a platform, a board or a factor, such as "
+            "native, board=pi4 or network=bridge."
         )
-    # Mixed conditions get a note, where a summary would split on them.
+    # A summary splits a group whose conditions are mixed. A comparison keeps the group and adds a note.
     groups = group(rows, also=(column, *present(rows, ["model"])), never_pooled=DESCRIBING_A_BOARD)
     return groups, column, wanted
 
@@ -90,13 +91,30 @@ def find_baseline(labels: pd.DataFrame, column: str, wanted: str, missing_ok: bo
     return np.asarray(found, dtype=bool)
 
 
+def refuse_baseline_without_results(
+    rows: pd.DataFrame, measured: pd.DataFrame, column: str, wanted: str
+) -> None:
+    """Raise an error if the baseline is in `rows`, but only as gaps. `measured` has the groups' labels."""
+    if not len(measured) or find_baseline(measured, column, wanted, missing_ok=True).any():
+        return
+    own = rows[find_baseline(rows, column, wanted, missing_ok=True)]
+    if len(own):
+        gaps = own.reindex(columns=["gap"])["gap"].dropna()
+        why = f" The most common reason is: {str(gaps.mode().iloc[0]).rstrip('.')}." if len(gaps) else ""
+        name = wanted if column == "platform" else f"{column}={wanted}"
+        raise SbcvirtError(
+            f"The baseline {name} has no results, so nothing can be compared with it.{why} Measure it again, "
+            "or choose another baseline with --baseline (in a notebook, `baseline`)."
+        )
+
+
 def match_baselines(
     labels: pd.DataFrame, column: str, is_baseline: Flags, free: Collection[str] = ()
 ) -> list[list[int]]:
     """For each other group, the baselines that it agrees with on every factor that they have.
 
-    An option at its default is as good as none, and the columns in `free` need not agree. Where several
-    baselines fit, those are taken that differ least in such columns.
+    An option at its default counts as not set, and the columns in `free` may differ. If several baselines
+    match, the result has those that differ least in these columns.
     """
     others = labels.drop(columns=naming_sides(labels, column), errors="ignore")
     cleared = without_defaults(labels)[others.columns]
@@ -121,7 +139,7 @@ def match_baselines(
     matches = [nearest(int(row)) for row in np.flatnonzero(~is_baseline)]
     if not loose.any() or column not in labels:
         return matches
-    # What has changed is the counterpart of the baseline that its side has not kept.
+    # A changed system is matched with a baseline that no other system on its side has matched alone.
     found = list(zip(labels[column][~is_baseline].astype(str), matches, strict=True))
     kept = {(side, fit[0]) for side, fit in found if len(fit) == 1}
     return [[match for match in fit if (side, match) not in kept] or fit for side, fit in found]
@@ -132,7 +150,7 @@ def differences(ours: Any, theirs: Any) -> int:
 
 
 def naming_sides(labels: pd.DataFrame, column: str) -> list[str]:
-    """The columns that cannot match, as they name the sides: the boards of campaigns that have one each."""
+    """The columns that need not match because they name the sides, such as `board` if each source has one."""
     names = [column]
     for name in _OTHER_NAMES.get(column, ()):
         if {column, name} <= set(labels) and labels[name].nunique(dropna=False) > 1:

@@ -1,4 +1,4 @@
-"""A paper's claim, judged by where the measured intervals lie against an accepted range."""
+"""Judge a paper's claim by comparing the measured confidence intervals with an accepted range."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 
 from sbcvirt.analysis import spoiling
-from sbcvirt.analysis.notes import WORDS, Note, Reasons, has_code, note_columns, reasons_of
+from sbcvirt.analysis.notes import (
+    WORDS,
+    WRONG_SIZE,
+    Note,
+    Reasons,
+    explained,
+    has_code,
+    note_columns,
+    reasons_of,
+)
 from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 Range = tuple[float, float]
@@ -24,13 +33,27 @@ _NO_EFFECT = {"overhead_percent": 0, "change_percent": 0, "ratio": 1}
 
 
 def about(percent: float, high: float | None = None) -> tuple[float, float]:
-    """The range that a printed percentage, or a printed range of them, stands for."""
+    """The accepted range for a percentage that a paper prints, or for a range of percentages.
+
+    Each end is widened by 2 points or by a quarter of its value, whichever is more. `about(20)` is
+    (15, 25), and `about(7, 15)` is (5, 18.75).
+    """
     low, high = sorted((percent, percent if high is None else high))
     return low - max(2, abs(low) / 4), high + max(2, abs(high) / 4)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Claim:
+    """A claim with its `verdict`. `rows` has the verdict, `note` and `note_code` of each comparison.
+
+    `observed` is the range of the estimates, and `interval` the range of the confidence intervals that gave
+    the verdict. `stand_in` shows the verdict that each stand-in would have given.
+
+    `rows` can have four more codes than `compare` gives: `analogue`, `no_interval`, `trimming_decides`, and
+    `other` for a note in your own words. The codes are read from `note`, so you may edit that column before
+    you make the claim. An existing `note_code` is used only in rows where `note` is missing.
+    """
+
     id: str
     statement: str
     verdict: str
@@ -39,12 +62,12 @@ class Claim:
     accepted: str
     paper: str
     observed: str
-    interval: str  # spans those of the rows that gave the verdict
+    interval: str
     boards: str
-    stand_in: str  # the boards that are stand-ins, each with the verdict that it would have given
+    stand_in: str
     note: str
     figures: str = ""  # their names in the output folder
-    analogue: str = ""  # the same test on each platform that took another's place
+    analogue: str = ""  # the same test on each platform that replaced one of the paper's
 
     def record(self) -> dict[str, str]:
         """The claim as a row of claims.csv."""
@@ -57,7 +80,8 @@ class Claim:
 
     def _lines(self) -> list[tuple[str, str]]:
         analogues = [("analogue, no verdict", each) for each in self.analogue.split("; ")]
-        lines = [("claim", self.statement), *self._details().items(), *analogues]
+        details = self._details() | {"note": explained(self.note)}
+        lines = [("claim", self.statement), *details.items(), *analogues]
         return [(name, text) for name, text in lines if text]
 
     def __repr__(self) -> str:
@@ -69,7 +93,7 @@ class Claim:
         lines = (
             f"<tr><td {left}>{name}</td><td {left}>{escape(text)}</td></tr>" for name, text in self._lines()
         )
-        # The class keeps MathJax off a user's dollar signs.
+        # The class stops MathJax from reading a user's dollar signs as formulas.
         return f'<table class="tex2jax_ignore mathjax_ignore">{heading}{"".join(lines)}</table>'
 
 
@@ -93,7 +117,8 @@ def judge(
     for the boards that the claim is about, and `only` has one for each other column that it names, such as
     the platform or the benchmark. The other rows are analogues, and decide nothing. `missing` says why
     there may be nothing to judge. `accepted` is one range, or one for each platform. If `comparisons` is
-    a table for each case, the ranges go by case. The boards in `stand_ins` are shown, and decide nothing.
+    a dict with a table for each case, `accepted` can have a range for each case. The boards in `stand_ins`
+    are shown, but do not affect the verdict.
     """
     rows = _joined(comparisons) if isinstance(comparisons, Mapping) else comparisons.reset_index(drop=True)
     tables = comparisons.values() if isinstance(comparisons, Mapping) else [comparisons]
@@ -117,7 +142,7 @@ def judge(
     rows = rows.assign(verdict=verdicts, **columns)
     boards = rows.get("board", pd.Series("", rows.index))
     by_board = {board: _board_verdict(own) for board, own in rows.groupby(boards, sort=False, dropna=False)}
-    # A table that names no board may be of any.
+    # A table that names no board could be from a stand-in.
     standing_in = {
         name: own for name, own in by_board.items() if name in stand_ins or (stand_ins and not name)
     }
@@ -140,7 +165,7 @@ def judge(
         zero = _NO_EFFECT[quantity]
         above, below = (least >= zero) & (low > zero), (most <= zero) & (high < zero)
         if (above | below)[judged].all():
-            remarks.insert(0, "the direction holds, the size does not")
+            remarks.insert(0, WRONG_SIZE)
 
     return Claim(
         id,
@@ -159,7 +184,7 @@ def judge(
 
 
 def _joined(cases: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """One table with the column `case`. A board that lacks a case gets a row that says so."""
+    """Join the tables, with the column `case`. A case that is missing for a board gets a "no data" row."""
     rows = pd.concat([table.assign(case=name) for name, table in cases.items()], ignore_index=True)
     if "board" not in rows:
         return rows
@@ -193,13 +218,15 @@ def _ranges(id: str, rows: pd.DataFrame, accepted: Range | Mapping[str, Range]) 
     """The accepted range's ends, for all rows or for each, and the range in words."""
     if not isinstance(accepted, Mapping):
         if not accepted[0] <= accepted[1]:
-            raise SbcvirtError(f"Claim {id}: give the accepted range as (low, high), not {accepted}.")
+            raise SbcvirtError(f"The accepted range of claim {id} must be (low, high), not {accepted}.")
         return *accepted, _describe(*accepted)
     words = "; ".join(f"{platform} {_ranges(id, rows, own)[2]}" for platform, own in accepted.items())
     column = "case" if "case" in rows and rows["case"].isin(accepted).any() else "platform"
     platforms = rows.reindex(columns=[column])[column]
     for platform in set(platforms) - set(accepted):
-        raise SbcvirtError(f"Claim {id}: give {platform} an accepted range too, or leave its rows out.")
+        raise SbcvirtError(
+            f"Claim {id} has no accepted range for {platform}. Add one to `accepted`, or remove its rows."
+        )
     least, most = (
         platforms.map({p: own[end] for p, own in accepted.items()}).astype(float) for end in (0, 1)
     )
@@ -217,7 +244,9 @@ def _interval(rows: pd.DataFrame, quantity: str) -> list[pd.Series]:
     ]
     stem = next((stem for stem in stems if f"{stem}_low" in rows and f"{stem}_high" in rows), None)
     if stem is None:
-        raise SbcvirtError(f"{quantity} has no interval. Add the columns {quantity}_low and {quantity}_high.")
+        raise SbcvirtError(
+            f"{quantity} has no confidence interval. Add the columns {quantity}_low and {quantity}_high."
+        )
     ends = [rows[f"{stem}_{end}"] for end in ("low", "high")]
     if (quantity, stem) == ("change_percent", "ratio"):
         ends = [100 * (end - 1) for end in ends]
@@ -225,9 +254,9 @@ def _interval(rows: pd.DataFrame, quantity: str) -> list[pd.Series]:
 
 
 def _notes(rows: pd.DataFrame, hardware: str | None, only: Mapping[str, str]) -> list[Reasons]:
-    """Each row's note, with what a table that did not come from `compare` shows in other ways."""
+    """Each row's note, plus the reasons that other columns show if the table did not come from `compare`."""
     notes = []
-    if {"board", "model"} <= set(rows):  # a row that stands for missing data names only its board
+    if {"board", "model"} <= set(rows):  # a "no data" row has a board, but no model
         rows = rows.assign(model=rows.groupby("board", dropna=False)["model"].transform("first"))
     for row in rows.astype(object).where(rows.notna(), None).to_dict("records"):
         named = str(row.get("model") or row.get("board") or "")
@@ -248,7 +277,7 @@ def _notes(rows: pd.DataFrame, hardware: str | None, only: Mapping[str, str]) ->
 
 
 def _remarks(notes: list[Reasons], verdict: str, missing: str | None) -> list[str]:
-    """The rows' notes, as they are said of the whole claim."""
+    """Combine the rows' notes into remarks on the whole claim."""
     remarks = sorted(set().union(*notes))
     no_data, no_baseline = WORDS[Note.NO_DATA], WORDS[Note.NO_BASELINE]
     if verdict != NOT_MEASURED:

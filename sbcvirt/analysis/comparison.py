@@ -13,6 +13,7 @@ from sbcvirt.analysis.baselines import (
     find_baseline,
     match_baselines,
     read_changed,
+    refuse_baseline_without_results,
     settings_in,
     sides,
     split_baseline,
@@ -51,17 +52,31 @@ def compare(
     missing_ok: bool = False,
     changed: Changed = None,
 ) -> pd.DataFrame:
-    """One row per group that is not the baseline, which is a platform or `COL=VALUE`.
+    """Compare each system with a baseline. Returns one row per test, with its overhead and verdict.
 
-    `margin` is the overhead, in percent, within which two systems are equivalent.
-    `changed` names what is under test and may differ between the two sides, as "tool_version,governor".
-    With `missing_ok`, a baseline that is nowhere in the data gives notes instead of an error, and a
-    system that has only gaps gets a row with a note. Spoiled runs are left out as `load` leaves them out,
-    unless it was told to keep them. `health` names the state of the board where any of them count.
-    Runs that have a `round_id` are compared within their rounds, and `rounds` then counts the pairs.
+    baseline: a platform, or `COL=VALUE` such as "network=bridge". "host", "bare" and "metal" mean "native".
+    margin: two systems are equivalent if the overhead is within this many percent.
+    trim: which runs to drop: "none", "warmup:N", "minmax", "iqr", "mad" or a function. See `trim`.
+    missing_ok: if the baseline has no results, add a note to each row instead of raising an error. A system
+        that has only gaps then also gets a row, with the note "no data".
+    changed: what you are testing, and so may differ between the two sides, such as "tool_version,governor".
+
+    A row is compared with the baseline that has the same value of every factor that the baseline has. Native
+    rows have no `network`, so they are the baseline for every network. An option at its default, such as
+    `neighbours=none`, is likewise the baseline for every value that has no baseline of its own.
+
+    Runs tainted by an outside cause, such as heat, are left out as in `load`, unless `load` was told to keep
+    them. If any are included, `health` shows the board's state, such as "throttled board".
+
+    Runs that have a `round_id` are compared in pairs from the same round, and `rounds` counts the pairs.
+    The means are then geometric, and trimming drops pairs by their ratio. Runs are not paired if a side has
+    a run outside any round or a value that is not above zero, or if the two sides share fewer than two
+    rounds, or fewer than half of the shorter side's rounds.
+
+    After "iqr", "mad" or a function, `untrimmed_ratio` and `untrimmed_overhead_percent` include the outliers.
     """
     if not 0 <= margin < np.inf:
-        raise SbcvirtError(f"The margin is a percentage of zero or more, such as 5, not {margin!r}.")
+        raise SbcvirtError(f"The margin must be a percentage of zero or more, such as 5, not {margin!r}.")
     rule, changed = parse_rule(trim), read_changed(rows, changed)
     kept = "tainted" in rows and rows["tainted"].isin(["keep"]).any()
     all_count = kept or split_baseline(baseline)[0] == "health"
@@ -69,6 +84,8 @@ def compare(
         rows = chosen
         tell("\n".join(spoiling.account(rows)))
     groups, column, wanted = sides(rows, baseline)
+    if not missing_ok:
+        refuse_baseline_without_results(rows, groups.labels, column, wanted)
     is_baseline = find_baseline(groups.labels, column, wanted, missing_ok)
     ours = np.flatnonzero(~is_baseline)
     free = under_test(rows, column, changed)
@@ -108,7 +125,7 @@ def decide(
     rule: Rule,
     correct: Callable[[Floats], Floats] | None = None,
 ) -> pd.DataFrame:
-    """The columns of a comparison, from the two sides' estimates. `correct` stands in for `holm_levels`."""
+    """The columns of a comparison, from the two sides' estimates. `correct` replaces `holm_levels`."""
     result = ratios(system, base, rule).assign(**note_columns(notes))
     _add_overheads(result, better)
     decidable, directed = (result["note_code"] == "").to_numpy(dtype=bool), better != "neither"
@@ -126,7 +143,7 @@ def decide(
 
 
 def _only_gaps(rows: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
-    """The groups that have gaps and no value. A gap that lacks a factor stands for all its levels."""
+    """The groups that have gaps and no value. A gap without a factor applies to all its levels."""
     if "gap" not in rows:
         return measured.iloc[:0]
     gaps = rows.loc[
@@ -146,13 +163,13 @@ def _review(
     matches: list[list[int]],
     free: list[str],
 ) -> tuple[Any, list[Reasons]]:
-    """For each comparison, which way is better, and why it decides nothing."""
+    """For each comparison, which direction is better, and any reason why it cannot be judged."""
     conditions = [name for name in (*CONDITIONS, "sizes") if name != column]
-    if column == "platform":  # between sources or boards, they may be the very change under test
+    if column == "platform":  # between sources or boards, these may be what the user is testing
         conditions += WORD_AND_PAGE
     others = ("origin", "link", "better", "unit", "board", "model", "image")
     facts = {name: groups.distinct(name) for name in (*conditions, *others)}
-    # Another image holds another version of what is measured.
+    # A different image is expected to contain a different version of the measured program.
     by_image = column == "image" or "image" in free
     n, mean = estimates["n"].to_numpy(), estimates["mean"].to_numpy()
     directions, notes = [], []
@@ -183,7 +200,7 @@ def _review(
 
 
 def _is_excused(name: str, levels: list[set[Any]], changed: list[str]) -> bool:
-    """The change under test lies between the two sides. Within one side, runs must still agree."""
+    """Whether `changed` allows this condition to differ between the sides. It never may within a side."""
     if any(len(own) > 1 for own in levels):
         return False
     if name != "sizes" or name in changed:
@@ -223,10 +240,11 @@ def ratios(system: pd.DataFrame, base: pd.DataFrame, rule: Rule) -> pd.DataFrame
     se = np.sqrt(ours + theirs)
     df = ratio_df(np.array([ours, theirs]), np.array([system["df"], base["df"]]), rule)
     reach = stdtrit(df, 1 - ALPHA / 2) * se
-    # A mean close to zero has no upper bound worth the name.
+    # For a mean close to zero, the upper bound may overflow to infinity.
     with np.errstate(over="ignore"):
         factor = np.exp(reach)
-    # Dropping outliers must not make a difference where there was none: that would happen too often.
+    # The test uses the smaller difference, with or without outliers. Otherwise dropping outliers would
+    # create false differences too often.
     with_outliers = system["mean_with_outliers"] / base["mean_with_outliers"]
     distance = np.minimum(np.abs(np.log(positive)), np.abs(np.log(with_outliers.where(with_outliers > 0, 1))))
     t = (distance / se).mask((distance == 0) & (se == 0), 0)
@@ -269,5 +287,5 @@ def holm_levels(p: Floats) -> Floats:
     """For each p-value of a table, which is the last axis, the level that it must reach under Holm's rule."""
     size = p.shape[-1]
     passed = np.logical_and.accumulate(np.sort(p) <= ALPHA / np.arange(size, 0, -1), axis=-1)
-    # The step at which the rule stops lets through all that passed before it, and none of the rest.
+    # One level is enough: that of the step where the rule stops. Exactly the earlier p-values are below it.
     return np.broadcast_to(ALPHA / np.maximum(size - passed.sum(axis=-1, keepdims=True), 1), p.shape)

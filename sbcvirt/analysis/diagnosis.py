@@ -1,4 +1,4 @@
-"""Warnings that a group's runs are not what its interval assumes: enough draws from one steady source."""
+"""Warn if a confidence interval cannot be trusted, because the runs are too few or not steady."""
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,10 @@ from sbcvirt.analysis.trimming import Trim, marked, parse_rule
 DRIFT, TWO_MODES, TOO_FEW = "drift", "two modes", "too few runs"
 FEWEST_RUNS = 5
 _FALSE_ALARMS = 0.01
-# Shares of the mean. Anything smaller may be real, but moves no verdict.
+# Fractions of the mean. A smaller effect may be real, but does not change a verdict.
 _LEAST_DRIFT, _LEAST_DISTANCE = 0.01, 0.02
-# By the number of runs: the share of the variance left within two clusters, which under 1% of flat samples
-# fall below. No distribution with one peak splits more readily than a flat one.
+# For each number of runs, a limit for the fraction of the variance that remains within two clusters. Under 1%
+# of uniform samples are below it. No distribution with one peak splits more easily than a uniform one.
 _CRITICAL_SHARE = {
     5: 0.009, 6: 0.018, 8: 0.036, 10: 0.05, 15: 0.083, 20: 0.105, 30: 0.13, 50: 0.155, 100: 0.185,
     300: 0.21, 1000: 0.225,
@@ -22,7 +22,17 @@ _CRITICAL_SHARE = {
 
 
 def diagnose(rows: pd.DataFrame, by: By = None, value: str = "value", trim: Trim = "none") -> pd.DataFrame:
-    """One row per `warning` about a group: drift, two modes or too few runs, with its `detail` in words."""
+    """Look for problems in each group's runs. Returns one row per `warning`, with its `detail` in words.
+
+    drift: a straight line through the values, in the order of `repetition` or else of the rows, has a slope
+        that is significant at 1%, and changes by at least 1% of the mean.
+    two modes: the values split into two clusters more clearly than 99% of uniform samples do. Each cluster
+        has at least 2 runs and a tenth of all runs, and they are at least 2% of the mean apart. Clusters
+        that differ by one last digit, such as 0.05 and 0.06, come from a coarse timer and are ignored.
+    too few runs: there are fewer than 5, which is too few to check for the other two.
+
+    It checks the runs after the warm-up, including outliers. Published values get no warning.
+    """
     groups = group(rows, by, value)
     return warning_table(groups, marked(groups, parse_rule(trim)))
 
@@ -48,12 +58,12 @@ def warning_table(groups: Groups, runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _too_few(n: int) -> str:
-    lack = "One run has no interval" if n == 1 else f"The interval rests on {n} runs"
-    return f"{lack}. Take at least {FEWEST_RUNS}."
+    problem = "One run gives no confidence interval" if n == 1 else f"There are only {n} runs"
+    return f"{problem}. Measure at least {FEWEST_RUNS}."
 
 
 def _drifts(runs: pd.DataFrame, spread: Moments) -> dict[int, str]:
-    """Where a straight line through the runs, in their `order`, has a significant slope."""
+    """The groups in which a straight line through the runs, in their `order`, has a significant slope."""
     n, orders = spread.n, runs.groupby("group")["order"]
     products = ((runs["order"] - orders.transform("mean")) * runs["deviation"]).groupby(runs["group"]).sum()
     slope = products / (orders.var(ddof=0) * n)
@@ -70,7 +80,7 @@ def _drifts(runs: pd.DataFrame, spread: Moments) -> dict[int, str]:
 
 
 def _two_modes(runs: pd.DataFrame, spread: Moments) -> dict[int, str]:
-    """Where the best cut through the sorted values leaves two tight clusters, neither of them a stray run."""
+    """The groups whose sorted values split into two tight clusters, where neither is just an outlier."""
     n, by_group = spread.n[runs["group"]], runs.groupby("group")
     below = by_group.cumcount().to_numpy() + 1
     above = n - below

@@ -1,7 +1,8 @@
-"""Show a whole table in a notebook, compactly. pandas cuts long ones short."""
+"""Show results to people: a whole table in a notebook, where pandas would hide rows, or a row in words."""
 
 import html
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,12 @@ import numpy as np
 import pandas as pd
 
 from sbcvirt.analysis.options import is_default
+from sbcvirt.columns import better_by_unit
+from sbcvirt.units import readings
 
 _LABELS = ("study", "experiment", "benchmark", "metric", "unit", "origin")
 _SELF_EVIDENT = (*_LABELS, "source", "board", "platform", "network")
+_SPEED_UNITS = {"s", "MB/s", "Mbit/s", "1/s", "MFLOPS", "MIPS", "GUPS"}
 
 
 @dataclass(frozen=True)
@@ -29,18 +33,19 @@ class Table:
             return "<p>(no rows)</p>"
         # pandas would print a line break as \n, and two spaces as no-break spaces.
         cells = self.cells.map(lambda text: " ".join(text.split()))
-        # The classes keep MathJax off a user's dollar signs.
+        # The classes stop MathJax from reading a user's dollar signs as formulas.
         table = cells.to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore")
         if self.caption:
             table = table.replace("<thead>", f"<caption>{html.escape(self.caption)}</caption><thead>")
-        return re.sub(r"\n *", "", table)  # or a saved notebook would have a line for each cell
+        return re.sub(r"\n *", "", table)  # otherwise a saved notebook has one line for each cell
 
 
 def show(table: pd.DataFrame, *, without: str = "") -> Table:
-    """Every row, to four significant digits, less the columns in `without` (`a,b`) and the empty ones.
+    """Display every row of a table, with numbers rounded to four significant digits.
 
-    Labels that all rows share, such as the unit, move to the caption. A code is left out beside its message.
-    A `verdict` comes first, or next to an `id`, since the right of a wide table is out of view.
+    Empty columns are hidden, and so are those named in `without`, such as "sd,median". A label that all rows
+    share, such as the unit, moves to the caption. A code column is hidden if its message is shown.
+    `id` and `verdict` come first, because the right side of a wide table is out of view.
     """
     codes = [f"{message}_code" for message in ("gap", "health", "note") if message in table]
     codes += ["state_code"] if "health" in table else []
@@ -62,6 +67,21 @@ def describe(labels: pd.DataFrame) -> list[str]:
         words = [str(cell) if name in _SELF_EVIDENT else f"{name}={cell}" for name, cell in cells]
         lines.append(" ".join(", ".join(dict.fromkeys(words)).split()))
     return lines
+
+
+def is_speed(comparison: Mapping[Any, Any]) -> bool:
+    """Whether "slower", "faster" and "more time" suit a row of `compare`. They do not suit a size or a count.
+
+    A row without a unit is assumed to be about speed.
+    """
+    unit = comparison.get("unit")
+    if not isinstance(unit, str) or not unit:
+        return True
+    if not (unit.lower().endswith(("/s", "/sec")) or any(ours in _SPEED_UNITS for ours, _ in readings(unit))):
+        return False
+    # The column `better` can reverse a unit's direction, as for errors per second.
+    agreement = comparison.get("overhead_percent", 0) * comparison.get("change_percent", 0)
+    return not (agreement > 0 if better_by_unit(unit) == "higher" else agreement < 0)
 
 
 def _text(value: Any) -> str:

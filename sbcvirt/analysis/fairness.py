@@ -15,9 +15,13 @@ def fairness(rows: pd.DataFrame) -> pd.DataFrame:
     Give it the rows of one metric. It returns one row for each run, with the metric `fairness`. Gaps stay.
     """
     if "instance" not in rows:
-        raise SbcvirtError("These rows have no `instance` column, so there is nothing to set side by side.")
+        raise SbcvirtError(
+            "These rows have no `instance` column. Fairness needs runs with several instances."
+        )
     if len(metrics := rows["metric"].dropna().unique()) > 1:
-        raise SbcvirtError(f"Fairness is of one metric. Select one of: {', '.join(map(str, metrics))}.")
+        raise SbcvirtError(
+            f"Fairness needs the rows of one metric. Select one of: {', '.join(map(str, metrics))}."
+        )
     rows = rows.reset_index(drop=True)
     run = pd.Series(number(rows, [*rows.filter(_APART), *factors(rows.columns)]))
     shares = rows["value"].groupby([run, rows["instance"]], dropna=False).mean()

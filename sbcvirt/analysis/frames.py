@@ -1,4 +1,4 @@
-"""What each run's frame times come to: mean, percentiles, worst case and missed deadlines."""
+"""Statistics of each run's frame times: mean, percentiles, worst case and missed deadlines."""
 
 from collections.abc import Iterator, Sequence
 from numbers import Real
@@ -20,21 +20,24 @@ def frame_statistics(
 
     The statistics are `mean`, `max`, one such as `p99` for each percentile, `missed` (the percentage of
     frames that took longer than `deadline`) and `longest_streak` (of such frames). The first `warmup` frames
-    of each run that has more are left out. A gap stays a gap of every statistic. The deadline is in seconds,
-    and times in another unit, such as ms, are converted to seconds. After a warm-up, `sample` is 1, which
-    keeps the rule `warmup:N` from taking a second one off the runs.
+    of each run that has more are left out. A gap becomes a gap for each statistic.
+
+    The deadline is in seconds, and times in another unit, such as ms, are converted to seconds. After a
+    warm-up, `sample` is 1, which stops the rule `warmup:N` from dropping a second warm-up.
     """
     if not (isinstance(deadline, Real) and deadline > 0):
-        raise SbcvirtError(f"The deadline is a positive time, such as 1 / 30, not {deadline!r}.")
+        raise SbcvirtError(
+            f"The deadline must be a positive time in seconds, such as 1 / 30, not {deadline!r}."
+        )
     if not (isinstance(warmup, int | np.integer) and warmup >= 0):
-        raise SbcvirtError(f"warmup is a whole number of frames, not {warmup!r}.")
+        raise SbcvirtError(f"warmup must be a whole number of frames, not {warmup!r}.")
     if not all(isinstance(percent, Real) and 0 <= percent <= 100 for percent in percentiles):
-        raise SbcvirtError(f"Percentiles are numbers from 0 to 100, not {list(percentiles)}.")
+        raise SbcvirtError(f"Percentiles must be numbers from 0 to 100, not {list(percentiles)}.")
     rows = rows.reindex(columns=rows.columns.union(["value", "unit", "sample", "gap"], sort=False))
     measured = rows["value"].notna()
     frames, gaps = rows[measured & rows["sample"].notna()], rows[~measured & rows["gap"].notna()]
     if measured.any() and frames.empty:
-        raise SbcvirtError("These rows hold no frames. Give each frame a row, with its number in `sample`.")
+        raise SbcvirtError("These rows have no frames. Give each frame a row, with its number in `sample`.")
 
     runs = number(frames, [name for name in frames if name not in ("value", "sample")])
     names = ["mean", "max", *(f"p{percent:g}" for percent in percentiles), *_UNITS]
@@ -63,12 +66,13 @@ def _in_order(frames: pd.DataFrame, runs: Ints) -> Iterator[Floats]:
     try:
         samples, times = (frames[name].to_numpy(dtype=float) for name in ("sample", "value"))
     except (TypeError, ValueError) as error:
-        raise SbcvirtError(f"The columns sample and value must hold only numbers: {error}.") from None
+        raise SbcvirtError(f"The columns sample and value must contain only numbers: {error}.") from None
     order = np.lexsort([samples, runs])
     same_run = np.diff(runs[order]) == 0
     if (same_run & (np.diff(samples[order]) == 0)).any():
         raise SbcvirtError(
-            "Some frames of a run share their `sample`. Tell the runs apart by repetition or run_id."
+            "Some frames of a run have the same `sample`. If they are from different runs, add a column "
+            "`repetition` or `run_id`."
         )
     if len(order):
         yield from np.split(times[order], np.flatnonzero(~same_run) + 1)

@@ -45,9 +45,9 @@ def group(
     also: Sequence[str] = (),
     never_pooled: Sequence[str] = (*DESCRIBING_A_BOARD, *CONDITIONS, "sizes", "link"),
 ) -> Groups:
-    """Group the measurements by `by`, or by all that tells them apart, and by those of `also` present.
+    """Group the measurements by `by`, or by the default columns, plus those of `also` that exist.
 
-    A column of `never_pooled` joins the default ones where it varies within a group.
+    A column of `never_pooled` is added to the default columns if it varies within a group.
     """
     rows = _measurements(rows, value)
     if by is None:
@@ -57,7 +57,9 @@ def group(
     names = [column_named(rows, name) for name in names]
     for name in names:
         if name == value:
-            raise SbcvirtError(f"{name!r} holds the values, so it cannot also group them.")
+            raise SbcvirtError(
+                f"The column {name!r} has the values, so you cannot group by it. Choose another."
+            )
         if name not in rows:
             if len(rows):
                 raise unknown_name("column", name, rows.columns)
@@ -73,9 +75,7 @@ def group(
         ids = number(rows, [ids, "origin"])
     if "unit" not in names and _varies(rows, "unit", ids):
         units = ", ".join(sorted(map(str, rows["unit"].unique())))
-        raise SbcvirtError(
-            f"These groups would pool different units ({units}). Group by metric and unit too."
-        )
+        raise SbcvirtError(f"These groups would mix different units ({units}). Group by metric and unit too.")
 
     labels = rows[names].iloc[firsts(ids)]
     order = np.lexsort([np.arange(len(labels)), *(natural_ranks(labels[name]) for name in names[::-1])])
@@ -96,7 +96,7 @@ def number(rows: pd.DataFrame, keys: Sequence[str | Ints]) -> Ints:
 
 
 def firsts(ids: Ints) -> Ints:
-    """Where each number first occurs. `number` hands them out in that order."""
+    """Where each number first occurs. `number` assigns the numbers in that order."""
     return np.flatnonzero(~pd.Series(ids).duplicated())
 
 
@@ -127,7 +127,7 @@ def stand_ins_in(rows: pd.DataFrame) -> set[str]:
 
 
 def noting_stand_ins(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """A claim must know them, though a table of results has no column for them."""
+    """Record the stand-ins in the table's `attrs`. A claim needs them, but the table has no such column."""
     if boards := stand_ins_in(rows):
         table.attrs["stand_ins"] = sorted(boards)
     return table
@@ -143,9 +143,9 @@ def _measurements(rows: pd.DataFrame, value: str) -> pd.DataFrame:
     try:
         values = pd.Series(rows.get(value), index=rows.index).to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
-        raise SbcvirtError(f"Column {value!r} must hold only numbers: {error}.") from error
+        raise SbcvirtError(f"Column {value!r} must contain only numbers: {error}.") from error
     if np.isinf(values).any():
-        raise SbcvirtError(f"Column {value!r} holds an infinite value. Remove that row.")
+        raise SbcvirtError(f"Column {value!r} contains an infinite value. Remove that row.")
     gaps = np.isnan(values)
     rows = rows.assign(**{value: values})
     return (rows[~gaps] if gaps.any() else rows).reset_index(drop=True)

@@ -1,4 +1,4 @@
-"""Systems that have stopped giving the results which their baseline gives."""
+"""Find systems that fail, or give no result, where their baseline gives results."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -19,7 +19,7 @@ from sbcvirt.analysis.grouping import Flags, column_named, firsts, number
 from sbcvirt.columns import IDENTITY, better_by_unit, default_columns, factors
 from sbcvirt.support.codes import Gap
 
-# The other gaps are no doing of the system: it was not started, or something outside it cost the run.
+# Other gaps are not the system's fault: it was not started, or the run was lost for an outside reason.
 _FAILURES = (Gap.FAILED, Gap.TIMED_OUT, Gap.KILLED, Gap.CRASHED)
 _OF_A_METRIC = ("metric", "unit")
 
@@ -50,7 +50,7 @@ def _systems(rows: pd.DataFrame, column: str) -> tuple[pd.DataFrame, pd.DataFram
     rows = spoiling.with_codes(rows).reset_index(drop=True)
     labels = rows[list(dict.fromkeys([*default_columns(rows, "value"), column]))].astype(object)
     good = rows["value"].notna()
-    # A failed run has printed nothing, so it lacks the factors that come from a tool's output.
+    # A failed run has printed nothing, so the factors from the tool's output are missing.
     tests = number(rows, list(rows.filter(["experiment", "benchmark", "metric"])))
     for name in set(factors(labels.columns)) - {column}:
         only_results = (labels[name].notna() == good).groupby(tests).transform("all")
@@ -100,7 +100,7 @@ def _failing(
         if base is not None and (words := _from_or_to_zero(runs.iloc[row], runs.iloc[base])):
             yield *cells[row], words, True
             continue
-        # A platform that a board does not have has lost nothing.
+        # A platform that is not available on a board is not a regression.
         if base is None or not good[base] or (not failed[row] and (good[row] or column == "platform")):
             continue
         gap = runs["gap"].iloc[row]
@@ -115,7 +115,7 @@ def _failing(
 def _unreported(
     labels: pd.DataFrame, runs: pd.DataFrame, column: str, is_baseline: Flags, free: Collection[str]
 ) -> Iterator[tuple[Any, ...]]:
-    """A metric that a tool stops printing leaves no gap."""
+    """Find metrics that a tool has stopped printing. They leave no gap in the rows."""
     if column == "platform" or "metric" not in labels:
         return
     ignored = [*naming_sides(labels, column), *free, *_OF_A_METRIC]
@@ -135,6 +135,6 @@ def _unreported(
                     own = same.iloc[0][labels.columns].to_dict() | base.filter(_OF_A_METRIC).to_dict()
                     yield (
                         *own.values(),
-                        "no result, although the baseline has one. Its runs did not give it.",
+                        "no result, although the baseline has one. The runs did not print this metric.",
                         True,
                     )

@@ -1,5 +1,6 @@
-"""Why a comparison decides nothing: a code for programs, and words for people."""
+"""Why a comparison cannot be judged: a code for programs, a short note for tables, and a sentence."""
 
+import re
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any
@@ -8,7 +9,7 @@ import pandas as pd
 
 
 class Note(StrEnum):
-    """docs/statistics.md explains each."""
+    """The values of the column `note_code`. docs/reference/statistics.md explains each."""
 
     ANALOGUE = "analogue"
     NO_DATA = "no_data"
@@ -42,11 +43,50 @@ WORDS: dict[str, str] = {
     Note.TRIMMING_DECIDES: "the verdict would be another with the outliers kept",
 }
 
+WRONG_SIZE = "the direction holds, the size does not"
+
+_EXPLAINED = {
+    WORDS[Note.NO_DATA]: "there are no results",
+    WORDS[Note.EMULATED]: "the board is emulated",
+    WORDS[Note.WIFI]: "the board uses Wi-Fi, whose speed varies too much",
+    WORDS[Note.NO_BASELINE]: "the baseline has no matching result",
+    WORDS[Note.SEVERAL_BASELINES]: "the baseline has more than one matching result",
+    WORDS[Note.ONE_VALUE]: "a single run gives no confidence interval",
+    WORDS[Note.NON_POSITIVE_MEAN]: "a mean is zero or negative",
+    WORDS[Note.NO_DIRECTION]: "it is unclear whether higher or lower is better (set the column 'better')",
+    WORDS[Note.TRIMMING_DECIDES]: "the verdict changes if the outliers are kept",
+    WRONG_SIZE: "the effect has the claimed direction, but not the claimed size",
+}
+_CONDITIONS = {
+    "core": "the runs used different CPU cores",
+    "governor": "the runs used different CPU governors",
+    "tool_version": "the runs used different versions of the tool",
+    "sizes": "the runs used different benchmark settings",
+    "word_bits": "the systems have different word sizes",
+    "page_kib": "the systems have different page sizes",
+    "health": "the board was not in the same state in all runs",
+}
+_DIFFERS = re.compile(rf"({'|'.join(_CONDITIONS)}) {WORDS[Note.CONDITIONS_DIFFER]}( \(.*)?", re.DOTALL)
+
 Reasons = dict[str, str]  # the parts of one note, each with its code
 
 
+def explained(note: str) -> str:
+    """A cell of the column `note`, with each part as a clause that can follow "because"."""
+
+    def clause(part: str) -> str:
+        if found := _DIFFERS.fullmatch(part):
+            return _CONDITIONS[found[1]] + (found[2] or "")
+        return _EXPLAINED.get(part, part)
+
+    return "; ".join(map(clause, note.split("; ")))
+
+
 def reasons_of(row: Mapping[str, Any]) -> Reasons:
-    """The row's own codes come first. A part of the note that a user has written gets one from its words."""
+    """Split a row's note into its parts, and find each part's code from its text.
+
+    The codes stored in the row are tried first. If the row has no note, they are used as they are.
+    """
     note, stored = row.get("note"), row.get("note_code")
     codes = [] if pd.isna(stored) else str(stored).split()
     if pd.isna(note):

@@ -11,13 +11,13 @@ from sbcvirt.tables.spellings import platform_named
 
 
 def default_baseline(rows: pd.DataFrame) -> str:
-    """The bare board. In a table with no `platform`, the column that holds platforms names it."""
+    """The bare board. In a table with no `platform`, the column with platform names is used."""
     column = None if present(rows, ["platform"]) else platform_column(rows, told=True)
     return f"{column}=native" if column else "native"
 
 
 def other_baseline(rows: pd.DataFrame) -> str:
-    """The first that would give a comparison, or nothing."""
+    """The first other baseline that would give a comparison, or an empty string."""
     rows = rows.dropna(subset="value")
     # A factor that only some tools have, such as a block size, does not tell systems apart.
     shared = [name for name in factors(rows.columns) if rows[name].notna().all() and not is_setting(name)]
@@ -44,7 +44,7 @@ def _likeliest_level(cells: pd.Series) -> object:
 
 
 def separating(rows: pd.DataFrame, baseline: str) -> list[str]:
-    """The fewest columns without which some system and its baseline would each have two like runs."""
+    """The fewest columns to remove so that some system and its baseline each have two comparable runs."""
     column = sides(rows, baseline)[1]
     names = present(rows, [*factors(rows.columns), "board", "benchmark", "metric"])
     names = [name for name in names if name != column and rows[name].nunique(dropna=False) > 1]
@@ -62,7 +62,7 @@ def separating(rows: pd.DataFrame, baseline: str) -> list[str]:
 def separating_line(rows: pd.DataFrame, names: list[str]) -> str:
     def shown(name: str) -> str:
         levels = rows[name].dropna().unique()
-        return f"{name} ({', '.join(map(str, levels[:3]))}{', ...' * (len(levels) > 3)})"
+        return f"{name} ({', '.join(map(str, levels[:3]))}{', ...' if len(levels) > 3 else ''})"
 
     return f"No system and its baseline have two runs each with the same {' and '.join(map(shown, names))}."
 
@@ -72,7 +72,7 @@ def _compares(rows: pd.DataFrame, baseline: str, alike: bool = True) -> bool:
     is_baseline = find_baseline(groups.labels, column, wanted, missing_ok=True)
     values = groups.rows["value"].groupby(groups.ids).agg(["size", "min", "max"])
     is_repeated = values["size"].to_numpy() > 1
-    # Values so far apart are no repetitions, whatever column they differ in.
+    # Values this far apart cannot be repeated runs of the same test.
     if alike and (values["max"] > 2 * values["min"])[is_repeated].mean() >= 0.5:
         return False
     matches = match_baselines(groups.labels, column, is_baseline)

@@ -1,4 +1,4 @@
-"""The options of systems as a table holds them: which columns they are, and which cells are defaults."""
+"""The options of systems in a table: which columns they are, and which cells are defaults."""
 
 from typing import Any
 
@@ -33,7 +33,8 @@ def without_defaults(table: pd.DataFrame) -> pd.DataFrame:
 def guest_options(rows: pd.DataFrame) -> list[str]:
     """The columns that tell a platform's guests apart.
 
-    A user's `image` may be a picture that all platforms work on. Ours is on Docker's and Podman's rows only.
+    A user's `image` may be a picture that all platforms work on. sbcvirt's `image` is only in the rows
+    of Docker and Podman.
     """
     others = ~rows.reindex(columns=["platform"])["platform"].isin(_ENGINES)
     return [
@@ -68,9 +69,9 @@ def stated_defaults(rows: pd.DataFrame) -> list[str]:
 
 
 def unnamed_networks(rows: pd.DataFrame) -> list[str]:
-    """The platforms whose default network goes without saying, since these rows are about something else.
+    """The platforms whose default network is not named in labels, because the rows compare something else.
 
-    That is another option, the networks of another platform, or also tests that name no network.
+    They may compare another option or another platform's networks, or include tests without a network.
     """
     if not {"platform", "network"} <= set(rows) or "network" in stated_defaults(rows):
         return []
@@ -78,7 +79,7 @@ def unnamed_networks(rows: pd.DataFrame) -> list[str]:
         return list(DEFAULT_NETWORKS)
     if "inside" in rows:
         rows = rows[rows["inside"].isna()]
-    if "value" in rows:  # a gap may lack any factor
+    if "value" in rows:  # in a gap, any factor may be missing
         rows = rows[rows["value"].notna()]
     networks = rows.groupby("platform", observed=True)["network"]
     counts = networks.nunique()

@@ -13,10 +13,11 @@ def within_rounds(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Estimates of the two sides, by the place in `ours` of each comparison that has shared rounds.
 
-    The means are geometric, so their ratio is that of the mean log ratio. The system's side carries all of
-    that ratio's error, and so Welch's interval becomes the paired one.
+    The means are geometric, so their ratio corresponds to the mean log ratio. All of that ratio's error is
+    assigned to the system's side, which makes Welch's interval equal to the paired t interval.
     """
-    if rule.keeps:  # the user's function expects values, not ratios, so a round goes if either side did
+    # A user's function expects values, not ratios. A round is dropped if either of its runs is dropped.
+    if rule.keeps:
         runs, rule = runs.assign(warm=runs["kept"]), rule._replace(keeps=None)
     pairs = _pairs(groups, runs, ours, theirs)
     places = np.unique(pairs["place"])
@@ -33,7 +34,7 @@ def within_rounds(
 
 
 def _pairs(groups: Groups, runs: pd.DataFrame, ours: Ints, theirs: Ints) -> pd.DataFrame:
-    """Only of comparisons whose runs were all made in rounds, and mostly in the same ones."""
+    """The pairs of those comparisons whose runs were all made in rounds, and mostly in the same ones."""
     rounds = pd.Series(number(groups.rows, ["round_id"])).where(groups.rows["round_id"].notna())
     runs = runs.assign(round=rounds.to_numpy()[runs["row"]])[["group", "round", "value", "warm"]]
     counts = runs.groupby("group").size()

@@ -1,13 +1,15 @@
-"""What is said beside a table: its warnings, what it leaves open, and whether it shows a regression."""
+"""The messages printed with a table: warnings, inconclusive rows, and regressions."""
 
 import re
+import shlex
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from sbcvirt.analysis.diagnosis import FEWEST_RUNS, TOO_FEW
-from sbcvirt.analysis.display import describe
-from sbcvirt.analysis.notes import WORDS, Note, has_code
+from sbcvirt.analysis.display import describe, is_speed
+from sbcvirt.analysis.notes import WORDS, Note, explained, has_code
 from sbcvirt.columns import CONDITIONS, WORD_AND_PAGE, factors
 from sbcvirt.support.errors import SbcvirtError
 
@@ -21,34 +23,38 @@ def warning_lines(warnings: pd.DataFrame) -> list[str]:
     details = [f"{row.warning}. {row.detail}" for row in listed[["warning", "detail"]].itertuples()]
     lines = _listed("Warning", listed.drop(columns=["warning", "detail"]), details, "sbcvirt.diagnose")
     if few.sum() > 1:
-        lines.append(f"Warning: {TOO_FEW} in {few.sum()} groups. Take at least {FEWEST_RUNS} of each.")
+        lines.append(f"Warning: {TOO_FEW} in {few.sum()} groups. Each needs {FEWEST_RUNS} runs or more.")
     return lines
 
 
 def runs_needed_line(comparisons: pd.DataFrame) -> str:
-    """How many runs the inconclusive rows of `compare` need. Empty if more runs would settle none."""
+    """How many runs the inconclusive rows of `compare` need. Empty if more runs would not help."""
     needed = comparisons["runs_needed"].dropna().sort_values().tolist()
     if not needed:
         return ""
     half, most = needed[(len(needed) - 1) // 2], needed[-1]
-    lead = f"About {most} runs of each system would probably settle "
+    lead = f"About {most} runs of each system would probably decide "
     if len(needed) == 1:
         return f"{lead}1 inconclusive row."
-    return f"{lead}{len(needed)} inconclusive rows{f', and {half} runs half of them' * (half < most)}."
+    fewer = f" About {half} runs would decide half of them." if half < most else ""
+    return f"{lead}{len(needed)} inconclusive rows.{fewer}"
 
 
 def open_questions(comparisons: pd.DataFrame) -> list[str]:
-    """Why rows of `compare` decide nothing, and what would settle the others."""
+    """Why some rows of `compare` cannot be judged, and how many runs the inconclusive ones need."""
     return undecided_lines(comparisons) + list(filter(None, [runs_needed_line(comparisons)]))
 
 
 def undecided_lines(comparisons: pd.DataFrame) -> list[str]:
     notes = comparisons.loc[comparisons["note"] != "", "note"].value_counts()
-    return [f"{count} of {len(comparisons)} rows decide nothing: {note}" for note, count in notes.items()]
+    return [
+        f"{count} of {len(comparisons)} rows cannot be judged, because {explained(str(note))}."
+        for note, count in notes.items()
+    ]
 
 
 def perhaps_changed(comparisons: pd.DataFrame, unmatched: pd.DataFrame, column: str) -> str:
-    """As `a,b`, what keeps rows from a verdict and could be named as the change under test."""
+    """The differences that prevent a verdict and could be given to `--changed`, in the form `a,b`."""
     notes = "; ".join(comparisons["note"].dropna().unique())
     said = re.findall(rf"(?:^|; )(\w+) {WORDS[Note.CONDITIONS_DIFFER]} \(", notes)
     names = [name for name in (*CONDITIONS, *WORD_AND_PAGE, "sizes") if name in said]
@@ -61,11 +67,13 @@ def perhaps_changed(comparisons: pd.DataFrame, unmatched: pd.DataFrame, column: 
 
 
 def changed_line(names: str) -> str:
-    return f"If this difference is the change under test, add --changed {names}." if names else ""
+    return (
+        f"If this difference is what you want to test, add --changed {shlex.quote(names)}." if names else ""
+    )
 
 
 def loss_lines(losses: pd.DataFrame, lead: str) -> list[str]:
-    """For a result of `losses`. The metrics that a system lost in one way share a line."""
+    """Describe a result of `losses`. Metrics that a system lost for the same reason share one line."""
     labels = losses.drop(columns=["unit", "lost"], errors="ignore")
     if "metric" in labels and len(labels):
         alike = labels.groupby([name for name in labels if name != "metric"], dropna=False, sort=False)
@@ -82,31 +90,36 @@ def failures(
     advice: str,
     margin: float,
 ) -> list[str]:
-    """What fails a check for regressions, beginning with `losses`. `fail_on` is "slower", or "inconclusive"
-    for all that is not shown to be equivalent or faster, with the `unmatched` baselines."""
+    """One line for each reason why a check for regressions fails, beginning with `losses`.
+
+    `fail_on` is "slower" or "inconclusive". With "inconclusive", every row fails that is not equivalent or
+    faster, and so does each `unmatched` baseline.
+    """
     if (comparisons["note"] != "").all() and losses.empty:
-        notes = "; ".join(comparisons["note"].unique()) or "there is only the baseline"
+        notes = explained("; ".join(comparisons["note"].unique())) or "only the baseline has results"
         raise SbcvirtError(
-            f"No row could be judged ({notes}), so a regression would go unseen. Both sides need two or more "
-            f"runs of the same benchmarks, under the same conditions. {advice}".strip()
+            f"No row could be judged, because {notes}. The check cannot find a regression. Both sides need "
+            f"two or more runs of the same benchmarks, under the same conditions. {advice}".strip()
         )
-    # Whatever the cause, such a row must not pass because others could be judged.
+    # A row that is clearly slower fails even if its conditions differ. Otherwise the check would pass.
     unlike = has_code(comparisons["note_code"], Note.CONDITIONS_DIFFER) & (
         comparisons["overhead_low"] > margin
     )
     comparisons = comparisons.assign(verdict=comparisons["verdict"].mask(unlike, "slower"))
     failed = comparisons[comparisons["verdict"].isin(["slower", fail_on])]
     failed = failed.sort_values("verdict", ascending=False, kind="stable")
-    details = [
-        f"slower by {row['overhead_percent']:.1f}% ({row['overhead_low']:.1f} to {row['overhead_high']:.1f})"
-        + (f", and {row['note']}." if row["note"] else ".")
-        if row["verdict"] == "slower"
-        else "inconclusive."
-        for row in failed.to_dict("records")
-    ]
+    details = [_failure(row) for row in failed.to_dict("records")]
     lines = loss_lines(losses, "Failed")
     lines += _listed("Failed", failed.loc[:, :"baseline_mean"].iloc[:, :-1], details, "the table")
     return lines + (unmatched_lines(unmatched, "Failed") if fail_on == "inconclusive" else [])
+
+
+def _failure(row: dict[Any, Any]) -> str:
+    if row["verdict"] != "slower":
+        return "inconclusive."
+    amount = f"{'slower' if is_speed(row) else 'worse'} by {row['overhead_percent']:.1f}%"
+    interval = f"95% confidence interval {row['overhead_low']:.1f} to {row['overhead_high']:.1f}%"
+    return f"{amount} ({interval})" + (f", and {explained(row['note'])}." if row["note"] else ".")
 
 
 def unmatched_lines(unmatched: pd.DataFrame, lead: str = "Warning") -> list[str]:
@@ -117,11 +130,13 @@ def _listed(lead: str, labels: pd.DataFrame, details: Sequence[str], rest_in: st
     names = describe(labels.head(_MOST_LINES).drop(columns=["unit", "model"], errors="ignore"))
     lines = [": ".join(filter(None, (lead, *pair))) for pair in zip(names, details, strict=False)]
     if (rest := len(details) - _MOST_LINES) > 0:
-        lines.append(f"{lead}: {rest} more{f', in {rest_in}' * bool(rest_in)}.")
+        lines.append(f"{lead}: {rest} more." + (f" See {rest_in} for all of them." if rest_in else ""))
     return lines
 
 
 def stand_in_lines(table: pd.DataFrame) -> list[str]:
-    """For a result of `summarize` or `compare`."""
+    """Name the stand-ins in a result of `summarize` or `compare`."""
     boards = table.attrs.get("stand_ins")
-    return [f"These are stand-ins, and no physical boards: {', '.join(map(str, boards))}."] if boards else []
+    return (
+        [f"These boards are stand-ins, not real hardware: {', '.join(map(str, boards))}."] if boards else []
+    )

@@ -9,7 +9,7 @@ from sbcvirt.support.errors import SbcvirtError, unknown_name
 
 
 def repetitions(groups: Groups, warmup: int) -> pd.DataFrame:
-    """One row per repetition: its `group`, the `row` that stands for it, its `value` and its `order`.
+    """One row per repetition: its `group`, its first `row`, its `value` and its `order`.
 
     `warm` says whether it is past the warm-up. Where there are frames, there are also `frames_dropped`,
     `frame_min` and `frame_max`.
@@ -34,7 +34,7 @@ def repetitions(groups: Groups, warmup: int) -> pd.DataFrame:
 
 
 def _runs(groups: Groups, parts: list[str]) -> Ints | None:
-    """Number the rows by the run that they came from. None: every row is its own."""
+    """Number the rows by the run that they came from. None means that each row is a separate run."""
     rows = groups.rows
     if "run_id" not in rows and not (parts and "repetition" in rows):
         return None
@@ -46,8 +46,8 @@ def _runs(groups: Groups, parts: list[str]) -> Ints | None:
     runs = number(rows, [groups.ids, alone, *(n for n in apart if n in rows and n not in groups.labels)])
     if inferred.any() and pd.Series(number(rows, [runs, *parts])[inferred]).duplicated().any():
         raise SbcvirtError(
-            f"Some rows share their group, repetition and {' and '.join(parts)}, so it is unclear which ran "
-            "together. Number the repetitions without repeats, or add a run_id column."
+            f"Some rows have the same group, repetition and {' and '.join(parts)}, so it is unclear which "
+            "ran together. Give each run its own `repetition` number, or add a run_id column."
         )
     return runs
 
@@ -67,7 +67,7 @@ def _combine(rows: pd.DataFrame, table: pd.DataFrame, parts: list[str], warmup: 
         table = table[warm]
 
     # Adding in order of size makes the last digits independent of the order of the rows.
-    # NumPy, since with groupby a million instances take half as long again.
+    # This uses NumPy, because groupby takes 50% longer for a million instances.
     table = table.iloc[np.argsort(table["value"].to_numpy())]
     means = np.bincount(table["stream"], table["value"]) / np.bincount(table["stream"])
     order = np.argsort(means)

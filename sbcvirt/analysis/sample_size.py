@@ -1,4 +1,4 @@
-"""How many runs would settle an inconclusive comparison, if its means and spreads stay as they are."""
+"""How many runs would decide an inconclusive comparison, if its means and spreads stay as they are."""
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ MOST_RUNS = 100_000
 def runs_needed(
     system: pd.DataFrame, base: pd.DataFrame, change: Floats, level: Floats, margin: float, rule: Rule
 ) -> Floats:
-    """The runs that each side needs in all, or NaN if more than `MOST_RUNS`.
+    """The total number of runs that each side needs, or NaN if more than `MOST_RUNS`.
 
     `system` and `base` come from `estimate`. `change` is the logarithm of the ratio that the margin applies
     to, and `level` the significance that a difference must reach: NaN where none is tested.

@@ -16,8 +16,8 @@ _BASELINE = "(baseline)"
 def select(rows: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
     """The rows whose columns have these values, or one from a list, as `metric="time", cpus=[1, 2]`.
 
-    `None` stands for an empty cell. A gap stays if it lacks the column, since a run that gave nothing
-    stands for all that it would have printed.
+    `None` selects an empty cell. A gap is kept if its cell is empty, because a run that failed could have
+    printed any value there.
     """
     is_gap = rows["value"].isna()
     chosen = pd.Series(True, rows.index)
@@ -44,7 +44,10 @@ def compare_sides(
     """`compare` for a claim: what is missing gets a row with a note. See `Study.compare`."""
     if platforms:
         if isinstance(baseline, str) and "=" in baseline:
-            raise SbcvirtError("Give `platforms` only with a baseline that is a platform or rows of its own.")
+            raise SbcvirtError(
+                "`platforms` cannot be combined with a baseline of the form COL=VALUE. Remove `platforms`, "
+                "or give a platform or a table of rows as the baseline."
+            )
         rows = rows[rows["platform"].isin([*platforms, *([baseline] if isinstance(baseline, str) else [])])]
     named = {}
     if isinstance(baseline, pd.DataFrame):

@@ -1,4 +1,4 @@
-"""Which runs an outside cause spoiled, and so which runs count."""
+"""Decide which runs count. Here "spoiled" means tainted by an outside cause, such as heat or other load."""
 
 import re
 from collections import Counter
@@ -13,14 +13,15 @@ from sbcvirt.analysis.options import guest_options
 from sbcvirt.columns import default_columns
 from sbcvirt.support.codes import Gap, gap_code_of, health_code_of
 
-# What the board was in a run: throttled, busy or disturbed. A clean run has none of these.
+# The board's state in a run: throttled, busy or disturbed. A clean run has none of these.
 State = frozenset[str]
 
 _THROTTLED = ("throttling", "under_voltage", "temperature", "clock")
-# The workload's own doing, and so a result. Where another program took the memory, that is other_load.
+# The workload causes these itself, so they are part of the result. If another program used up the memory,
+# the cause is other_load.
 _OWN = ("swapping", "out_of_memory")
 _VERDICT = re.compile(r"ok|unknown|tainted.*", re.DOTALL)
-_CLEAN = "clean among spoiled runs"
+_CLEAN = "clean while most runs were tainted"
 
 
 def with_codes(rows: pd.DataFrame) -> pd.DataFrame:
@@ -41,7 +42,7 @@ def filled(rows: pd.DataFrame, code: str, message: str, code_of: Callable[[str],
 
 
 def _health_codes(rows: pd.DataFrame) -> pd.Series:
-    """A verdict in the documented form wins, so that a user who edits `health` need not edit its code."""
+    """`health` overrides `health_code` if it has the documented form, so a user needs to edit only one."""
     known = [text for text in rows["health"].unique() if pd.isna(text) or _VERDICT.fullmatch(str(text))]
     kept = rows.reindex(columns=["health", "health_code"])
     kept["health_code"] = kept["health_code"].mask(kept["health"].isin(known))
@@ -72,7 +73,7 @@ def state_of(health_code: object) -> State:
 def counting(systems: Sequence[Sequence[State]]) -> list[list[bool]]:
     """For the runs of each system in one test on one board, whether they count.
 
-    Those count that are nearest to the board's usual state, so every system keeps some.
+    The runs that count are those closest to the board's usual state, so every system keeps some runs.
     """
     kinds = {kind for runs in systems for state in runs for kind in state}
     usual = {kind for kind in kinds if _is_usual(kind, systems)}
@@ -81,7 +82,7 @@ def counting(systems: Sequence[Sequence[State]]) -> list[list[bool]]:
 
 
 def _is_usual(kind: str, systems: Sequence[Sequence[State]]) -> bool:
-    """A board that throttles for good is often still cool in its first run, and one run has no interval."""
+    """A board that always throttles is often still cool in its first run. That one run must not decide."""
     counts = [(len(runs), sum(kind not in state for state in runs)) for runs in systems]
     return all(2 * free <= runs for runs, free in counts) and any(
         free <= 1 and 4 * free <= runs for runs, free in counts
@@ -145,7 +146,7 @@ def having(runs: pd.DataFrame, test: Callable[[object], object]) -> pd.DataFrame
 
 
 def tally(messages: Iterable[str]) -> str:
-    """As in `throttling (6), other load (1)`. It quotes the messages, since a cluster's name the node."""
+    """Such as `throttling (6), other load (1)`. It uses the messages, which in a cluster name the node."""
     causes: Counter[str] = Counter()
     for message in map(str, messages):
         named = message.partition(": ")[2] or "no cause given"
@@ -154,7 +155,7 @@ def tally(messages: Iterable[str]) -> str:
 
 
 def state_code(health_codes: Iterable[object]) -> str:
-    """What the board was in these runs: `throttled`, `throttled partly_busy`, or nothing."""
+    """The board's state in these runs: `throttled`, `throttled partly_busy`, or nothing."""
     states = set(map(state_of, health_codes))
     return " ".join(
         kind if all(kind in state for state in states) else f"partly_{kind}"
@@ -170,7 +171,7 @@ def label(health_codes: Iterable[object]) -> str:
 
 
 def state_code_of(label: str) -> str:
-    """For tables that have only the label."""
+    """The inverse of `label`, for tables that have no `state_code`."""
     words = label.removesuffix(" board")
     return "" if words == label else words.replace("partly ", "partly_").replace(" and ", " ")
 
@@ -188,10 +189,16 @@ def account(rows: pd.DataFrame, value: str = "value", subject: str = "") -> list
         of_all = f"of {len(kept) + len(gone)} runs"
         if len(gone):
             causes = tally(gone["health"])
-            lines.append(f"{lead}Left out {len(gone)} {of_all}: {causes}. --tainted keep counts them.")
+            lines.append(
+                f"{lead}Left out {len(gone)} {of_all} because of the board's health: {causes}. "
+                "To include such runs, add --tainted keep."
+            )
         if len(spoiled):
             state, causes = label(spoiled["health_code"]), tally(spoiled["health"])
-            lines.append(f"{lead}The results of {len(spoiled)} {of_all} are those of a {state}: {causes}.")
+            lines.append(
+                f"{lead}{len(spoiled)} {of_all} were measured on a {state}: {causes}. "
+                "The results include them."
+            )
     return lines
 
 

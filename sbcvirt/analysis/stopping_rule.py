@@ -1,4 +1,4 @@
-"""Which comparisons of a time budget get another round. One stops on its interval's width alone."""
+"""Which comparisons of a time budget get another round. Only the interval's width stops a comparison."""
 
 import numpy as np
 from scipy.special import stdtrit
@@ -8,8 +8,8 @@ from sbcvirt.analysis.summary import ALPHA
 
 FEWEST_ROUNDS = 8
 MARGIN = 5  # percent, as in compare
-_OF_THE_ESTIMATE = 1 / 5  # a large overhead needs no more than this
-_LUCK = 2  # `runs_needed` is meant to be enough four times in five, so half as many may well do
+_OF_THE_ESTIMATE = 1 / 5  # for a large overhead, an interval of this relative width is enough
+_OPTIMISM = 2  # `runs_needed` is enough in 80% of cases, so half as many runs are often enough too
 
 
 def is_narrow(change: Floats, reach: Floats, rounds: Floats, family: int) -> Flags:
@@ -25,8 +25,8 @@ def is_narrow(change: Floats, reach: Floats, rounds: Floats, family: int) -> Fla
 
 
 def within_reach(more_rounds: Floats, seconds_each: Floats, seconds_left: float) -> Flags:
-    """Those that the time left may still decide, if it goes to them alone. If there are none, all go on."""
+    """The comparisons that can still be decided if they get all the remaining time. If none can, all."""
     order = np.argsort(more_rounds, kind="stable")
     fits = np.empty(len(order), bool)
-    fits[order] = more_rounds[order] * np.cumsum(seconds_each[order]) <= _LUCK * seconds_left
+    fits[order] = more_rounds[order] * np.cumsum(seconds_each[order]) <= _OPTIMISM * seconds_left
     return fits if fits.any() else ~fits

@@ -1,4 +1,4 @@
-"""Means with their spread and 95% intervals."""
+"""Means with their spread and 95% confidence intervals."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,23 @@ class Moments(NamedTuple):
 
 
 def summarize(rows: pd.DataFrame, by: By = None, value: str = "value", trim: Trim = "none") -> pd.DataFrame:
-    """One row per group: how many repetitions were kept and trimmed, and the statistics of those kept."""
+    """Summarize each group of runs: its mean, its spread and the mean's 95% confidence interval.
+
+    by: the columns to group by, as a list or as "a,b". The default is the study, experiment, board,
+        platform, benchmark, metric, unit and every factor. `model`, `cores`, `word_bits`, `page_kib`, `core`,
+        `governor`, `tool_version`, `sizes` and `link` are added to the default if they vary within a group.
+        `origin` is always added if it varies.
+    value: the column that has the measurements. Rows without a value, such as gaps, are not counted.
+    trim: which runs to drop: "none", "warmup:N", "minmax", "iqr", "mad" or a function. See `trim`.
+
+    `n` and `trimmed` count the kept and the dropped runs. `mean`, `sd` (the sample standard deviation),
+    `cv_percent` (100 * sd / |mean|), `median`, `min` and `max` describe the kept runs. `ci_low` and `ci_high`
+    are Student's t interval. If runs tainted by an outside cause are included, `health` labels their groups.
+
+    Groups are sorted with native first, numbers by size, and pi4 before pi10. A factor that has the name of
+    a result column gets an underscore, so `n` becomes `n_`. To judge a claim about named hardware or a
+    network from this table, add `model` or `link` to `by`.
+    """
     rule = parse_rule(trim)
     groups = group(rows, by, value)
     return summary_table(groups, marked(groups, rule), rule)
@@ -53,7 +69,7 @@ def estimate(runs: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     values, ids, kept = (runs[name].to_numpy() for name in ("value", "group", "kept"))
     n, least, most, mean, squares = moments(values[kept], ids[kept])
 
-    # Values chosen for being close together understate the error, so it is not taken from them alone.
+    # The kept values were chosen for being close together, so they alone would understate the error.
     error_n, untrimmed_mean, error_squares = n, mean, squares
     if rule.name == "minmax":
         error_squares = moments(np.clip(values, least[ids], most[ids]), ids).squares  # winsorised
@@ -86,7 +102,7 @@ def moments(values: Floats, ids: Ints) -> Moments:
     groups = pd.Series(values).groupby(ids)
     least, most = groups.min().to_numpy(), groups.max().to_numpy()
     mean = np.clip(groups.mean().to_numpy(), least, most)  # equal values give exactly that value
-    # groupby's var loses digits where the spread is tiny beside the mean.
+    # groupby's var loses digits where the spread is tiny compared with the mean.
     squares = np.bincount(ids, (values - mean[ids]) ** 2).astype(float)
     return Moments(np.bincount(ids), least, most, mean, squares)
 
@@ -96,6 +112,6 @@ def ratio_df(variances: Floats, dfs: Floats, rule: Rule) -> Floats:
     fewer, more, total = dfs.min(axis=0), dfs.max(axis=0), variances.sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         welch = total**2 / (variances**2 / dfs).sum(axis=0)
-    # Beside a long side, a short one that looks steady by luck would borrow degrees that it lacks.
+    # If the side with far fewer runs looks steady by chance, Welch's formula gives too many degrees.
     lopsided = (fewer + 1 < 10) & (more + 1 > 1.5 * (fewer + 1))
     return np.asarray(np.where((total > 0) & ~lopsided & (rule.name != "minmax"), welch, fewer))

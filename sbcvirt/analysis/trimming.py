@@ -1,4 +1,4 @@
-"""The rules that drop repetitions. Each is a view: it marks values and removes none."""
+"""The rules that drop runs from the statistics. They only mark values, and never delete data."""
 
 import inspect
 import re
@@ -31,7 +31,7 @@ def name_of(rule: Trim) -> str:
 
 
 def fingerprint(rule: Trim) -> object:
-    """Of a function, its code and the values that it reads. Running its cell again makes a new function."""
+    """Identify a function by its code and the values it reads, since rerunning a cell makes a new object."""
     if not inspect.isfunction(rule):
         return rule
     return rule.__code__, repr((rule.__defaults__, rule.__kwdefaults__, *inspect.getclosurevars(rule)[:2]))
@@ -43,13 +43,33 @@ def parse_rule(text: Trim) -> Rule:
     match = re.fullmatch(r"(none|minmax|iqr|mad)|warmup:([0-9]+)", str(text).strip().lower())
     if not match:
         raise SbcvirtError(
-            f"Unknown trimming rule {text!r}. Choose from: none, minmax, warmup:N (N a count), iqr, mad."
+            f"Unknown trimming rule {text!r}. Choose from: none, minmax, warmup:N (such as warmup:2), "
+            "iqr, mad."
         )
     return Rule(match[1]) if match[1] else Rule("warmup", int(match[2]))
 
 
 def trim(rows: pd.DataFrame, rule: Trim = "none", by: By = None, value: str = "value") -> pd.DataFrame:
-    """One row per repetition, with its instances combined, and whether the rule `kept` it."""
+    """Show which runs a rule keeps. Returns one row per run, with instances combined and the column `kept`.
+
+    none: keeps all runs.
+    warmup:N: drops the first N values of `repetition`, or the first N rows if there is no such column. If a
+        run has frames, it drops the first N frames instead, unless those are all of them. `frames_dropped`
+        counts them, and `frame_min` and `frame_max` are the extremes of the remaining frames. The other
+        rules never drop frames.
+    minmax: drops one lowest and one highest value. It needs 3 values.
+    iqr: drops values more than 1.5 interquartile ranges outside the (linearly interpolated) quartiles. It
+        needs 4 values.
+    mad: drops values more than 3.5 * 1.4826 median absolute deviations from the median. If that deviation is
+        zero, the scale is 1.2533 * the mean absolute deviation. It needs 4 values.
+    a function: gets one group's values as a Series, in the order of the runs and in the rows' unit, and
+        returns True for each value to keep. An example is `lambda values: values < 2 * values.median()`.
+
+    With too few values, a rule drops nothing. `by` and `value` are as in `summarize`.
+
+    Rows with the same `run_id` are one run. Without `run_id`, rows that have an `instance` or a `sample` are
+    one run if their group and `repetition` are the same. Every other row is a separate run.
+    """
     parsed = parse_rule(rule)
     groups = group(rows, by, value)
     table = repetitions(groups, parsed.warmup)
@@ -70,7 +90,7 @@ def marked(groups: Groups, rule: Rule) -> pd.DataFrame:
 
 def mark(table: pd.DataFrame, rule: Rule, stable: bool = False) -> pd.DataFrame:
     """Sort by group and value, and add `kept`. `stable` fixes which of equal values is dropped."""
-    # NumPy, since narrow integers get a radix sort: sort_values takes twice as long.
+    # NumPy uses a radix sort for small integer types. sort_values takes twice as long.
     order = np.argsort(table["value"].to_numpy(), stable=stable)
     ids = table["group"].to_numpy()[order]
     table = table.iloc[order[np.argsort(ids.astype(np.min_scalar_type(ids.max(initial=0))), stable=True)]]
@@ -94,10 +114,10 @@ def _asked(keeps: Callable[[pd.Series], Any], values: pd.Series) -> pd.Series:
             "A trimming function must return True or False for each value, and True keeps it. "
             "An example is: lambda values: values < 2 * values.median()"
         )
-    if not kept.any() and len(values) > 1:  # a single value has no spread, and is no outlier
+    if not kept.any() and len(values) > 1:  # a single value has no spread, so it cannot be an outlier
         raise SbcvirtError(
             f"Your trimming function drops all {len(values)} runs of a group, whose values go from "
-            f"{values.min():g} to {values.max():g}. Let it keep at least one."
+            f"{values.min():g} to {values.max():g}. Change it to keep at least one."
         )
     return pd.Series(kept | (len(values) == 1), values.index)
 

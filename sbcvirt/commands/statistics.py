@@ -29,8 +29,8 @@ def summarize(source: str, by: str | None, value: str, trim: str, tainted: str) 
     rows = select(read_source(source, value, (by or "").split(",")), gaps=False, tainted=tainted, value=value)
     if rows.empty:
         raise SbcvirtError(
-            "There are no results to summarize. If this is a campaign, it has no good run yet: run its study "
-            "again with the same --out."
+            "There are no results to summarize. If this is a campaign, none of its runs has succeeded yet. "
+            f"Run its study again with --out {shlex.quote(source)}."
         )
     # Grouping and sorting are most of the work, so the table and its warnings share them.
     rule, groups = parse_rule(trim), group(rows, by, value)
@@ -58,16 +58,22 @@ def compare(
     baseline = baseline or _unnamed_baseline(rows, sources)
     names, column = read_changed(rows, changed), column_named(rows, split_baseline(baseline)[0])
     table = comparison.compare(rows, baseline, margin, trim, changed=names)
-    # Without the baseline's column, `campaign=before` would pool the two sides into two modes.
+    # Without the baseline's column, `campaign=before` would mix the two sides and warn of two modes.
     by = [*group(rows).labels, *rows.filter([column])]
     messages = remarks.warning_lines(diagnose(rows, by, trim=trim)) + remarks.open_questions(table)
     messages = remarks.stand_in_lines(table) + messages
     if where := rows.attrs.get("undirected"):
-        messages.append(f"{where}: no unit tells which way is better. Add a column `unit` or `better`.")
+        messages.append(
+            f"{where}: the unit does not show whether higher or lower is better. Add a column `unit` "
+            "(such as s or MB/s) or `better` (higher or lower)."
+        )
     if (table["note"] != "").all() and not names and (apart := obstacles.separating(rows, baseline)):
         messages.append(obstacles.separating_line(rows, apart))
         if not several and Path(sources[0]).expanduser().is_file():
-            messages.append("If a column is no factor, remove it, or import the table with --ignore.")
+            messages.append(
+                "If such a column is not a setting that you varied, remove it from the table, or import the "
+                f"table with {' '.join(f'--ignore {shlex.quote(name)}' for name in apart)}."
+            )
     unmatched, lost = unmatched_baselines(rows, baseline, names), losses(rows, baseline, names)
     advice = remarks.changed_line(remarks.perhaps_changed(table, unmatched, column))
     messages += [advice] if advice else []
@@ -88,5 +94,7 @@ def _unnamed_baseline(rows: pd.DataFrame, sources: Sequence[str]) -> str:
     lacks_native = has_guests and not find_baseline(rows, "platform", "native", missing_ok=True).any()
     if lacks_native and (other := obstacles.other_baseline(rows)):
         command = shlex.join(["sbcvirt", "compare", *sources, "--baseline", other])
-        raise SbcvirtError(f"No platform is native. Name the baseline, as in: {command}")
+        raise SbcvirtError(
+            f"There are no results for the bare board (native). Choose another baseline: {command}"
+        )
     return obstacles.default_baseline(rows)

@@ -18,13 +18,13 @@ from sbcvirt.support.files import write_atomically
 
 LIST = ".sbcvirt-files.json"
 REPLACED = "replaced"
-_TORN = "torn"  # the digest of a notebook that cannot be read
+_UNREADABLE = "torn"  # the digest of a notebook that cannot be read
 
 
 class _Entry(NamedTuple):
     owner: str  # what wrote it, such as a study
-    digests: list[str]  # several while it is being written, so that a kill disowns nothing
-    proven: bool = True  # False: it was recognised by its look alone, and may have been edited
+    digests: list[str]  # the old and the new one during a write, in case the process is killed
+    proven: bool = True  # False if it was recognised only by its content, and may have been edited
 
 
 class OutputFolder:
@@ -35,29 +35,29 @@ class OutputFolder:
         self._clashes: set[str] = set()
 
     def check(self, names: Iterable[str], owners: Collection[str] = (), pattern: str = "") -> None:
-        """Note each file of the user's among `names`, those of `owners`, and those that match `pattern`."""
+        """Record a clash for each user's file among `names`, the files of `owners` and those of `pattern`."""
         with disk_errors(self.path):
             entries = self._entries()
             wanted = {*names, *(name for name, entry in entries.items() if entry.owner in owners)}
-            # No deeper than sbcvirt writes: the folder may be someone's home.
+            # Search only where sbcvirt writes, because the folder may be someone's home folder.
             for where in ("figures/*", "exports/*", "exports/*/*") if pattern else ():
                 present = (file.relative_to(self.path).as_posix() for file in self.path.glob(where))
                 wanted.update(name for name in present if re.fullmatch(pattern, name))
             self._clashes |= {found for name in wanted if (found := self._in_the_way(name, entries))}
 
     def write(self, owner: str, files: Mapping[str, bytes]) -> None:
-        """A user's file stays, and the work goes on: `raise_clashes` reports it at the end."""
+        """Write the files, but skip any that would replace a user's. `raise_clashes` reports those later."""
         with self._changing() as entries:
             self._write(entries, owner, files)
 
     def rewrite(self, name: str, change: Callable[[bytes], bytes]) -> None:
-        """For a file that several share: no other process comes between reading and writing."""
+        """Read, change and write a shared file under one lock."""
         with self._changing() as entries:
             is_ours = name in entries and self._is_unchanged(name, entries[name])
             self._write(entries, "", {name: change((self.path / name).read_bytes() if is_ours else b"")})
 
     def remove(self, owner: str, but: Collection[str] = ()) -> None:
-        """An earlier run's files go, or they would pass for this one's."""
+        """Delete the files of an earlier command, so that nobody takes them for current results."""
         with self._changing() as entries:
             for name in [name for name, entry in entries.items() if entry.owner == owner and name not in but]:
                 self._delete(entries, name)
@@ -70,7 +70,7 @@ class OutputFolder:
                 self.raise_clashes()
             self._delete(entries, name)
             (self.path / name).parent.mkdir(exist_ok=True)
-            entries[name] = _Entry("", [_digest(name, notebook), _TORN])
+            entries[name] = _Entry("", [_digest(name, notebook), _UNREADABLE])
 
     def move(self, name: str, to: str) -> None:
         with self._changing() as entries:
@@ -80,14 +80,14 @@ class OutputFolder:
         self.raise_clashes()
 
     def raise_clashes(self) -> None:
-        """Fail if a file of the user's is in the way of what was checked or written."""
+        """Raise an error if a user's file has a name that `check` or `write` needed."""
         names = sorted(name for name in self._clashes if os.path.lexists(self.path / name))
         if names:
             it = "it" if len(names) == 1 else "them"
             raise CannotWrite(
                 f"Cannot replace {', '.join(str(self.path / name) for name in names)}: sbcvirt did not "
-                f"write {it}, or you have edited {it}. Move or rename {it} and run again, or use another "
-                "--out (in a notebook, `out`). Finished runs are kept."
+                f"write {it}, or you have edited {it}. Move or rename {it} and run the same command again, "
+                "or choose another output folder with --out (in a notebook, `out`). Finished runs are kept."
             )
 
     def _write(self, entries: dict[str, _Entry], owner: str, files: Mapping[str, bytes]) -> list[str]:
@@ -147,8 +147,8 @@ class OutputFolder:
                 entries = self._entries()
                 if entries and not (self.path / LIST).exists():
                     print(
-                        f"{self.path} has no list of what sbcvirt wrote there. In case you have edited the "
-                        f"earlier output, what is replaced is kept in {self.path / REPLACED}.",
+                        f"{self.path} has no list of the files that sbcvirt wrote there. You may have edited "
+                        f"them, so sbcvirt moves each file to {self.path / REPLACED} before it replaces it.",
                         file=sys.stderr,
                     )
                 yield entries
@@ -163,7 +163,7 @@ class OutputFolder:
                 name: _Entry(owner, [_digest(name, (self.path / name).read_bytes())], proven=False)
                 for name, owner in unlisted.recognise(self.path).items()
             }
-        # The folder may have come from someone else.
+        # The list may come from someone else, so paths that lead out of the folder are ignored.
         return {n: e for n, e in entries.items() if not Path(n).anchor and ".." not in Path(n).parts}
 
     def _save(self, entries: Mapping[str, _Entry]) -> None:
@@ -172,12 +172,12 @@ class OutputFolder:
 
 
 def _digest(name: str, content: bytes) -> str:
-    """Of a notebook, only what a person types counts: JupyterLab saves it again after a mere look."""
+    """For a notebook, only the cells' text and tags count, since JupyterLab saves it even without edits."""
     if name.endswith(".ipynb"):
         try:
             cells = [(c["metadata"].get("tags") or [], c["source"]) for c in json.loads(content)["cells"]]
             typed = [(t, "".join(text)) for t, text in cells if text and "papermill-error-cell-tag" not in t]
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            return _TORN
+            return _UNREADABLE
         content = json.dumps(typed).encode()
     return hashlib.sha256(content).hexdigest()[:32]

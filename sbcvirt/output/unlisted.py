@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-# What each kind of file has in it. That cannot show whether it was edited since.
+# Typical content of each kind of file. It cannot show whether the file was edited later.
 _MARKS = {
     "report.html": rb"<title>sbcvirt report</title>",
     "index.html": rb"<title>sbcvirt sweep: ",
@@ -20,7 +20,7 @@ _EXPORTS = ".written"  # release 0.1.0 listed the names in exports/, and no othe
 
 
 def recognise(folder: Path) -> dict[str, str]:
-    """Each file's name, with its owner where that is sure."""
+    """Each file's name, with its owner if that is known."""
     found = {
         file.relative_to(folder).as_posix(): ""
         for pattern, mark in _MARKS.items()

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from sbcvirt.analysis.comparison import holm_levels
+from sbcvirt.analysis.display import is_speed
 from sbcvirt.analysis.notes import Note, reasons_of
 from sbcvirt.analysis.sample_size import MOST_RUNS, runs_needed
 from sbcvirt.analysis.stopping_rule import MARGIN
@@ -31,8 +32,8 @@ class Line:
     high: float
     note: str  # why the systems cannot be compared
     tests: pd.DataFrame
-    differs: bool = False  # from zero, beyond what chance does among all the board's lines
-    minutes: float = math.nan  # of further rounds that a verdict will probably take
+    differs: bool = False  # significantly from zero, after Holm's correction for all the board's lines
+    minutes: float = math.nan  # the further time that a verdict will probably need
 
     @property
     def verdict(self) -> str:
@@ -46,8 +47,12 @@ class Line:
 
     @property
     def is_single(self) -> bool:
-        """It is one row of `compare` with that row's verdict, and no average."""
+        """Whether it is one row of `compare` with that row's verdict, and not an average."""
         return "own_verdict" in self.tests and bool(self.tests["own_verdict"].notna().all())
+
+    @property
+    def is_speed(self) -> bool:
+        return all(is_speed({"unit": unit}) for unit in self.tests.get("unit", ()))
 
     @property
     def is_open(self) -> bool:
@@ -63,7 +68,7 @@ class Line:
 
     @property
     def health(self) -> str:
-        """The state of the board, where spoiled runs count."""
+        """The board's state, such as "throttled board", if runs tainted by an outside cause are included."""
         states = dict.fromkeys(self.tests["health"].astype(object).fillna(""))
         words = listed([state for state in states if state] or [""])
         return f"{words} in some tests" if words and len(states) > 1 else words
@@ -78,9 +83,9 @@ class Line:
 
 
 def lines(overheads: pd.DataFrame) -> list[Line]:
-    """One board's comparisons, averaged. Those that decide nothing count only where there is no other."""
+    """Average one board's comparisons. Those with a note or no interval count only if there is no other."""
     found = overheads.astype(dict.fromkeys(NUMBERS, float)).dropna(subset="overhead_percent")
-    found = found.assign(note=[_objection(note) for note in found["note"]])
+    found = found.assign(note=[_why_not_comparable(note) for note in found["note"]])
     is_single = found.reindex(columns=["own_verdict"])["own_verdict"].notna()
     singles = [_single(found.iloc[[place]]) for place in np.flatnonzero(is_single)]
     found, result = found[~is_single], []
@@ -107,7 +112,7 @@ def _single(test: pd.DataFrame) -> Line:
 
 
 def foremost(lines: pd.DataFrame, most: int) -> pd.DataFrame:
-    """The lines of `most` headings. Benchmarks take turns, each with its largest overheads first."""
+    """Keep the lines of `most` headings: first each benchmark's largest overhead, then its next largest."""
     size = lines.reindex(columns=["overhead_percent"])["overhead_percent"].abs()
     ranked = lines.iloc[(-size.fillna(0).to_numpy()).argsort(kind="stable")].drop_duplicates("heading")
     turns = ranked.groupby("benchmark").cumcount().to_numpy().argsort(kind="stable")
@@ -115,7 +120,7 @@ def foremost(lines: pd.DataFrame, most: int) -> pd.DataFrame:
 
 
 def _in_order(resources: Iterable[str]) -> list[str]:
-    """One that we do not know stays behind the one that it followed."""
+    """Sort by RESOURCES. Any other resource stays directly after the one that it followed."""
     places, place = {}, len(RESOURCES)
     for name in resources:
         kind = name.split(" ")[0]
@@ -169,8 +174,8 @@ def listed(words: Iterable[str]) -> str:
 def _average(tests: pd.DataFrame) -> tuple[float, float, float]:
     """The geometric mean, in which each benchmark counts once, and its interval.
 
-    Tests that share runs are taken to err together, which is the worst case. The others' errors are
-    independent, and add as squares.
+    The errors of tests that share runs are assumed to be fully correlated, which is the worst case. The
+    other errors are independent, so their squares are added.
     """
     logs = np.log1p(tests[["overhead_percent", "overhead_high"]] / 100)
     weights = 1 / tests["benchmark"].nunique() / tests.groupby("benchmark")["test"].transform("size")
@@ -182,7 +187,7 @@ def _average(tests: pd.DataFrame) -> tuple[float, float, float]:
     return overhead, low, high
 
 
-def _objection(note: str) -> str:
+def _why_not_comparable(note: str) -> str:
     return "; ".join(reason for reason, code in reasons_of({"note": note}).items() if code != Note.ONE_VALUE)
 
 

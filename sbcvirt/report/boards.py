@@ -33,7 +33,7 @@ class Board:
     tainted: int = 0  # runs
     left_out: int = 0
     warnings: list[str] = field(default_factory=list)
-    absent: list[str] = field(default_factory=list)  # the platforms that were tried, and gave nothing
+    absent: list[str] = field(default_factory=list)  # the platforms that were tried, but have no results
     overheads: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=[*COLUMNS, "study"]))
     costs: pd.DataFrame = field(default_factory=pd.DataFrame)  # of starting a guest
     conclusions: list[dict[str, Any]] = field(default_factory=list)  # papers' own: study, text, worst_cases
@@ -56,7 +56,7 @@ class Board:
 
     @property
     def rank(self) -> tuple[bool, bool, bool, int, bool, bool, list[str]]:
-        """The user's own results lead, then the papers', then the sample's. Emulated ones say nothing."""
+        """The user's own results come first, then the papers', then the sample's, then emulated boards."""
         origin = (self.kind == "emulated", not self.is_yours, self.from_sample, KINDS.index(self.kind))
         return (*origin, self.is_detail, not self.conclusions, [c["study"] for c in self.conclusions])
 
@@ -76,14 +76,14 @@ class Board:
     def provenance(self) -> str:
         counts = pd.concat([line.tests["n"] for line in self.lines]).dropna()
         runs = " to ".join(dict.fromkeys(f"{n:.0f}" for n in (counts.min(), counts.max())))
-        words = f"{self.title}: {self.label.origin_in_words} ({', '.join(self.studies)})."
+        words = f"{self.title}: {self.label.origin_in_words} (study: {', '.join(self.studies)})."
         if self.origin == "published" or counts.empty:
             return words
-        return f"{words} n = {runs} in each test. Trimming: {', '.join(self.trims)}."
+        return f"{words} n = {runs} runs in each test. Trimming: {', '.join(self.trims)}."
 
 
 def boards_of(studies: Sequence[Findings]) -> list[Board]:
-    """A paper's conclusion is among them, under the name that it gives its board."""
+    """All boards of these studies. A paper's conclusion counts as a board, with the name it was given."""
     seen: dict[tuple[str, str, str, bool], list[tuple[Findings, Label]]] = defaultdict(list)
     for findings in studies:
         with_values = {(row["board"], row["origin"]) for row in findings.origins.to_dict("records")}
@@ -118,7 +118,7 @@ def _board(name: str, origin: str, kind: str, from_sample: bool, seen: list[tupl
         return [row for row in mine if pd.isna(row.get("origin")) or row["origin"] == origin]
 
     described = own("origins")
-    # Gaps name no origin, and what a measured board lacks says nothing of one that was imported.
+    # Gaps have no origin, and the gaps of a measured board do not apply to its imported results.
     tried = set() if own("imported") else {str(row["platform"]) for row in own("gaps")}
     return Board(
         name,

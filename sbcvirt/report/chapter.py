@@ -1,4 +1,4 @@
-"""One notebook's share of the report."""
+"""One notebook's part of the report."""
 
 import shlex
 from collections import Counter
@@ -25,12 +25,12 @@ _VERDICTS = ("holds", "fails", "inconclusive", NOT_MEASURED)
 
 @dataclass(frozen=True, eq=False)
 class Chapter:
-    number: int  # in its anchors, since two notebooks may hold studies of one name
+    number: int  # in its anchors, since two notebooks may have studies with the same name
     notebook: Executed
 
     @classmethod
     def of(cls, number: int, notebook: Executed) -> "Chapter":
-        """The notebook's tables get to know its boards."""
+        """Make the chapter, and give each of the notebook's tables the labels of its boards."""
         boards = labels_of(notebook.findings)
         blocks = [
             b._replace(content=replace(b.content, boards=boards)) if isinstance(b.content, Table) else b
@@ -44,7 +44,7 @@ class Chapter:
 
     @property
     def is_study(self) -> bool:
-        """If not, what it found is only among its figures."""
+        """A notebook that is not a study has its results only in the figures section."""
         return any(self.studies)
 
     @cached_property

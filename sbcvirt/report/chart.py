@@ -16,7 +16,7 @@ from sbcvirt.report.boards import Board
 
 _MOST_SINGLES = 20
 _COSTS = {
-    "start_time": "Ready for work after",
+    "start_time": "Start-up time",
     "idle_memory": "Memory of each guest",
     "daemon_memory": "Memory of the daemons",
 }
@@ -71,19 +71,25 @@ def _row(line: Line, name: str, place: int) -> Row:
 def _footnote(board: Board, lines: Sequence[Line]) -> str:
     power = [line.resource == "power" for line in lines]
     cost = "power" if all(power) else "time or power" if any(power) else "time"
+    if not all(line.is_speed or line.resource == "power" for line in lines):
+        cost = "cost"
     states = dict.fromkeys(line.health for line in lines if line.health and not line.note)
     every = len(board.lines)
     parts = [
-        f"Extra {cost} for the same work. Grey band: within {MARGIN}%.",
-        "Lines: 95% intervals." if any(line.interval for line in lines) else "There are no intervals.",
+        f"Overhead is the extra {cost} for the same work. Grey band: within {MARGIN}%.",
+        "Lines: 95% confidence intervals."
+        if any(line.interval for line in lines)
+        else "There are no confidence intervals.",
         "Bold: a clear difference." if any(line.differs for line in lines) else "",
-        "?: still open." if any(line.is_open for line in lines) else "",
+        "Question mark: inconclusive." if any(line.is_open for line in lines) else "",
         "Ticks: the single tests in each average." if any(len(line.tests) > 1 for line in lines) else "",
-        "*The systems were not comparable." if any(line.note for line in lines) else "",
-        f"{TAINT_SIGN}Results of a {' or a '.join(states)}." if states else "",
+        "*The systems cannot be compared." if any(line.note for line in lines) else "",
+        f"{TAINT_SIGN}Measured on a {' or a '.join(states)}." if states else "",
         words.NO_PEER if board.is_own_peer else "",
         f"No result for {', '.join(lacking)}." if (lacking := missing(lines)) else "",
-        f"Each benchmark's largest: {len(lines)} of {every} results." if len(lines) < every else "",
+        f"Only {len(lines)} of {every} results are shown: the largest of each benchmark."
+        if len(lines) < every
+        else "",
         board.provenance,
     ]
     return " ".join(filter(None, parts))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from sbcvirt.analysis.claims import NOT_MEASURED
-from sbcvirt.analysis.notes import WORDS, Note, Reasons, reasons_of
+from sbcvirt.analysis.notes import WORDS, Note, Reasons, explained, reasons_of
 from sbcvirt.report.answer import listed
 
 
@@ -44,7 +44,7 @@ class Judged:
 
     @property
     def boards(self) -> str:
-        """Each verdict with its boards. A stand-in is not among them."""
+        """Each verdict with its boards. Stand-ins are left out."""
         theirs = verdicts_by_board(self.record["stand_in"])
         own = {
             b: verdict for b, verdict in verdicts_by_board(self.record["boards"]).items() if b not in theirs
@@ -53,13 +53,13 @@ class Judged:
 
     @property
     def on_stand_ins(self) -> str:
-        """The verdicts that they would have given."""
+        """The verdicts that the stand-ins would have given."""
         theirs = verdicts_by_board(self.record["stand_in"])
         return _by_verdict({board: verdict for board, verdict in theirs.items() if verdict != NOT_MEASURED})
 
     @property
     def is_only_on_stand_ins(self) -> bool:
-        """Then the values are theirs."""
+        """Whether all the values shown were measured on stand-ins."""
         theirs = verdicts_by_board(self.record["stand_in"]).keys()
         if self.on_stand_ins:
             return self.verdict == NOT_MEASURED
@@ -71,12 +71,16 @@ class Judged:
         return _briefly({words: code for words, code in reasons.items() if code != Note.STAND_IN})
 
     @property
+    def explanation(self) -> str:
+        return explained(self.note)
+
+    @property
     def analogues(self) -> list[str]:
         """One for each substitute and board. The findings of release 0.1.0 have none."""
         return [_with_minus(each) for each in self.record.get("analogue", "").split("; ") if each]
 
     def row(self) -> dict[str, str]:
-        """For the exports, where a stand-in's values must say so themselves."""
+        """A row for the exports. A value from a stand-in is marked in its own cell."""
         whose = " (on a stand-in)" if self.observed and self.is_only_on_stand_ins else ""
         stand_ins = f"a stand-in decides nothing: {self.on_stand_ins}" if self.on_stand_ins else ""
         return {
@@ -103,7 +107,7 @@ def in_order(text: str) -> list[str]:
 
 
 def verdicts_by_board(text: str) -> dict[str, str]:
-    """From `a: holds; b: fails`."""
+    """Parse text such as `a: holds; b: fails`."""
     parts = (part.rpartition(": ") for part in text.split("; ") if part)
     return {board: verdict for board, _, verdict in parts}
 

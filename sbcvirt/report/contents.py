@@ -23,7 +23,7 @@ class Contents:
         notebooks = sorted(notebooks, key=lambda notebook: notebook.name)
         findings = [each for notebook in notebooks for each in notebook.findings]
         self.boards = boards_of(findings)
-        # Those with the user's own results come first.
+        # The notebooks with the user's own results come first.
         yours = {study for board in self.boards if board.is_yours for study in board.studies}
         notebooks.sort(key=lambda n: all(each.study not in yours for each in n.findings))
         self.chapters = [Chapter.of(number, notebook) for number, notebook in enumerate(notebooks, 1)]
@@ -42,10 +42,12 @@ class Contents:
 
     @property
     def unfolded(self) -> list[Board]:
-        """Those that lead. Without any of the user's, also one of the sample's, to show what an answer is."""
+        """The boards whose answers are open at first. If none is the user's, one recorded board is added."""
         leading = opening.first_few(opening.leading(self.boards, self.live))
         example = [board for board in self.boards if board.from_sample and board.lines][:1]
-        return leading if any(board.is_yours for board in leading) else leading + example
+        if any(board.is_yours for board in leading):
+            return leading
+        return leading + [board for board in example if board not in leading]
 
     @property
     def has_averages(self) -> bool:
@@ -109,7 +111,7 @@ def _tests(boards: Sequence[Board]) -> pd.DataFrame:
 
 
 def _hardware(findings: Sequence[Findings]) -> pd.DataFrame:
-    """A board that several studies saw alike is listed once."""
+    """A board is listed once if several studies recorded the same facts for it."""
     boards = _joined(findings, "hardware")
     if boards.empty:
         return boards
@@ -134,7 +136,7 @@ def _gaps(findings: Sequence[Findings]) -> pd.DataFrame:
 
 
 def _listing(table: pd.DataFrame, alike: list[str], column: str) -> pd.DataFrame:
-    """One row for those that are `alike`, which lists what they have in `column`."""
+    """Merge the rows that agree in the columns `alike`, and list their values of `column`."""
     if table.empty:
         return table
     levels = table.fillna("").astype(str).groupby(alike)[column]

@@ -1,4 +1,4 @@
-"""The findings of release 0.1.0, as far as they can stand beside those of today."""
+"""Read a notebook's findings, and convert those that release 0.1.0 wrote."""
 
 from dataclasses import replace
 from typing import Any
@@ -24,14 +24,14 @@ def read_findings(content: dict[str, Any]) -> Findings:
         found,
         hardware=hardware,
         claims=pd.DataFrame(_claim(row, standing_in) for row in found.claims.to_dict("records")),
-        # They may be only a paper's worst cases, whose average would misstate it.
+        # Published rows may be only a paper's worst cases, whose average would be misleading.
         origins=_without_published(found.origins),
         overheads=_without_published(found.overheads),
     )
 
 
 def _claim(record: dict[str, str], standing_in: set[str]) -> dict[str, str]:
-    """A verdict that came only from stand-ins is theirs, and not the claim's."""
+    """If a verdict came only from stand-ins, show it as theirs, and the claim as not measured."""
     judged = {board: own for board, own in verdicts_by_board(record["boards"]).items() if own != NOT_MEASURED}
     theirs = "; ".join(f"{board}: {own}" for board, own in judged.items() if board in standing_in)
     record = {"interval": "", "figures": "", "stand_in": theirs} | record

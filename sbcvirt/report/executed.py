@@ -1,4 +1,4 @@
-"""Read an executed notebook into text, figures and tables. None of its own HTML gets through."""
+"""Read an executed notebook into text, figures and tables. Its own HTML is never copied."""
 
 import base64
 import json
@@ -48,7 +48,7 @@ class Executed:
 
 
 def read(path: Path) -> Executed | None:
-    """None for a file that papermill did not write, or that a kill or a full disk cut short."""
+    """None for a file that papermill did not write, or that is incomplete, as after a full disk."""
     try:
         content = json.loads(path.read_bytes())
         run, cells = content["metadata"]["papermill"], content["cells"]
@@ -79,7 +79,7 @@ class _Reader:
         self.notebook, self.heading = notebook, ""
 
     def add_markdown(self, source: str, tags: list[str]) -> None:
-        # A heading's words, or a stretch between headings. Typed HTML is escaped, so the tags are ours.
+        # Each part is a heading or the text between two. The user's HTML is escaped, so the split is safe.
         for place, part in enumerate(re.split(r"<h[1-6]>(.*?)</h[1-6]>", str(_markdown(source)), flags=re.S)):
             html = Markup(part.strip())
             if place % 2 and not self.notebook.title and source.startswith("# "):
@@ -150,7 +150,7 @@ def _read_table(html: str) -> _Grid | None:
 
 
 class _Renderer(mistune.HTMLRenderer):
-    """The page travels alone, so a link to a file becomes its words, and so does a picture."""
+    """The page must work without other files, so a link to a file or a picture is replaced by its text."""
 
     def link(self, text: str, url: str, title: str | None = None) -> str:
         return super().link(text, url, title) if url.startswith(("https://", "http://")) else text

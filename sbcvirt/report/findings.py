@@ -1,4 +1,4 @@
-"""What a study hands to the report. It travels in the executed notebook, so the two cannot disagree."""
+"""A study's results for the report. They are stored in the executed notebook, so the two always agree."""
 
 import json
 from dataclasses import dataclass, field, fields
@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-# The number changes if a field goes or changes its meaning. An older notebook is then shown without findings.
+# Raise the version if a field is removed or changes its meaning. Older notebooks then have no findings.
 MEDIA_TYPE = "application/vnd.sbcvirt.findings.v1+json"
 
 
@@ -54,7 +54,7 @@ class Findings:
         return cls(**values)
 
     def publish(self) -> None:
-        """Leave them, unseen, in the output of the cell that is running."""
+        """Store the findings as invisible output of the cell that is running."""
         from IPython.display import publish_display_data
 
         publish_display_data({MEDIA_TYPE: self.to_json(), "text/plain": ""})

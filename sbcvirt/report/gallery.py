@@ -15,7 +15,7 @@ _SHORT_CAPTION = 200  # letters
 class Picture:
     anchor: str
     label: str
-    address: str = ""  # none if it has no values
+    address: str = ""  # empty if it has no values
     name: str = ""  # of its files
     caption: str = ""
     experiments: frozenset[str] = frozenset()
@@ -56,7 +56,7 @@ class Gallery:
 
     @property
     def pictures(self) -> list[Picture]:
-        """Those that have values, less the appendix."""
+        """The figures that have values, except those in the appendix."""
         return [b.content for b in self.blocks if isinstance(b.content, Picture) and b.content.address]
 
 

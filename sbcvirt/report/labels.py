@@ -24,13 +24,13 @@ class Label(NamedTuple):
 
     @property
     def short(self) -> str:
-        """For a table's cell. Only what was measured on a physical board goes unmarked."""
+        """For a table's cell. The origin is added unless it was measured on a physical board."""
         mark = "stand-in" if self.stand_in else "" if self.origin == "measured" else self.origin
         return f"{self.name} ({mark})" if mark else self.name
 
 
 def labels_in(rows: pd.DataFrame) -> list[Label]:
-    """One for each board and origin. Some of its rows may lack the model or the stand-in."""
+    """One for each board and origin. The model or the stand-in may be missing in some rows."""
     cells = rows.reindex(columns=["board", "origin", "model", "stand_in"]).dropna(subset="board")
     cells = cells.astype(object).drop_duplicates().fillna({"origin": "imported"}).fillna("").astype(str)
     return [

@@ -1,4 +1,4 @@
-"""A table as LaTeX that fits an A4 page. Whatever a cell holds stays text."""
+"""A table as LaTeX that fits an A4 page. Cells are escaped, so they never become markup."""
 
 import math
 import re
@@ -51,7 +51,7 @@ class _Column:
 
 
 def latex(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str, note: str) -> str:
-    """The texts must have no line breaks. Columns that would not fit a page go on in a further table."""
+    """The texts must have no line breaks. Columns that do not fit the page continue in another table."""
     columns = [_Column(name, [row[place] for row in rows]) for place, name in enumerate(header)]
     size = next((size for size in _SIZES if _fits(columns, size)), r"\scriptsize")
     parts = [columns] if _fits(columns, size) else _split(columns, size)
@@ -79,7 +79,7 @@ def _fits(columns: Sequence[_Column], size: str) -> bool:
 
 
 def _split(columns: Sequence[_Column], size: str) -> list[list[_Column]]:
-    """Each part begins with what ties the parts together: the first column if it can, or else row numbers."""
+    """Each part begins with the first column if that identifies the rows, or else with row numbers."""
     key, *rest = columns
     if len(set(key.cells)) < len(key.cells) or key.full > _LONG_PROSE:
         key, rest = _Column("Row", [str(number + 1) for number in range(len(key.cells))]), list(columns)
@@ -112,7 +112,7 @@ def _tabular(columns: Sequence[_Column], size: str) -> str:
         heights.append(
             [math.ceil(1.25 * _width(cell) / width) if _width(cell) > width else 1 for cell in cells]
         )
-    end = r"\tabularnewline" if granted < 1 else "\\\\"  # \raggedright takes over the other
+    end = r"\tabularnewline" if granted < 1 else "\\\\"  # \raggedright redefines \\
     head, *body = [f"{' & '.join(row)} {end}" for row in zip(*texts, strict=True)] or [""]
     long = sum(map(max, zip(*heights, strict=True))) > _PAGE_LINES
     name = "longtable" if long else "tabular"

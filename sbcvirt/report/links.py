@@ -1,4 +1,4 @@
-"""What leads where among the answer, the claims and the figures. Each link has one that leads back."""
+"""The links between the answer, the claims and the figures. Each link has a link back."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +17,7 @@ Part = Line | Judged | Picture
 class Link(NamedTuple):
     anchor: str
     text: str
-    group: str  # what a list of them begins with
+    group: str  # the words before a list of such links
 
 
 class Links:
@@ -44,7 +44,7 @@ class Links:
                 for chapter, picture in shown:
                     for claim in claims[picture]:
                         self._add(line, Link(claim.anchor, f"claim {claim.number}", chapter.notebook.name))
-                    back = Link(self.anchors[line], board.title, "The answer for")
+                    back = Link(self.anchors[line], board.title, "See the answer for")
                     self._add(picture, back, once_for=board)
                     for claim in claims[picture]:
                         self._add(claim, back, once_for=board)

@@ -1,4 +1,4 @@
-"""How a study's rows came about: their origins, versions, commands, health and warnings."""
+"""How a study's rows were measured: their origins, versions, commands, health and warnings."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -77,11 +77,11 @@ def health(measured: Iterable[pd.DataFrame], campaign: Campaign) -> pd.DataFrame
 
 
 def warnings(rows: pd.DataFrame, trim: Trim) -> pd.DataFrame:
-    """For one experiment's rows, less those whose speeds mean nothing, and mere counters."""
+    """Warnings for one experiment's rows, except emulated ones and metrics that have no better direction."""
     found = diagnose(rows[~rows["origin"].isin(["emulated"]) & ~rows["better"].isin(["neither"])], trim=trim)
     if found.empty:
         return pd.DataFrame()
-    # Too few runs are a fault of the whole experiment, which is said once.
+    # "Too few runs" applies to the whole experiment, so it is listed once.
     labels = found.drop(
         columns=["study", "experiment", "board", "unit", "warning", "detail"], errors="ignore"
     )
@@ -95,7 +95,7 @@ def _runs(rows: pd.DataFrame, campaign: Campaign) -> list[RunRecord]:
 
 
 def costs(values: pd.DataFrame) -> pd.DataFrame:
-    """What each platform's guests take to start. The median, since other activity blurs their memory."""
+    """Each platform's start-up time and memory. These are medians, because other activity adds noise."""
     own = values[values["benchmark"].isin(COST_BENCHMARKS) & ~values["platform"].isin(HOSTS)]
     own = own[own["metric"] != "image_size"].fillna({"origin": "imported"}).astype({"value": float})
     medians = own.groupby(["board", "origin", "platform", "metric"], observed=True)["value"].median()
@@ -103,7 +103,7 @@ def costs(values: pd.DataFrame) -> pd.DataFrame:
 
 
 def round_seconds(campaign: Campaign, study: str) -> dict[str, float]:
-    """For each board, how long a round took lately. The very last ones have only what still fitted."""
+    """For each board, the longest of its last rounds. The very last ones are cut short by the time budget."""
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for run in revised(campaign.runs):
         if run.round_id and run.started and run.study == study:

@@ -11,9 +11,13 @@ from sbcvirt.report import chart, words
 from sbcvirt.report.answer import listed
 from sbcvirt.report.boards import Board
 
-# Marks the output in a notebook, since the report has it already.
+# Marks this output in a notebook, so that the report does not show the answer twice.
 IN_NOTEBOOK = "sbcvirt_answer"
-_MOST_IMPORTED = 8  # boards, of which a folder of logs may have hundreds
+_MOST_IMPORTED = 8  # boards to show; a folder of logs may have hundreds
+_PERCENTAGES = "A percentage is the overhead: the extra time for the same work. +100% means half the speed."
+_STAND_IN = (
+    "A stand-in is a container or VM that is used as a board. Its results say nothing about real hardware."
+)
 
 
 def as_text(boards: Sequence[Board]) -> str:
@@ -21,11 +25,18 @@ def as_text(boards: Sequence[Board]) -> str:
     for board in first_few(boards):
         blocks.append(f"The answer for {_title(board, boards)}")
         blocks += [filled(f"{name} {text}".strip()) for name, text in _paragraphs(board)]
-    return "\n\n".join(blocks + _the_rest(boards))
+    return "\n\n".join(blocks + [filled(text) for text in _closing(boards)])
 
 
 def filled(paragraph: str) -> str:
-    return paragraph if is_command(paragraph) else textwrap.fill(paragraph, 100)
+    """Wrap a paragraph for the terminal. If it has several statements, each one begins at the left edge."""
+    if is_command(paragraph):
+        return paragraph
+    statements = paragraph.split("\n")
+    indent = "  " if len(statements) > 1 else ""
+    return "\n".join(
+        textwrap.fill(each, 100, subsequent_indent=indent, break_on_hyphens=False) for each in statements
+    )
 
 
 def is_command(paragraph: str) -> bool:
@@ -37,15 +48,15 @@ def for_notebook(boards: Sequence[Board]) -> dict[str, Any]:
     for board in first_few(boards):
         html += Markup("<h2>The answer for {}</h2>").format(_title(board, boards))
         for name, text in _paragraphs(board):
-            html += Markup("<p><b>{}</b> {}</p>").format(name, text)
+            html += Markup('<p style="white-space: pre-line"><b>{}</b> {}</p>').format(name, text)
         if board.lines:
             figure = chart.draw(board)
             picture = base64.b64encode(figure._repr_png_()).decode()
             html += Markup('<img src="data:image/png;base64,{}" alt="{}">').format(
                 picture, figure.get_label()
             )
-    html += Markup().join(Markup("<p>{}</p>").format(text) for text in _the_rest(boards))
-    # The classes keep MathJax off a user's dollar signs.
+    html += Markup().join(Markup("<p>{}</p>").format(text) for text in _closing(boards))
+    # The classes stop MathJax from reading a user's dollar signs as formulas.
     return {
         "text/plain": as_text(boards),
         "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>',
@@ -53,7 +64,7 @@ def for_notebook(boards: Sequence[Board]) -> dict[str, Any]:
 
 
 def leading(boards: Sequence[Board], live: bool) -> list[Board]:
-    """The user's own boards. Only if none was asked for, whatever comes nearest to them."""
+    """The boards to show first: the user's own. If the user named none, the first kind in the report."""
     yours = [board for board in boards if board.is_yours]
     if yours or live:
         return [board for board in yours if board.kind != "emulated"] or yours
@@ -65,9 +76,17 @@ def first_few(boards: Sequence[Board]) -> list[Board]:
     return [board for board in boards if board not in later]
 
 
-def _the_rest(boards: Sequence[Board]) -> list[str]:
-    count = len(boards) - len(first_few(boards))
-    return [f"The report has the answer for {count} more board{'s' if count > 1 else ''}."] if count else []
+def _closing(boards: Sequence[Board]) -> list[str]:
+    """What a new user needs to read the answer, and how many boards were not shown."""
+    shown = first_few(boards)
+    averages = [line for board in shown for line in board.lines if not line.is_single]
+    count = len(boards) - len(shown)
+    texts = [
+        _PERCENTAGES if any(line.is_speed and line.verdict != "equivalent" for line in averages) else "",
+        _STAND_IN if any(board.stand_in for board in shown) else "",
+        f"The report has the answer for {count} more board{'s' if count > 1 else ''}." if count else "",
+    ]
+    return [text for text in texts if text]
 
 
 def _paragraphs(board: Board) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""The single comparisons that the report's answer rests on, in one shape for every study."""
+"""The single comparisons behind the report's answer, in the same format for every study."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -32,7 +32,8 @@ COLUMNS = (
     "link",
     "rounds",
     "round_seconds",
-    "own_verdict",  # of a test that stands alone in the answer
+    "own_verdict",  # only for a test that is not averaged in the answer
+    "unit",
 )
 
 
@@ -43,7 +44,9 @@ def overheads(resource: str, rows: pd.DataFrame, baseline: str, trim: Trim) -> p
     ready = "overhead_percent" in rows
     needed = ("board", "platform", "benchmark", "metric", "overhead_percent" if ready else "value")
     if lacking := [name for name in needed if name not in rows]:
-        raise SbcvirtError(f"The rows for the overhead of {resource} lack columns. Add {', '.join(lacking)}.")
+        raise SbcvirtError(
+            f"The rows for the overhead of {resource} are missing columns. Add {', '.join(lacking)}."
+        )
     resource = next((known for known in RESOURCES if known.casefold() == resource.casefold()), resource)
     if resource == "power" and (at_work := rows["metric"].isin(["power"])).any():
         rows = rows[at_work]
@@ -118,7 +121,7 @@ def with_counts(table: pd.DataFrame, rows: pd.DataFrame, trim: Trim) -> pd.DataF
 
 
 def _between_runs(rows: pd.DataFrame, names: list[str], baseline: str) -> list[str]:
-    """The factors whose levels have runs of their own, the baseline's too."""
+    """The factors for which each level has separate runs, also in the baseline."""
     if "run_id" not in rows or rows["run_id"].isna().any():
         return []
     base = rows[rows["platform"].isin([baseline])]
@@ -135,7 +138,7 @@ def _level(level: Any) -> str:
 
 
 def _system(row: dict[str, Any], options: list[str], baseline: str) -> dict[str, str]:
-    """The platform's name, and what tells this guest of it from the others."""
+    """The platform's name, and the options that distinguish this system from the platform's others."""
     platform, network = str(row.get("platform", "")), row.get("network")
     plain = style.platform_look(platform, None, [])
     wired = style.platform_look(platform, str(network), [str(network)]) if network else plain

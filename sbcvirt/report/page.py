@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from sbcvirt.analysis.notes import explained
 from sbcvirt.analysis.stopping_rule import MARGIN
 from sbcvirt.figures.page import rendered
 from sbcvirt.output.folder import OutputFolder
@@ -59,7 +60,7 @@ def write_report(out: Path, contents: Contents | None = None) -> Path:
 
 
 def check_report(out: OutputFolder, notebook: str) -> None:
-    """Look for the user's files in the way of a report with this notebook in it."""
+    """Look for user's files that a report with this notebook would replace."""
     tables = [f"exports/{name}.{ending}" for name in (*_TABLES, f"{notebook}/claims") for ending in _ENDINGS]
     shown = rf"exports/{re.escape(notebook)}/\d\d+-[^.]*\.({'|'.join(_ENDINGS)})"
     out.check(["report.html", *tables], ["exports"], rf"{shown}|exports/answer-\d+-[^.]*\.(png|pdf)")
@@ -79,6 +80,7 @@ def _environment() -> Environment:
         "download": lambda text: _address("text/plain;charset=utf-8", _encoded(text)),
         "by_heading": lambda blocks: groupby(blocks, key=lambda block: block.heading),
         "in_words": words.paragraphs,
+        "explained": explained,
         "by_platform": answer.by_platform,
         "signed": answer.signed,
         "interval": lambda test: answer.interval(test["overhead_low"], test["overhead_high"]),

@@ -10,6 +10,7 @@ _HEADINGS = {
     "n": "n",
     "id": "No.",
     "no.": "No.",
+    "ours": "This data",
     "overhead %": "Overhead (%)",
     "stand_in": "Stand-in",
     "word_bits": "Word (bits)",
@@ -60,7 +61,7 @@ def is_numeric(cells: Sequence[str]) -> bool:
 
 
 def _percentages(cells: Sequence[str]) -> list[str]:
-    """Those with up to two decimals may be a paper's, and stay as printed."""
+    """Round percentages. A column with at most two decimals may be from a paper, so it is not changed."""
     if all(_decimals(cell) <= 2 for cell in cells):
         return list(cells)
     places = 1 if any(abs(float(cell)) >= 1 for cell in cells if cell) else 2

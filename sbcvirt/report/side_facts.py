@@ -30,7 +30,7 @@ _NO_QUOTA = "none"
 
 
 def differences(rows: pd.DataFrame, campaigns: Mapping[str, Campaign]) -> pd.DataFrame:
-    """A row for each fact, and a column for each side. A side that lacks a fact differs from none."""
+    """A row for each fact, and a column for each side. A missing fact does not count as a difference."""
     rows = rows.dropna(subset="value")
     keys = [name for name in ("source", "board") if name in rows and rows[name].nunique() > 1]
     facts: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))

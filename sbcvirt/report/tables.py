@@ -1,4 +1,4 @@
-"""The report's tables as CSV, Markdown and LaTeX. In each, whatever a cell holds stays text."""
+"""The report's tables as CSV, Markdown and LaTeX. Cells are escaped, so they never become markup."""
 
 import io
 import re
@@ -22,7 +22,7 @@ class Table:
     name: str  # of its files, without the ending
     cells: pd.DataFrame
     caption: str = ""
-    boards: Sequence[Label] = ()  # those that it may name
+    boards: Sequence[Label] = ()  # the boards that the table may mention
 
     @cached_property
     def header(self) -> list[str]:
@@ -46,7 +46,7 @@ class Table:
 
     @cached_property
     def title(self) -> str:
-        """The caption, less the origin that `show` puts there, if the boards' labels say it better."""
+        """The caption, without the origin that `show` adds if the note below the table has it already."""
         parts = self.caption.split(", ")
         return ", ".join(part for part in parts if not (self.note and part.startswith("origin ")))
 
@@ -63,7 +63,7 @@ class Table:
 
     @cached_property
     def _row_labels(self) -> list[Label | None]:
-        """Nothing unless one column names the boards."""
+        """Each row's board label. The list is empty unless the table has exactly one column `board`."""
         columns = dict(self._columns)
         if "board" not in columns or len(columns) < len(self._columns):
             return []
@@ -91,7 +91,7 @@ class Table:
         return [(name, cells) for name, cells in columns.items() if any(cells) or name != "model"]
 
     def _csv(self) -> str:
-        """A file of numbers has no place for a note, so each row says what the note would."""
+        """CSV cannot have a note below the table, so each row gets the board's model and origin."""
         cells = self.cells.copy()
         if any(own := self._row_labels):
             for name, field in (("origin", "origin_in_words"), ("model", "model")):

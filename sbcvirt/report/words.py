@@ -1,9 +1,13 @@
-"""A board's answer in a few sentences. The terminal, the notebook and the report all open with them."""
+"""A board's answer in a few sentences. The terminal, the notebook and the report all begin with them.
+
+A platform's paragraph has a line break between its statements, so that the terminal shows each on a new line.
+"""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
+from sbcvirt.analysis.notes import explained
 from sbcvirt.analysis.stopping_rule import MARGIN
 from sbcvirt.board.facts import MIB
 from sbcvirt.figures.style import platform_name
@@ -11,48 +15,49 @@ from sbcvirt.report.answer import NO_INTERVAL, NOT_COMPARABLE, Line, by_platform
 from sbcvirt.report.boards import Board
 
 NO_PEER = (
-    "This board has no traffic peer, so the network was measured between each guest and the board, against "
-    "the board's own loopback."
+    "This board has no peer (a second host for network tests). The network was measured between each guest "
+    "and the board, and compared with the board's loopback interface."
 )
 _NEAR = f"within {MARGIN}% of the baseline"
 ALL_IMPORTED = "To see all that was imported, give the same --data to `sbcvirt run overhead`."
-_PRINTED = "These are the paper's printed numbers, which have no intervals."
+_PRINTED = "These are the paper's printed numbers, which have no confidence intervals."
 
 
 def paragraphs(board: Board) -> list[tuple[str, str]]:
-    """Each is its first words, such as a platform's name, and the words that follow them."""
+    """Each paragraph is a pair: its first words, such as a platform's name, and the rest."""
     if board.origin == "emulated":
         return [
             (
                 "",
-                "This board is emulated, so it has no overheads. Its figures only show that every step runs.",
+                "This board is emulated, so no overhead is calculated. "
+                "Its figures only show that every step works.",
             )
         ]
-    averages = [line for line in board.lines if not line.is_single]  # the others come as paragraphs
+    averages = [line for line in board.lines if not line.is_single]  # single tests are in board.paragraphs
     results, starts = in_words(averages), costs(board)
     found = [part for conclusion in board.conclusions for part in _concluded(conclusion)]
     for name in dict.fromkeys([*results, *starts]):
         first, still_open = results.get(name, ("could not be compared with the bare board.", ""))
-        found.append((name, " ".join(filter(None, (first, _start(starts.get(name, {})), still_open)))))
+        found.append((name, "\n".join(filter(None, (first, _start(starts.get(name, {})), still_open)))))
     if not (found := found + board.paragraphs):
         advice = f" {ALL_IMPORTED}" if board.origin == "imported" else ""
         return [("", f"No guest could be compared with the bare board here.{advice}")]
     remarks = [
         NO_PEER if board.is_own_peer else "",
         _PRINTED if board.origin == "published" and any(not x.interval for x in board.lines) else "",
-        _tally(averages),
+        _tally(averages, board),
     ]
     return found + [("", text) for text in remarks if text]
 
 
 def _concluded(conclusion: dict[str, Any]) -> list[tuple[str, str]]:
     cases = " ".join(conclusion["worst_cases"])
-    worst = [("Its worst cases, which are not averages:", cases)] if cases else []
+    worst = [("The worst single results in the paper:", cases)] if cases else []
     return [(f"The paper ({conclusion['study']}) concludes:", conclusion["text"]), *worst]
 
 
 def in_words(lines: Sequence[Line]) -> dict[str, tuple[str, str]]:
-    """For each platform, what is known of it and what is still open."""
+    """For each platform, its decided results and its inconclusive ones."""
     return {name: (_known(own), _still_open(own)) for name, own in by_platform(lines).items()}
 
 
@@ -65,7 +70,7 @@ def costs(board: Board) -> dict[str, dict[str, str]]:
             text = f"{row['median']:.2g} s" if row["median"] < 100 else f"{row['median']:.0f} s"
         elif row["metric"] == "daemon_memory" and not row["median"]:
             text = "none"
-        else:  # other activity blurs a guest's memory, even to below zero
+        else:  # other activity on the board can make a guest's memory appear tiny or even negative
             text = f"{row['median'] / MIB:.0f} MiB" if row["median"] >= MIB else "under 1 MiB"
         found.setdefault(names.get(row["platform"]) or platform_name(row["platform"]), {})[row["metric"]] = (
             text
@@ -79,27 +84,31 @@ def _known(lines: list[Line]) -> str:
 
     clauses = []
     if same := judged("equivalent"):
-        clauses.append(f"costs nothing that matters (within {MARGIN}%) for {listed(x.subject for x in same)}")
+        clauses.append(f"has almost no overhead (within {MARGIN}%) for {listed(x.subject for x in same)}")
     differing = judged("slower", "faster", NO_INTERVAL)
-    clauses += _differences([line for line in differing if not line.from_one_run], "is", "draws")
-    once = _differences([line for line in differing if line.from_one_run], "was", "drew")
-    clauses += [f"{listed(once)}, but one run gives no interval"] if once else []
-    clauses += [f"cannot be judged on {line.subject}: {line.note}" for line in judged(NOT_COMPARABLE)]
-    return " ".join(
-        [". It ".join(clauses or ["has no clear result yet"]) + ".", *_worst(lines), *_states(lines)]
+    clauses += _differences([line for line in differing if not line.from_one_run], "is", "uses")
+    once = _differences([line for line in differing if line.from_one_run], "was", "used")
+    clauses += [f"{listed(once)}, but a single run gives no confidence interval"] if once else []
+    clauses += [
+        f"cannot be judged for {line.subject}, because {explained(line.note)}"
+        for line in judged(NOT_COMPARABLE)
+    ]
+    return "\n".join(
+        [".\nIt ".join(clauses or ["has no clear result yet"]) + ".", *_worst(lines), *_states(lines)]
     )
 
 
 def _direction(line: Line) -> str:
-    """With no interval, a small difference may be none at all."""
+    """Without a confidence interval, a small difference may be only noise."""
     if line.verdict == NO_INTERVAL and abs(line.overhead) <= MARGIN:
         return _NEAR
-    return "slower" if line.overhead >= 0 else "faster"
+    worse, better = ("slower", "faster") if line.is_speed else ("worse", "better")
+    return worse if line.overhead >= 0 else better
 
 
-def _differences(lines: list[Line], is_: str, draws: str) -> list[str]:
+def _differences(lines: list[Line], is_: str, uses: str) -> list[str]:
     clauses = []
-    for word in (_NEAR, "slower", "faster"):
+    for word in (_NEAR, "slower", "faster", "worse", "better"):
         own = [line for line in lines if line.resource != "power" and _direction(line) == word]
         amounts = [
             f"{x.resource} ({', '.join(filter(None, (x.setup, signed(x.overhead) + '%')))})" for x in own
@@ -110,11 +119,11 @@ def _differences(lines: list[Line], is_: str, draws: str) -> list[str]:
         for line in lines
         if line.resource == "power"
     ]
-    return clauses + ([f"{draws} {listed(watts)}"] if watts else [])
+    return clauses + ([f"{uses} {listed(watts)}"] if watts else [])
 
 
 def _worst(lines: list[Line]) -> list[str]:
-    """The range of each average that hides a test which is shown to cost more than the margin."""
+    """Give the range of an average's tests if one of them clearly costs far more than the average."""
     sentences = []
     for line in lines:
         costs = line.tests["overhead_percent"]
@@ -133,16 +142,16 @@ def _states(lines: list[Line]) -> list[str]:
     for line in lines:
         if line.health and not line.note:
             subjects.setdefault(line.health, []).append(line.subject)
-    return [f"The results for {listed(own)} are those of a {state}." for state, own in subjects.items()]
+    return [f"The results for {listed(own)} were measured on a {state}." for state, own in subjects.items()]
 
 
 def _start(cost: dict[str, str]) -> str:
-    forms = {"start_time": "is ready for work after {}", "idle_memory": "takes {} of memory"}
+    forms = {"start_time": "starts in {}", "idle_memory": "uses {} of memory"}
     guest = [form.format(cost[metric]) for metric, form in forms.items() if metric in cost]
     sentences = [f"A guest {listed(guest)}."] if guest else []
     if daemons := cost.get("daemon_memory"):
         sentences.append(
-            "It needs no daemon." if daemons == "none" else f"Its daemons take {daemons} in all."
+            "The platform needs no daemon." if daemons == "none" else f"The platform's daemons use {daemons}."
         )
     return " ".join(sentences)
 
@@ -153,18 +162,22 @@ def _still_open(lines: list[Line]) -> str:
         for line in lines
         if line.is_open
     ]
-    return f"Still open: {listed(subjects)}." if subjects else ""
+    return f"Inconclusive: {listed(subjects)}." if subjects else ""
 
 
 def _more_time(minutes: float) -> str:
     whole = max(1, round(float(f"{minutes:.2g}")))
-    return f"about {whole} more minute{'' if whole == 1 else 's'}"
+    return f"needs about {whole} more minute{'' if whole == 1 else 's'}"
 
 
-def _tally(lines: Sequence[Line]) -> str:
+def _tally(lines: Sequence[Line], board: Board) -> str:
     judged = [line for line in lines if line.interval and not line.note]
     if len(judged) < 2:
         return ""
     still_open = [line for line in judged if line.is_open]
     words = f"{len(judged) - len(still_open)} of {len(judged)} comparisons are decided."
-    return words + (" To go on with the others, measure again with --minutes." if still_open else "")
+    if not still_open:
+        return words
+    if board.from_sample or board.origin != "measured":
+        return f"{words} The others need more runs."
+    return f"{words} To decide the others, measure again with the same --out and, for example, --minutes 20."

@@ -79,18 +79,19 @@ def test_many_warnings_make_few_lines():
     lines = warning_lines(diagnose(pd.concat([*drifting, table([1, 2], board=["a", "b"], threads=1)])))
     assert lines[0].startswith("Warning: pi0, threads=2: drift. Values rise")
     assert lines[10:] == [
-        "Warning: 2 more, in sbcvirt.diagnose.",
-        "Warning: too few runs in 2 groups. Take at least 5 of each.",
+        "Warning: 2 more. See sbcvirt.diagnose for all of them.",
+        "Warning: too few runs in 2 groups. Each needs 5 runs or more.",
     ]
 
 
 @pytest.mark.parametrize(
     ("needed", "ending"),
     [
-        ([None, 12], "12 runs of each system would probably settle 1 inconclusive row."),
+        ([None, 12], "12 runs of each system would probably decide 1 inconclusive row."),
         (
             [40, 8, 12],
-            "40 runs of each system would probably settle 3 inconclusive rows, and 12 runs half of them.",
+            "40 runs of each system would probably decide 3 inconclusive rows. "
+            "About 12 runs would decide half of them.",
         ),
     ],
 )

@@ -77,7 +77,7 @@ def test_a_gap_is_a_gap_of_every_statistic():
         (run([1]), {"percentiles": [101]}, "0 to 100"),
         (run([1]).drop(columns="sample"), {}, "no frames"),
         (run(["slow"]), {}, "only numbers"),
-        (pd.concat([run([1]), run([2])]), {}, "Tell the runs apart"),
+        (pd.concat([run([1]), run([2])]), {}, "add a column `repetition`"),
     ],
 )
 def test_bad_input_is_refused(rows, options, advice):

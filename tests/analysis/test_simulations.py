@@ -1,4 +1,4 @@
-"""The quick version of tests/simulations.py, whose full run gives the figures in docs/statistics.md."""
+"""The quick version of tests/simulations.py, whose full results are in docs/reference/statistics.md."""
 
 import numpy as np
 import pandas as pd
@@ -80,6 +80,6 @@ def test_the_runs_needed_settle_most_verdicts():
 def test_the_docs_give_the_figures_of_the_full_run(capsys):
     simulations.main([])
     lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]
-    docs = (CHECKOUT / "docs" / "statistics.md").read_text(encoding="utf-8")
+    docs = (CHECKOUT / "docs" / "reference" / "statistics.md").read_text(encoding="utf-8")
     assert len(lines) > 40
     assert [line for line in lines if line not in docs] == []

@@ -15,7 +15,7 @@ from tests.report.made_up import executed, findings, in_words, lines_of
 from tests.report.test_page import page_of
 from tests.studies.test_guthrie2016 import SIZES, made_up, run_on
 
-FREE = "costs nothing that matters (within 5%) for job"
+FREE = "has almost no overhead (within 5%) for job"
 # A made-up run for each letter: its health, and how much longer that makes it.
 RUNS = {
     ".": ("ok", 1),
@@ -48,7 +48,12 @@ def test_six_throttled_runs_of_eight_do_not_make_docker_slower(tmp_path):
     path = saved(table(native="........", docker="ttt.ttt."), tmp_path)
     done = run("compare", path, "--fail-on", "slower")
     assert done.table.verdict.tolist() == ["equivalent"] and "health" not in done.table
-    assert done.stderr.count("pi: Left out 6 of 16 runs: throttling (6). --tainted keep counts them.") == 1
+    assert (
+        done.stderr.count(
+            "pi: Left out 6 of 16 runs because of the board's health: throttling (6). To include"
+        )
+        == 1
+    )
     done = run("summarize", path)
     assert done.table.n.tolist() == [8, 2] and "Left out 6 of 16 runs" in done.stderr
 
@@ -129,7 +134,7 @@ def test_a_throttled_board_gets_a_labelled_answer_beside_a_cool_one(tmp_path):
     done = run("compare", path := saved(rows, tmp_path))
     assert done.table.verdict.tolist() == ["slower"] * 2
     assert done.table.health.fillna("").tolist() == ["", "throttled board"]
-    assert "hot: The results of 6 of 6 runs are those of a throttled board: throttling (6)." in done.stderr
+    assert "hot: 6 of 6 runs were measured on a throttled board: throttling (6)." in done.stderr
     rows = load(path)
     for claim in (
         judge("1", "LXC costs a fifth", compare(rows), accepted=(15, 25)),
@@ -142,7 +147,7 @@ def test_a_campaign_that_throttled_is_no_regression(tmp_path):
     for name, letters in (("before", "....."), ("after", "ttttt")):
         table(native=letters).to_csv(tmp_path / f"{name}.csv", index=False)
     done = run("compare", tmp_path / "before.csv", tmp_path / "after.csv", "--fail-on", "slower")
-    assert done.status == 1 and "health differs (throttled board against clean runs)" in done.stderr
+    assert done.status == 1 and "same state in all runs (throttled board against clean runs)" in done.stderr
 
 
 def test_figures_leave_spoiled_runs_out_and_say_so(tmp_path):
@@ -158,8 +163,13 @@ def test_figures_leave_spoiled_runs_out_and_say_so(tmp_path):
     ("native", "docker", "words"),
     [
         ("........", "ttt.ttt.", f"{FREE}."),
-        ("ttt", "ttt", f"{FREE}. The results for job are those of a throttled board."),
-        ("...", "ttt", "cannot be judged on job: health differs (throttled board against clean runs)."),
+        ("ttt", "ttt", f"{FREE}. The results for job were measured on a throttled board."),
+        (
+            "...",
+            "ttt",
+            "cannot be judged for job, because the board was not in the same state in all runs "
+            "(throttled board against clean runs).",
+        ),
     ],
 )
 def test_the_reports_answer(tmp_path, native, docker, words):
@@ -169,7 +179,7 @@ def test_the_reports_answer(tmp_path, native, docker, words):
 def test_the_answers_figure_marks_a_throttled_board(tmp_path):
     figure = chart.draw(*boards_of([findings(tmp_path, table(native="ttt", docker="ttt"))]))
     assert any(text.get_text().endswith("%†") for text in figure.texts)
-    assert "†Results of a throttled board." in footnote(figure)
+    assert "†Measured on a throttled board." in " ".join(footnote(figure).split())
 
 
 def test_the_report_counts_the_runs_that_went(tmp_path):

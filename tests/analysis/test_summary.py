@@ -120,7 +120,7 @@ def test_gaps_are_no_measurements(rule):
     [
         (table([1, 2], unit=["s", "W"]), {"by": "board"}, r"different units \(W, s\)"),
         (table([1]), {"by": "bord"}, "Did you mean 'board'"),
-        (table([1]), {"by": "value"}, "holds the values"),
+        (table([1]), {"by": "value"}, "has the values"),
         (table([1]), {"value": "seconds"}, "Unknown column 'seconds'"),
         (table([1, "fast"]), {}, "only numbers"),
         (table([1, np.inf]), {}, "infinite"),

@@ -72,7 +72,7 @@ def test_two_images_in_one_campaign(tmp_path, values, statuses, words):
 def test_two_campaigns_may_differ_in_their_image(sides, value, status):
     sides([app("v1", 1), app("db", 9)], [app("v2", value), app("db", 9)])
     found, said = run(GATE)
-    assert found == status and "decide nothing" not in said
+    assert found == status and "cannot be judged" not in said
 
 
 def test_a_crash_is_not_hidden_by_another_guest_of_its_platform(sides):
@@ -110,6 +110,17 @@ def test_a_system_that_was_not_asked_for_again_only_warns(sides):
 def test_against_native_only_a_platform_that_ran_can_fail(tmp_path, gap, status):
     campaign(tmp_path / "one", system("native", 1), system("lxc", 1), system("xen", gap))
     assert run("compare one --fail-on slower")[0] == status
+
+
+@pytest.mark.parametrize(
+    ("line", "name"), [("compare before", "native"), ("compare before after", "source=before")]
+)
+def test_a_baseline_that_has_only_gaps_is_not_called_unknown(sides, line, name):
+    others = [system("lxc", 1)] if name == "native" else []
+    sides([system("native", CRASH, CRASH), *others], [system("native", 1)])
+    with pytest.raises(SbcvirtError, match=f"The baseline {name} has no results") as error:
+        run(line)
+    assert CRASH in str(error.value)
 
 
 def test_a_table_fails_by_its_gaps_and_the_metrics_share_a_line():

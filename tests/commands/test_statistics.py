@@ -41,9 +41,13 @@ def run(line):
     [
         ({"lxc": RUNS * 1.02}, [0, 0], ""),
         ({"lxc": RUNS * 0.5}, [0, 0], ""),
-        ({"lxc": RUNS * 1.2}, [3, 3], "Failed: pi, lxc, x, time, after: slower by 20.0% (18.6 to 21.4)."),
-        ({"lxc": NOISY}, [0, 3], "runs of each system would probably settle 1 inconclusive row."),
-        ({"lxc": [100]}, [0, 3], "1 of 2 rows decide nothing: one value only"),
+        (
+            {"lxc": RUNS * 1.2},
+            [3, 3],
+            "Failed: pi, lxc, x, time, after: slower by 20.0% (95% confidence interval 18.6 to 21.4%).",
+        ),
+        ({"lxc": NOISY}, [0, 3], "runs of each system would probably decide 1 inconclusive row."),
+        ({"lxc": [100]}, [0, 3], "1 of 2 rows cannot be judged, because a single run gives no"),
         ({}, [0, 3], "pi, lxc, x, time, before: nothing was compared with this baseline."),
     ],
 )
@@ -69,12 +73,15 @@ def test_one_source_is_checked_against_native_with_the_margin():
 
 @pytest.mark.parametrize(
     ("columns", "cause"),
-    [({"benchmark": "y"}, "no baseline"), ({"governor": "powersave"}, "governor differs")],
+    [
+        ({"benchmark": "y"}, "the baseline has no matching result"),
+        ({"governor": "powersave"}, "the runs used different CPU governors"),
+    ],
 )
 def test_a_check_that_can_judge_nothing_does_not_pass(columns, cause):
     save("before.csv", {"governor": "performance"}, native=RUNS)
     save("after.csv", columns, native=RUNS * 2)
-    with pytest.raises(SbcvirtError, match=f"No row could be judged .{cause}"):
+    with pytest.raises(SbcvirtError, match=f"No row could be judged, because {cause}"):
         run("compare before.csv after.csv --fail-on slower")
 
 
@@ -82,7 +89,7 @@ def test_a_check_that_can_judge_nothing_does_not_pass(columns, cause):
 def test_an_unknown_unit_is_traced_to_its_line(sources):
     save("a.csv", native=RUNS)
     save("b.csv", {"unit": "bogo"}, native=RUNS, lxc=RUNS)
-    assert "b.csv, line 2: no unit tells which way is better" in run(f"compare {sources}").stderr
+    assert "b.csv, line 2: the unit does not show whether higher" in run(f"compare {sources}").stderr
 
 
 def test_sources_are_never_pooled_against_native():

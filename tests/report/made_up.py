@@ -80,7 +80,7 @@ def lines_of(found):
 
 
 def in_words(lines):
-    return {name: " ".join(filter(None, parts)) for name, parts in words.in_words(lines).items()}
+    return {name: " ".join(" ".join(parts).split()) for name, parts in words.in_words(lines).items()}
 
 
 def markdown(source, *tags):

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import sbcvirt
-from sbcvirt.report import answer, chart, opening, words
+from sbcvirt.figures.comparisons import named_lines
+from sbcvirt.report import answer, chart, opening, side_words, words
 from sbcvirt.report.boards import boards_of
 from sbcvirt.report.overheads import overheads
 from tests.report.made_up import Parsed, findings, in_words, lines_of, runs
@@ -88,28 +89,51 @@ def test_the_averages_interval_covers_the_truth():
 @pytest.mark.parametrize(
     ("rows", "verdict", "said"),
     [
-        (runs({"native": 1, "lxc": 1.02}), "equivalent", "costs nothing that matters (within 5%) for CPU."),
+        (runs({"native": 1, "lxc": 1.02}), "equivalent", "has almost no overhead (within 5%) for CPU."),
         (runs({"native": 1, "lxc": 0.8}), "faster", "is faster for CPU (\N{MINUS SIGN}20%)."),
         (
             runs({"native": 1, "lxc": 1.02}, noise=0.3),
             "inconclusive",
-            "has no clear result yet. Still open: CPU.",
+            "has no clear result yet. Inconclusive: CPU.",
         ),
         (
             runs({"native": 1, "lxc": 1.02}, n=1),
             "no interval",
-            "was within 5% of the baseline for CPU (+2.0%), but one run gives no interval.",
+            "was within 5% of the baseline for CPU (+2.0%), but a single run gives no confidence interval.",
         ),
         (
             runs({"native": 1, "lxc": 2}, link="wifi"),
             "not comparable",
-            "cannot be judged on CPU: Wi-Fi link.",
+            "cannot be judged for CPU, because the board uses Wi-Fi, whose speed varies too much.",
         ),
     ],
 )
 def test_verdicts_in_words(rows, verdict, said):
     found = lines_for(rows)
     assert ([line.verdict for line in found], in_words(found)) == ([verdict], {"LXC": said})
+
+
+@pytest.mark.parametrize(
+    ("unit", "better", "start", "amount"),
+    [
+        ("MB/s", "higher", "Slower:", "25% more time"),
+        ("s", "lower", "Faster:", "20% less time"),
+        ("B", "lower", "Better:", "20% less"),
+        ("score", "higher", "Worse:", "20% less"),
+        ("1/s", "lower", "Better:", "20% less"),
+    ],
+)
+def test_only_a_speed_is_called_slower_or_faster(unit, better, start, amount):
+    rows = runs({"native": 20, "lxc": 16}).assign(unit=unit, better=better)
+    lines = named_lines(sbcvirt.compare(rows), rows)
+    assert dict(side_words.of_comparisons(lines, "the bare board", 5))[start].endswith(f"means {amount}.")
+    ((_, said),) = side_words.of_systems(lines, "the bare board", 5)
+    assert start in said and said.endswith(f", {amount}).")
+
+
+def test_an_average_of_sizes_is_better_and_not_faster():
+    rows = runs({"native": 20, "lxc": 16}).assign(unit="B")
+    assert in_words(lines_for(rows, "memory use")) == {"LXC": "is better for memory use (\N{MINUS SIGN}20%)."}
 
 
 def test_a_test_under_unequal_conditions_stays_out_of_the_average():
@@ -133,7 +157,7 @@ def test_the_meters_watts_of_the_same_runs_become_power(tmp_path):
     watts = times.assign(benchmark="power", metric="power", unit="W", meter="wall", value=times.value + 4)
     rows = pd.concat([times, watts, watts.assign(metric="idle_power", value=times.value**5)])
     found = lines_of(findings(tmp_path, rows, lambda study, own: study.overhead("cpu", own["job"])))
-    assert in_words(found) == {"KVM": "is slower for CPU (+50%). It draws 10% more power (wall meter)."}
+    assert in_words(found) == {"KVM": "is slower for CPU (+50%). It uses 10% more power (wall meter)."}
     assert answer.missing(found) == ["memory", "disk", "network"]
 
 
@@ -195,13 +219,16 @@ def test_the_sentences_say_what_is_free_what_is_dear_what_a_guest_takes_and_what
     assert words.paragraphs(board) == [
         (
             "LXC",
-            "costs nothing that matters (within 5%) for CPU. It is slower for network throughput (+40%). A "
-            "guest is ready for work after 0.31 s and takes under 1 MiB of memory. Its daemons take 113 MiB "
-            "in all.",
+            "has almost no overhead (within 5%) for CPU.\nIt is slower for network throughput (+40%).\n"
+            "A guest starts in 0.31 s and uses under 1 MiB of memory. The platform's daemons use 113 MiB.",
         ),
-        ("KVM", f"has no clear result yet. Still open: CPU (about {needed - 5} more minutes)."),
+        ("KVM", f"has no clear result yet.\nInconclusive: CPU (needs about {needed - 5} more minutes)."),
         ("", words.NO_PEER),
-        ("", "2 of 3 comparisons are decided. To go on with the others, measure again with --minutes."),
+        (
+            "",
+            "2 of 3 comparisons are decided. To decide the others, measure again with the same --out and, "
+            "for example, --minutes 20.",
+        ),
     ]
 
 
@@ -209,7 +236,9 @@ def test_the_terminal_and_the_notebook_have_the_same_sentences_and_a_name_stays_
     shown = opening.for_notebook([replace(board, name="<i>pi</i>")])
     page = Parsed(shown["text/html"])
     for _, text in words.paragraphs(board):
+        text = " ".join(text.split())
         assert text in " ".join(shown["text/plain"].split()) and text in page.text
+    assert "\nIt is slower" in shown["text/plain"] and "+100% means half the speed" in page.text
     assert "<i>pi</i>" in page.text and len(page.attributes("src")) == 1
 
 
@@ -234,7 +263,9 @@ def test_a_stand_in_is_known_by_its_facts_and_not_by_its_name_or_source(tmp_path
     (board,) = opening.leading(boards_of([replace(found, source=source)]), source == "boards")
     assert opening.as_text([board]).splitlines()[0] == f"The answer for {title}"
     (footnote,) = [text.get_text() for text in chart.draw(board).texts if text.get_gid() == "footnote"]
-    assert f"lab-pi (Pi 4): measured{' on a stand-in' if facts else ''} (small)" in " ".join(footnote.split())
+    assert f"lab-pi (Pi 4): measured{' on a stand-in' if facts else ''} (study: small)" in " ".join(
+        footnote.split()
+    )
 
 
 def test_a_papers_conclusion_leads_and_its_worst_cases_enter_no_average(tmp_path):
@@ -255,7 +286,7 @@ def test_a_papers_conclusion_leads_and_its_worst_cases_enter_no_average(tmp_path
     assert opening.as_text(opening.leading(boards, live=False)).split("\n\n") == [
         "The answer for Their boards (from a paper)",
         "The paper (small) concludes: Little is lost.",
-        "Its worst cases, which are not averages: One lost 50%. One 7%.",
+        "The worst single results in the paper: One lost 50%. One 7%.",
     ]
 
 
@@ -272,6 +303,6 @@ def test_the_figure_shows_the_numbers(board):
         numbers(line) for own in answer.by_platform(board.lines).values() for line in own
     ]
     assert (written("heading"), written("verdict")) == (["LXC", "KVM"], ["+1.0%", "+40%", "+0.7%?"])
-    assert written("side")[:3] == ["CPU", "Network throughput", "Ready for work after"]
+    assert written("side")[:3] == ["CPU", "Network throughput", "Start-up time"]
     assert written("fact")[:3] == ["0.31 s", "under 1 MiB", "113 MiB"]
     assert "loopback" in written("footnote")[0]

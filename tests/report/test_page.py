@@ -65,11 +65,15 @@ def test_with_no_board_it_names_the_origins_and_leads_with_the_published(found, 
         *(
             "Not measured: memory, disk, network and power",
             "No results for Xen DomU",
-            "6 runs had bad health",
+            "6 runs failed a health check",
             "too few runs",
         ),
-        "is emulated, so it has no overheads",
-        *("fails 1. LXC is free Paper: no cost. Ours: 50% (interval", "fails on pi", "Emulated data"),
+        "is emulated, so no overhead is calculated",
+        *(
+            "fails 1. LXC is free Paper: no cost. This data: 50% (interval",
+            "fails on pi",
+            "The board is emulated",
+        ),
         *("After someone.", "Speed", "Fig. 2. Time", "triad"),
         *(
             "Hardware",
@@ -98,6 +102,12 @@ def test_with_no_board_it_names_the_origins_and_leads_with_the_published(found, 
     ]
     (link,) = [own["href"] for _, own in page.tags if own.get("download") == "small-claims.tex"]
     assert base64.b64decode(link.partition(",")[2]) == (tmp_path / "exports/small/claims.tex").read_bytes()
+
+
+def test_a_recorded_board_is_shown_once(tmp_path):
+    recorded = dataclasses.replace(findings(tmp_path, runs({"native": 1, "lxc": 1.5})), source="sample")
+    executed(tmp_path / "small.ipynb", recorded)
+    assert page_of(tmp_path).text.count("LXC is slower") == 1
 
 
 def test_ones_own_board_leads(found, tmp_path):
@@ -150,7 +160,7 @@ def test_a_stand_ins_result_is_shown_and_decides_nothing(tmp_path):
     said = (
         "not measured 1. LXC is free",
         "On a stand-in: 50% (interval 50%)",
-        "decide nothing: fails on pi.",
+        "If stand-ins counted: fails on pi.",
     )
     assert in_order(page_of(tmp_path).text, *said)
     (claim,) = pd.read_csv(tmp_path / "exports/small/claims.csv").to_dict("records")
