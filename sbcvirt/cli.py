@@ -41,7 +41,8 @@ study_option = click.option(
     "studies",
     metavar="STUDY",
     multiple=True,
-    help="A study's name or a notebook's path. You can repeat this option [default: all].",
+    help="A study's name or a notebook's path. You can repeat this option [default: overhead and the five "
+    "papers].",
 )
 
 profile_option = click.option(
@@ -237,7 +238,7 @@ def doctor(board: str, studies: tuple[str, ...], inventory: str | None, profile:
     from sbcvirt.commands.survey import experiments_of
     from sbcvirt.inventory.inventory import Inventory
 
-    for line in examine(Inventory(inventory), board, experiments_of(studies, profile)):
+    for line in examine(Inventory(inventory), board, experiments_of(studies, profile), studies):
         click.echo(line)
 
 
@@ -260,7 +261,7 @@ def setup(board: str, studies: tuple[str, ...], inventory: str | None, **choices
     from sbcvirt.commands.survey import experiments_of
     from sbcvirt.inventory.inventory import Inventory
 
-    set_up(Inventory(inventory), board, experiments_of(studies), **choices)
+    set_up(Inventory(inventory), board, experiments_of(studies), studies=studies, **choices)
 
 
 @sbcvirt.command()
@@ -330,6 +331,8 @@ def parse(tool: str, file: str) -> None:
     """Print the results in a benchmark's saved output as CSV.
 
     TOOL is a name from `sbcvirt benchmarks`. The columns are metric, variant, value and unit.
+    FILE may have up to 1 GB, in UTF-8, Windows-1252 or UTF-16 with a byte-order mark. Terminal colours are
+    ignored.
     """
     from sbcvirt.commands.parse import parse_file
 
@@ -339,7 +342,9 @@ def parse(tool: str, file: str) -> None:
 @sbcvirt.command("import")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--out", metavar="DIR", help="The folder of the campaign to create or to add to.")
-@click.option("--dry-run", is_flag=True, help="Show how each file would be read, and store nothing.")
+@click.option(
+    "--dry-run", is_flag=True, help="Show each file's labels, metrics and tool version, and store nothing."
+)
 @click.option(
     "--pattern",
     metavar="TEXT",

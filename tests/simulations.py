@@ -183,7 +183,7 @@ def _print(title, frame):
     ]
     print(
         f"\n{title}\n",
-        *(f"|{'|'.join(line)}|" for line in (heads, ["---"] * len(heads), *lines)),
+        *(f"| {' | '.join(line)} |" for line in (heads, ["---"] * len(heads), *lines)),
         sep="\n",
     )
 

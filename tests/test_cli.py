@@ -40,7 +40,7 @@ def test_parse(tmp_path):
 
 def test_parse_names_a_garbled_number(tmp_path):
     (path := tmp_path / "log").write_text("write file_kib=1 job=7.- slowest=1 fastest=9 MB/s\n", "utf-8")
-    assert "log: A number of mpi_io's is garbled" in run("parse", "mpi_io", path).stderr
+    assert "log: A number in the output of mpi_io is damaged" in run("parse", "mpi_io", path).stderr
 
 
 def test_summarize(table):
@@ -90,8 +90,8 @@ def test_a_campaign_and_its_export_give_the_same_summary(tmp_path):
         ("run missing.ipynb", "does not exist"),
         ("parse sysbnch log.txt", "Did you mean 'sysbench'"),
         (f"parse iperf3 {CHECKOUT / 'LICENSE'}", "LICENSE: "),
-        ("summarize .", "is no campaign"),
-        ("export . --out copy", "is no campaign"),
+        ("summarize .", "is not a campaign"),
+        ("export . --out copy", "is not a campaign"),
         ("import . --out copy", "Found no results"),
         ("compare nothing.csv", "does not exist"),
     ],

@@ -156,6 +156,7 @@ def test_the_figures_examples_run(capsys):
     assert {file.stem for file in Path("mine/figures").iterdir()} == {
         "noronha2018_column",
         "noronha2018_each_run",
+        "noronha2018_streams",
     }
 
 

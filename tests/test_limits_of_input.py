@@ -10,7 +10,7 @@ from tests.command import run
 from tests.helpers import write_notebook
 
 pytestmark = pytest.mark.timeout(30, func_only=True)
-TOO_DEEP = "is nested over the limit of 100 levels"
+TOO_DEEP = "is nested more deeply than the limit of 100 levels"
 JOB = Benchmark("job", "echo 1", {"t": Metric("s", "(1)")}, settings={"x": 1, "y": 1})
 
 
@@ -131,7 +131,7 @@ def aliases(levels, width):
         (f"out: &a {'x' * 40_000}\nboards: [{'*a, ' * 10_000}]", "limit of 100,000 characters"),
         ("boards: &a [*a]", "recursive"),
         (f"grid:\n  seed: {[*range(10**6)]}", "limit of 100,000 characters"),
-        ("grid:\n" + "".join(f"  {name}: {[*range(100)]}\n" for name in "abc"), "the most is 10000"),
+        ("grid:\n" + "".join(f"  {name}: {[*range(100)]}\n" for name in "abc"), "the limit is 10000"),
     ],
     ids=["just over", "lists", "dashes", "chain", "bomb", "wide bomb", "loop", "long", "a million jobs"],
 )

@@ -176,7 +176,7 @@ def test_an_interrupt_in_jupyterlab_leaves_the_runs_so_far_drawn(opened, lab):
     choose(page, "Kernel", "Interrupt Kernel")
     outputs(page).get_by_text("The study was interrupted").wait_for()
     text = " ".join(outputs(page).all_inner_texts())
-    assert "Interrupted: cpu has only its runs so far" in text and "2 values" in text
+    assert "Interrupted: cpu has only the runs that were finished" in text and "2 values" in text
     assert text.count("Error") == 1 and "Traceback" not in text
     assert outputs(page, "img").count() == 2 and progress.count() == 0
     assert leftovers(lab["lab-debian"]) == []

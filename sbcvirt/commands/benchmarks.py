@@ -18,7 +18,7 @@ def describe(name: str | None) -> Iterator[str]:
         return
     benchmark = find(name)
     yield from _description(name)
-    sections = {
+    sections: dict[str, Sequence[Sequence[str]]] = {
         "Default settings": [(setting, repr(default)) for setting, default in benchmark.settings.items()],
         "Metrics": [
             ("(any other)" if key == "*" else key, metric.unit, _BETTER[metric.better])

@@ -97,10 +97,10 @@ def _doctor(draft: _Draft, inventory: Inventory, board: str, studies: Sequence[s
                 draft.names.append({"host": host, "user": user})
     tell(f"Examining {name}. This changes nothing on it.")
     try:
-        with Board(name, entry, as_root=False) as host:
-            draft.names.append({"host": host.run("uname -n").strip()})
-            draft.public += [host.facts.model, host.facts.os]
-        yield from examine(inventory, board, experiments)
+        with Board(name, entry, as_root=False) as login:
+            draft.names.append({"host": login.run("uname -n").strip()})
+            draft.public += [login.facts.model, login.facts.os]
+        yield from examine(inventory, board, experiments, studies)
     except SbcvirtError as error:
         yield f"doctor stopped: {error}"
     except Exception:  # this may be the very bug that is to be reported
@@ -162,8 +162,12 @@ def _anonymous(
     folders = [Path(sys.prefix), resources.NOTEBOOKS.parent, Path.cwd(), Path.home(), inventory.path, *paths]
     for entry in inventory.entries.values():
         folders += filter(None, [entry.key, entry.known_hosts, entry.ssh_config, entry.tools])
-    for path in sorted({str(each) for each in folders if len(each.parts) > 1}, key=len, reverse=True):
-        text = text.replace(path, "PATH")
+    for path in sorted(
+        {str(each) for each in folders if len(each.parts) > 1 or each.suffix}, key=len, reverse=True
+    ):
+        text = text if path == "boards.toml" else text.replace(path, "PATH")
+    # A stored message has the inventory of its own command, which may be another one.
+    text = re.sub(r"--inventory [^`\n]+`", "--inventory PATH`", text)
     text = re.sub(r"(SBCVIRT_(?:SUDO_)?PASS[A-Z]+_)\w+", r"\1BOARD", text)
     boards = {name: f"board-{number}" for number, name in enumerate(dict.fromkeys(draft.boards), 1)}
     names = replacements(boards, [text, draft.names], inventory, remove, ())

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sbcvirt.analysis.display import describe
+from sbcvirt.analysis.display import describe, is_speed
 from sbcvirt.analysis.grouping import number
 from sbcvirt.analysis.notes import Note, has_code
 from sbcvirt.analysis.options import guest_options, unnamed_networks, without_defaults
@@ -27,6 +27,7 @@ _SIDES = ("source", "study", "board")
 _MINUS = "\N{MINUS SIGN}"
 _SMALL_TIMES = (("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3))
 _UNIT_WORDS = {"1/s": "per second", "count": ""}
+_OF_A_SIZE = {"slower": "worse", "faster": "better"}
 _UNSAID = ("experiment", "unit", "model", "origin")
 
 
@@ -201,11 +202,13 @@ def _small_print(lines: pd.DataFrame, rows: pd.DataFrame, trim: Trim, note: str)
 
 
 def _in_words(line: dict[str, Any]) -> str:
+    note = str(line["note"] or "")
     if pd.notna(line["overhead_percent"]):
-        verdict = ", ".join(filter(None, (line["verdict"], line["health"])))
+        word = line["verdict"] if is_speed(line) else _OF_A_SIZE.get(line["verdict"], line["verdict"])
+        verdict = ", ".join(filter(None, (word, line["health"])))
         percent = f"{line['overhead_percent']:+z.{1 if abs(line['overhead_percent']) < 99.95 else 0}f}%"
-        return f"{percent.replace('-', _MINUS)}, {line['note'] or verdict}"
-    return str(line["note"] or f"changed by {line['change_percent']:+.1f}%; neither way is better")
+        return f"{percent.replace('-', _MINUS)}, {note or verdict}"
+    return note or f"changed by {line['change_percent']:+.1f}%; neither way is better"
 
 
 def _fitted(text: str, inches: float) -> str:

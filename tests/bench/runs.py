@@ -45,8 +45,8 @@ def seconds_for(lab, boards, out, benchmark=NO_OP, inventory=None, **options):
 def cost(folder):
     """Against devlib and a bare ControlMaster, which are faster because they do less.
 
-    Most of a run's time is its cgroup and the small programs on the board. They let it outlive its link, start
-    its instances together, limit its output and end as a whole. A run with its own start costs two more jobs.
+    Most of a run's time is its cgroup and the small programs on the board. They let it outlive its link,
+    start its instances together, limit its output and end as a whole. A new guest costs two more jobs.
     """
     turns = []
     with Lab.temporary([BOARD]) as lab, control_master(lab, BOARD, folder) as ssh:

@@ -92,7 +92,7 @@ def test_a_folder_compares(case, arguments, by, expected):
     imported(case, arguments)
     done = run("compare", "out")
     assert means(done.table, by) == expected
-    assert "differs" not in done.stderr
+    assert not any(words in done.stderr for words in ("differ", "same state"))
 
 
 @pytest.mark.parametrize(("case", "arguments", "expected"), PARSED, ids=[case[1] for case in PARSED])

@@ -84,7 +84,7 @@ def test_a_copy_that_lacks_its_last_fact_leaves_the_target_readable(write):
 
     done = run("import", source, "--out", "target")
     assert done.status == 1 and re.search(
-        rf"runs\.jsonl, lines? {lost[0]}\b.*facts\.jsonl lacks", done.stderr
+        rf"runs\.jsonl, lines? {lost[0]}\b.*is not in \S*facts\.jsonl", done.stderr
     )
     sound = {record["run_id"] for number, record in enumerate(log(source), 1) if number not in lost}
     assert results("target") == own | of_runs(results(SAMPLE), sound)
@@ -157,7 +157,7 @@ def test_a_campaign_without_runs_can_go_on_but_has_no_summary(whole):
 def test_a_log_that_was_emptied_or_has_other_line_ends_is_no_empty_campaign(copy):
     runs = copy / "runs.jsonl"
     runs.write_bytes(runs.read_bytes().replace(b"\n", b"\r"))
-    assert "line 1, is damaged: it holds several records, with CR" in run("summarize", copy).stderr
+    assert "line 1, is damaged: it has several records, with CR" in run("summarize", copy).stderr
     runs.write_bytes(b"")
     done = run("summarize", copy)
     assert done.status == 1 and "runs.jsonl is empty" in done.stderr
@@ -188,7 +188,7 @@ def test_a_damaged_manifest_can_be_written_anew(whole, copy, text):
     (copy / "campaign.json").write_text(text, encoding="utf-8")
     done = run("summarize", copy)
     assert done.status == 1 and "campaign.json is damaged" in done.stderr
-    (copy / "campaign.json").write_text(done.stderr.rpartition("anew: ")[2], encoding="utf-8")
+    (copy / "campaign.json").write_text(done.stderr.rpartition("with this: ")[2], encoding="utf-8")
     assert results(copy) == results(whole)
 
 

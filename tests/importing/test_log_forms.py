@@ -140,10 +140,10 @@ def test_output_that_is_not_read_costs_no_other_run(capsys, other, said):
         ("sysbench", THREADS, "threads or mutex"),
         ("sysbench", "total time: 10.0003s\ntotal time: 10.0005s\n", "only the time limit"),
         ("sysbench", "events per second: 5.00\ntotal time: 2.5000s\ntotal time: 3.5000s\n", "different"),
-        ("sysbench", "Hello\n", "not in a form that is read"),
+        ("sysbench", "Hello\n", "in a format that sbcvirt cannot read"),
         ("sysbench_threads", CPU, "other sysbench tests"),
-        ("sysbench_fileio", CPU, "Only the fileio test"),
-        ("sevenzip", "Tot:   368   1598   6000\n", "not in a form that is read"),
+        ("sysbench_fileio", CPU, "no run of sysbench's fileio test"),
+        ("sevenzip", "Tot:   368   1598   6000\n", "in a format that sbcvirt cannot read"),
         ("stream", "Triad:   3.8750   0.0500   0.0495   0.0510\n", "no unit"),
         ("stream", stream(header="Rate (words/s)"), "no unit"),
         ("stream", stream(rate="Infinity"), "larger arrays"),
@@ -296,7 +296,7 @@ def test_dds_sizes_and_flags_are_factors():
 )
 def test_the_import_says_that_it_cannot_tell_dds_direction(capsys, text, given, says):
     read_runs(text, "log", None, given=given)
-    assert ("does not tell their direction" in capsys.readouterr().err) == says
+    assert ("does not show their direction" in capsys.readouterr().err) == says
 
 
 def test_sevenzip_runs_are_kept_apart_by_the_cores_that_they_kept_busy():

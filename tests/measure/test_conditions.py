@@ -168,7 +168,7 @@ def test_a_medium_is_measured_only_while_its_own_device_is_mounted(arm_board, tm
             study, where, settings={"write_cache": False}, vary={"medium": list(storage)}
         ).set_index("medium")
 
-    assert run().gap.str.contains("is not there").all()
+    assert run().gap.str.contains("was not found").all()
     arm_board.run("mount -t ext4 /dev/loop0 '/mnt/my ssd'")
     rows = run()
     assert rows.value.dropna().to_dict() == {"named": 0, "ssd": 0}

@@ -52,7 +52,7 @@ def test_a_resume_replaces_what_was_kept_and_says_so(run, tmp_path, capsys):
     assert run("t.", 3) == [1, 3, 5]
     said = capsys.readouterr().err
     assert "tainted by an outside cause: throttling (2). Measuring extra runs" in said and "2/2 runs" in said
-    assert "Left out 2 of 5 runs: throttling (2)" in said
+    assert "Left out 2 of 5 runs because of the board's health: throttling (2)" in said
     assert run(".", 3, tainted="redo") == [1, 3, 5]
     assert run(".", 4) == [1, 3, 5, 6]
 

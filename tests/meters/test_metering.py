@@ -80,7 +80,7 @@ def test_a_plug_that_stops_answering_leaves_a_gap_and_the_timing(lab, tmp_path, 
             study, rows, power = metered(lab, tmp_path, board.name, meter, waiting)
     assert list(rows.value) == [7] and list(power.index) == ["power", "energy"] and power.value.isna().all()
     assert "cannot be reached" in study.gaps().gap.item()
-    assert "have their times but no power" in capsys.readouterr().err
+    assert "have their results but no power" in capsys.readouterr().err
     assert 6.25 in [value for _, value in log(tmp_path / "out", "power")[0]["readings"]]
 
 

@@ -106,4 +106,4 @@ def test_an_interrupt_while_a_cell_connects_is_one_line(tmp_path):
         client.stop_channels()
         manager.shutdown_kernel(now=True)
     assert message["content"]["ename"] == "KeyboardInterrupt"
-    assert message["content"]["traceback"] == ["Interrupted. To go on, run this cell again."]
+    assert message["content"]["traceback"] == ["Interrupted. To continue, run this cell again."]

@@ -267,9 +267,9 @@ def test_other_data_is_refused_in_a_campaigns_folder(finished, tmp_path):
     live = shutil.copytree(SAMPLE, tmp_path / "live")
     before = files(live)
     for study in ("start_here", "compare", str(finished / "mine.ipynb")):
-        with pytest.raises(sbcvirt.SbcvirtError, match="holds a campaign of its own"):
+        with pytest.raises(sbcvirt.SbcvirtError, match="has a campaign of its own"):
             run.run_studies([study], {"data": str(SAMPLE), "out": str(live)})
-    with pytest.raises(sbcvirt.SbcvirtError, match="holds a campaign of its own"):
+    with pytest.raises(sbcvirt.SbcvirtError, match="has a campaign of its own"):
         sbcvirt.Study("start_here", data=finished / "rows.csv", out=live)
     sbcvirt.Study("start_here", data=live / ".." / "live", out=live)
     sbcvirt.SideBySide([SAMPLE, live], out=live)

@@ -116,7 +116,7 @@ def test_lists_and_text_are_the_same_system():
         ("docker", {"runtime": "a b"}, "such as 'crun'"),
         ("docker", {"cpus": 0}, "from 0.01 up"),
         ("docker", {"cpus": float("nan")}, "from 0.01 up"),
-        ("docker", {"inside": "kvm", "image": "app"}, "takes no `image`"),
+        ("docker", {"inside": "kvm", "image": "app"}, "cannot use `image`"),
         ("xen", {"cpus": 0.5}, "whole number"),
         ("lxc", {"image": "app"}, "lxc option 'image'"),
     ],

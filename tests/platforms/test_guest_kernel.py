@@ -53,13 +53,15 @@ def setup(board, folder, *options):
 def test_setup_installs_kmod_then_unpacks_a_kernel_and_builds_the_disks(board, tmp_path):
     board.run(f"set -e; lib=lib{REPOSITORY}")
     answer = setup(board, tmp_path, "--yes")
-    assert "without installing it: (linux-image-amd64 or linux-image-generic)" in answer.said
-    assert (answer.error, answer.said.splitlines()[-1]) == ("", "lab-pi is ready.")
+    assert "the package (linux-image-amd64 or linux-image-generic) and unpack it" in answer.said
+    assert (answer.error, answer.said.splitlines()[-4]) == ("", "lab-pi is ready.")
     assert board.run("ls /installed /boot/vmlinuz-* /lib/modules", check=False) == ""
     board.run("cd /var/lib/sbcvirt; cmp kernel/boot/vmlinuz-* machines/kernel && test -s machines/disk")
     assert "virtio_blk" in board.run("busybox cpio -t </var/lib/sbcvirt/machines/kvm.initramfs")
     assert set(leftovers(board)) <= {"kernel"}
-    assert setup(board, tmp_path) == ("", "Trying one kvm guest on lab-pi.\nlab-pi is ready.\n", "")
+    out, said, error = setup(board, tmp_path)
+    assert (out, error) == ("", "")
+    assert said.splitlines()[:-3] == ["Starting one kvm guest on lab-pi as a test.", "lab-pi is ready."]
 
 
 def test_with_no_internet_the_controller_brings_it_and_the_board_checks_it(board, tmp_path):
@@ -75,7 +77,7 @@ def test_with_no_internet_the_controller_brings_it_and_the_board_checks_it(board
         assert board.run("ls /var/lib/sbcvirt/kernel", check=False) == ""
 
         board.run("cd /srv/kernels; mv sound linux-image-1.deb")
-        assert setup(board, tmp_path, "--yes", "--offline").said.endswith("lab-pi is ready.\n")
+        assert setup(board, tmp_path, "--yes", "--offline").said.splitlines()[-4] == "lab-pi is ready."
     board.run("grep -q virtio_net /var/lib/sbcvirt/kernel/lib/modules/*/modules.dep")
 
 
@@ -89,5 +91,5 @@ def test_doctor_names_what_the_boards_kernel_lacks_and_setup_offers_another(boar
     said = " ".join("".join(doctor).split())
     assert f"is missing CONFIG_SERIAL_8250_CONSOLE. Run `sbcvirt setup {board.name} --inventory" in said
     answer = setup(board, tmp_path)
-    assert "without installing it: (linux-image-amd64 or linux-image-generic)" in answer.said
+    assert "the package (linux-image-amd64 or linux-image-generic) and unpack it" in answer.said
     assert "No kernel was fetched" in answer.error

@@ -119,7 +119,7 @@ def test_the_users_root_is_used_and_never_changed(lab, tmp_path):
     study = study_on(lab, "lab-debian", tmp_path / "out", inventory)
     assert list(measure(study, probe("cat /etc/mine; rm /etc/mine"), ["lxc"]).value) == [42]
     lacking = measure(study, probe("ssh -V", needs=["sshd"]), ["lxc"], name="lacking")
-    assert lacking.gap[0].startswith("The guests' root folder lacks sshd")
+    assert lacking.gap[0].startswith("The guests' root folder is missing the program sshd")
     assert board.run(f"cat '{root}/etc/mine'; rm -r '{root}'") == "value 42\n"
 
 

@@ -57,6 +57,7 @@ def platform(tmp_path, monkeypatch):
         return kind(
             SimpleNamespace(
                 name="rock",
+                is_peer=False,
                 facts=SimpleNamespace(
                     architecture=architecture,
                     word_bits=bits,
@@ -65,7 +66,7 @@ def platform(tmp_path, monkeypatch):
                     kvm=True,
                     programs={"apt-get"},
                 ),
-                entry=SimpleNamespace(guest_kernel=str(tmp_path)),
+                entry=SimpleNamespace(guest_kernel=str(tmp_path), command="`sbcvirt {} rock`".format),
                 run=lambda script: sh(before + script).decode(),
             )
         )

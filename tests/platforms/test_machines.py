@@ -75,7 +75,7 @@ def test_vms_that_cannot_run_are_gaps_with_the_next_step(arm_board, tmp_path):
         "Does not fit the board's memory": System("kvm", guests=4, memory_mib=512),
         "at least 128 MiB": System("kvm", memory_mib=64),
         "need 96 huge pages": System("kvm", huge_pages=10, **SMALL),
-        "not booted under Xen": System("xen"),
+        "is not running Xen": System("xen"),
     }
     rows = measure(study_on(arm_board.lab, "lab-arm", tmp_path), LOOK, list(systems.values()))
     assert [rows.gap.str.contains(reason).sum() for reason in systems] == [1] * 4, rows.gap.tolist()
@@ -106,6 +106,6 @@ def test_the_host_and_dom0_are_two_boots_in_one_campaign(arm_board, tmp_path):
         other = measure(
             study_on(arm_board.lab, "lab-arm", tmp_path / "other"), LOOK, ["native", "lxc", "kvm"]
         )
-        assert other.gap.str.contains("is booted under Xen").all()
+        assert other.gap.str.contains("is running Xen").all()
     finally:
         arm_board.boot(xen=False)

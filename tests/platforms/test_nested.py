@@ -24,7 +24,7 @@ def test_what_cannot_be_nested_is_a_gap(lab, tmp_path):
         "shares the VM's network": System("docker", inside="kvm", network="macvlan"),
         "cannot use the board's devices": System("podman", inside="kvm", device="/dev/zero"),
         "has no usable KVM": System("docker", inside="kvm", network="host"),
-        "is not booted under Xen": System("lxc", inside="xen"),
+        "is not running Xen": System("lxc", inside="xen"),
     }
     rows = measure(study_on(lab, "lab-debian", tmp_path), probe("echo value 1"), list(systems.values()))
     assert [rows.gap.str.contains(reason).sum() for reason in systems] == [1] * 4, list(rows.gap)

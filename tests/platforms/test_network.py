@@ -76,10 +76,10 @@ def test_the_board_can_be_the_client(lab, tmp_path):
 @pytest.mark.parametrize(
     ("change", "native", "reason"),
     [
-        ({"peer": None}, False, "lab-debian has no traffic peer"),
-        ({"peer": "closed"}, False, "The traffic peer cannot be reached"),
-        ({"guest_addresses": None}, True, "lab-debian lacks spare addresses"),
-        ({"guest_addresses": "127.0.0.10-127.0.0.20"}, True, "127.0.0.10 is no spare address"),
+        ({"peer": None}, False, "lab-debian has no peer"),
+        ({"peer": "closed"}, False, "The peer cannot be reached"),
+        ({"guest_addresses": None}, True, "lab-debian needs at least 2 free addresses"),
+        ({"guest_addresses": "127.0.0.10-127.0.0.20"}, True, "127.0.0.10 is not a free address"),
     ],
 )
 def test_what_the_network_lacks_is_a_gap(lab, tmp_path, unused_port, change, native, reason):
@@ -193,7 +193,7 @@ def test_a_board_on_wifi_lacks_only_the_guests_with_an_address_of_their_own(lab,
     measured, skipped = rows[rows.value == 1], rows.dropna(subset="gap")
     assert set(zip(measured.platform, measured.link, strict=True)) == {("native", "wifi"), ("podman", "wifi")}
     assert set(skipped.network) == {"bridge", "macvlan"}
-    assert all("cannot have an address of its own on Wi-Fi" in gap for gap in skipped.gap)
+    assert all("own address, which is not possible on Wi-Fi" in gap for gap in skipped.gap)
 
 
 def test_a_guest_is_reached_though_the_peer_remembers_another_way_to_its_address(lab, tmp_path):

@@ -236,7 +236,7 @@ def test_the_images_own_server_takes_load_from_the_peer(lab, plain, archive, tmp
 
 def test_a_program_that_the_image_lacks_is_named(lab, plain, archive, tmp_path):
     rows = measure(study_on(lab, plain.name, tmp_path), "sysbench", [System("docker", image=archive)])
-    assert rows.gap.str.contains("lacks sysbench").all()
+    assert rows.gap.str.contains("is missing the program sysbench").all()
 
 
 def test_an_image_that_is_nowhere_stops_the_experiment_before_its_first_run(lab, builder, tmp_path):

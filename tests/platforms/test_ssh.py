@@ -117,7 +117,7 @@ def test_what_the_guest_is_not_is_a_gap_with_the_fix(lab, guest, tmp_path):
 @pytest.mark.parametrize(
     ("benchmark", "reason"),
     [
-        ("startup", "what it costs to start is not measured"),
+        ("startup", "cannot measure what it costs to start"),
         (
             probe("absent", needs=["absent"]),
             "absent is not installed on my-vm. Run `sbcvirt setup my-vm --inventory",
@@ -172,7 +172,7 @@ def test_after_kill_9_the_key_and_the_work_are_removed(lab, guest, tmp_path, men
 
 @pytest.mark.parametrize(
     ("guests", "error"),
-    [("vn", "Unknown guest 'vn'"), ("pi", "cannot be its guest"), ("desk", "cannot be its guest")],
+    [("vn", "Unknown guest 'vn'"), ("pi", "cannot be a guest"), ("desk", "cannot be a guest")],
 )
 def test_a_guest_must_be_another_entry(tmp_path, guests, error):
     entries = "".join(f'[boards.{name}]\naddress = "me@{name}"\n' for name in ("vm", "desk", "pi"))

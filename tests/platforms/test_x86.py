@@ -111,7 +111,7 @@ def test_two_virtualbox_guests_share_the_root_and_serve_the_peer(virtualbox, tmp
     board = virtualbox
     study = study_needing(tmp_path, "nuttcp", systems="[System('virtualbox', memory_mib=192)]")
     answer = sbcvirt("setup", board.name, "--inventory", board.inventory, "--study", study, "--yes")
-    assert answer.said.endswith("lab-x86 is ready.\n"), answer
+    assert answer.said.splitlines()[-4] == "lab-x86 is ready.", answer
     cached = "cd /var/lib/sbcvirt/machines; ls -li --full-time virtualbox.iso virtualbox.vdi"
     before = board.run(cached)
 

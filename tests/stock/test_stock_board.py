@@ -118,7 +118,7 @@ def test_it_has_what_real_boards_have(board):
 def test_setup_tries_each_container_and_leaves_nothing_running(board, set_up):
     said, before = set_up
     assert re.findall(r"Starting one (\w+) guest", said) == PLATFORMS[1:]
-    assert "sbcvirt setup" not in said.replace("`sbcvirt setup` does not", "")
+    assert "sbcvirt setup" not in said
     assert changes(board, before, "process|enabled|link|route|connection|firewall|sysctl|cgroup") == []
 
 

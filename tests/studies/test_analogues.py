@@ -115,7 +115,7 @@ FOUND = "docker in place of lxc on one{}: 100% (interval 95.9 to 104%), which wo
         ({}, {}, FOUND.format("", "")),
         ({"stand_in": "VM"}, {}, FOUND.format(" (a stand-in)", "")),
         ({}, {"hardware": "Pi 4"}, FOUND.format("", ", with other hardware")),
-        ({"origin": "emulated"}, {}, "none for docker: emulated data"),
+        ({"origin": "emulated"}, {}, "none for docker: the board is emulated"),
         ({}, {"no_analogue": "it is about LXC's tools"}, "none for docker: it is about LXC's tools"),
     ],
 )
@@ -127,7 +127,9 @@ def test_an_analogue_has_its_number_and_says_how_it_differs(tmp_path, columns, o
     assert set(claim.rows.verdict) == {"not measured"} and "docker" in set(claim.rows.platform)
 
 
-@pytest.mark.parametrize(("docker", "end"), [((8, 10, 13), "the claim"), ((10,), "(one value only)")])
+@pytest.mark.parametrize(
+    ("docker", "end"), [((8, 10, 13), "the claim"), ((10,), "gives no confidence interval)")]
+)
 def test_a_wide_interval_or_none_leaves_an_analogue_open(tmp_path, docker, end):
     study, rows = cost_of_containers(tmp_path, docker)
     claim = study.claim(1, "LXC is free", study.compare(rows), only={"platform": "lxc"})
@@ -145,7 +147,7 @@ def test_a_study_passes_on_what_is_under_test(tmp_path):
 def test_an_analogue_says_that_it_covers_only_some_cases(tmp_path):
     study, rows = cost_of_containers(tmp_path)
     cases = {other: study.compare(rows, other, platforms=["lxc"]) for other in ("native", "kvm")}
-    assert study.claim(1, "LXC is free", cases).analogue == FOUND.format("", ", going by 1 of its 2 cases")
+    assert study.claim(1, "LXC is free", cases).analogue == FOUND.format("", ", based on 1 of its 2 cases")
 
 
 @pytest.mark.parametrize("platforms", [(), ["docker"]])
@@ -166,4 +168,4 @@ def test_the_report_and_the_tables_show_the_samples_analogues(tmp_path):
     texts = [page.select_one("#claims").get_text()]
     texts.append((tmp_path / "exports" / "gamess2023" / "claims.csv").read_text(encoding="utf-8"))
     assert all(analogue in text.replace("\N{MINUS SIGN}", "-") for text in texts)
-    assert "It is no verdict on the paper." in texts[0]
+    assert "It is not a verdict on the paper." in texts[0]

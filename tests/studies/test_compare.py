@@ -43,7 +43,7 @@ def test_the_sample_has_a_real_change_and_the_answer_names_it_once(tmp_path, mon
     assert next(iter(said)).startswith("Of 10 results compared with the baseline, 2 are slower,")
     assert said["Slower:"].count("iperf3 throughput") == said["Slower:"].count("from 960 to 96.3 Mbit/s") == 2
     assert said["The baseline is"].startswith("source=before, the first source.")
-    assert said["What differs:"] == "Link (Mbit/s) is 1000 in before and 100 in after."
+    assert said["What differs:"] == "Link (Mbit/s) is 1000 in 'before' and 100 in 'after'."
     assert said["The numbers are from"] == "lab-debian: measured on a stand-in."
     assert "sysbench events" in said["The same within 5%:"] and "sysbench time" not in str(said)
     for name in ("summary", "overheads", "changes"):
@@ -97,7 +97,7 @@ def test_several_boards_get_a_line_each_and_their_facts_side_by_side():
         "lab-busybox:",
         "lab-halfcore:",
     ]
-    assert "sizes differs" in said["Not judged:"]
+    assert "different benchmark settings" in said["Not judged:"]
 
 
 def test_before_and_after(tmp_path):

@@ -423,7 +423,7 @@ def test_the_paper_profile_reads_back_what_it_wrote_and_resumes_separate_runs_on
     earlier, apart = ("--out", tmp_path / "earlier", "--tainted", "keep"), ("-p", "dd_runs", "apart")
     assert cli(*arguments, *earlier, *apart, "--repetitions", 1).returncode == 0
     refused = cli(*arguments, *earlier, "--repetitions", 2)
-    assert refused.returncode == 1 and "benchmark was 'dd', is 'dd_readback'" in refused.stderr
+    assert refused.returncode == 1 and "was 'dd' and is now 'dd_readback'" in refused.stderr
     assert cli(*arguments, *earlier, *apart, "--repetitions", 2).returncode == 0
     assert [run["status"] for run in log(tmp_path / "earlier")] == ["ok"] * 8
     assert leftovers(lab["lab-debian"]) == []

@@ -400,7 +400,7 @@ def test_heavier_frames_take_more_work_and_cannot_join_light_ones(lab, smoke, tm
         for each in (light, heavy)
     )
     assert len(after) == 2 and (after > 2 * before[after.index]).all()
-    with pytest.raises(sbcvirt.SbcvirtError, match="denoise was None, is 8"):
+    with pytest.raises(sbcvirt.SbcvirtError, match="denoise was None and is now 8"):
         run_live(lab, out, denoise=8)
 
 

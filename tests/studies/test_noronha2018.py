@@ -307,7 +307,7 @@ def test_smoke_through_the_command_then_resumed(lab, tmp_path):
     check_smoke_run(lab, "lab-debian", tmp_path)
     report = (tmp_path / "report.html").read_bytes()
     refused = cli(*arguments[:-2], "--out", tmp_path)
-    assert "profile was 'smoke', is 'quick'" in refused.stderr
+    assert "profile was 'smoke' and is now 'quick'" in refused.stderr
     assert (refused.returncode, (tmp_path / "report.html").read_bytes()) == (1, report)
 
 

@@ -160,5 +160,5 @@ def test_smoke_in_docker_with_a_platform_that_the_board_lacks(lab, tmp_path):
     assert (rows.query("metric in ('start_time', 'image_size')").value > 0).sum() == 2
     # The lab holds the link to its speed, so this number can be checked from outside.
     assert rows.query("benchmark == 'iperf3'").eval("value / link_mbit").between(0.1, 1.05).sum() == 2
-    assert "is not booted under Xen" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "is not running Xen" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert leftovers(lab["lab-debian"]) == leftovers(lab["lab-peer"]) == []

@@ -84,7 +84,11 @@ def test_a_table_and_logs_give_a_report_of_what_was_imported_and_of_nothing_else
     assert done.returncode == 0, done.stderr
     page = BeautifulSoup(Path("report/report.html").read_text(encoding="utf-8"), "html.parser")
     for text in (done.stdout, page.find(id="answer").get_text()):
-        for numbers in ("30 to 31.5 s, +5.0%", "4,000 to 3,800 MIPS, +5.3%", "8,000 to 7,600 MIPS, +5.3%"):
+        for numbers in (
+            "30 to 31.5 s, 5.0% more time",
+            "4,000 to 3,800 MIPS, 5.3% more time",
+            "8,000 to 7,600 MIPS, 5.3% more time",
+        ):
             assert numbers in " ".join(text.split())
     assert set(pd.read_csv("report/exports/answer.csv").verdict) == {"slower"}
     assert set(pd.read_csv("report/summary.csv").benchmark) == {"sevenzip", "times"}
@@ -115,7 +119,7 @@ def test_every_board_system_and_level_has_the_numbers_and_verdict_of_compare():
     directed = expected.dropna(subset="overhead_percent").round(6)
     assert sorted(lines) == sorted(directed[["board", "overhead_percent", "verdict"]].itertuples(False))
     assert len({(x.platform, x.resource) for x in boards[0].lines}) == 15
-    assert "Neither way is better: app load (100 to 50 %)" in words(boards)
+    assert "Neither higher nor lower is better: app load (100 to 50 %)" in words(boards)
     drawn = figures(variables)
     assert len(texts(drawn["overhead_imported_overheads"], "verdict")) == len(expected) == 36
     values = drawn["overhead_imported_values"]
@@ -126,7 +130,11 @@ def test_every_board_system_and_level_has_the_numbers_and_verdict_of_compare():
 @pytest.mark.parametrize(
     ("systems", "parameter", "said"),
     [
-        ([("container", 100), ("vm", 50)], {"baseline": "container"}, "vm has 6 results against container"),
+        (
+            [("container", 100), ("vm", 50)],
+            {"baseline": "container"},
+            "vm has 6 results compared with container",
+        ),
         (
             [("native", 100), ("native", 50, {"board": "rock"})],
             {"baseline": "board=pi"},
@@ -135,12 +143,12 @@ def test_every_board_system_and_level_has_the_numbers_and_verdict_of_compare():
         (
             [("docker", 100, {"network": "bridge"}), ("docker", 50, {"network": "host"})],
             {"baseline": "network=bridge"},
-            "Docker, host network has 6 results against network=bridge",
+            "Docker, host network has 6 results compared with network=bridge",
         ),
         (
             [("native", 100, {"tool_version": "0.4.12"}), ("lxc", 50, {"tool_version": "1.0.20"})],
             {"changed": "tool_version"},
-            "LXC has 6 results against the bare board. Slower",
+            "LXC has 6 results compared with the bare board. Slower",
         ),
     ],
 )
@@ -148,7 +156,7 @@ def test_with_no_verdict_it_gives_the_values_and_the_command_that_gives_one(syst
     save(*systems)
     _, boards = report()
     assert advised(boards) == parameter and "50 MB/s" in words(boards) and "Slower" not in words(boards)
-    assert ("differs (0.4.12, 1.0.20)" in words(boards)) == ("changed" in parameter)
+    assert ("versions of the tool (0.4.12, 1.0.20)" in words(boards)) == ("changed" in parameter)
     _, boards = report(**parameter)
     assert said in words(boards) and "sbcvirt run" not in words(boards)
     assert sorted(round(x.overhead) for b in boards for x in b.lines) == [-50, 100, 100, 100, 100]
@@ -158,7 +166,7 @@ def test_one_run_gives_numbers_and_no_verdict():
     save(("native", 100), ("lxc", 80), runs=1)
     _, boards = report(draw=True)
     assert {line.verdict for line in boards[0].lines} == {"no interval"}
-    assert "dd throughput, direction=read (100 to 80 MB/s, +25%)" in words(boards)
+    assert "dd throughput, direction=read (100 to 80 MB/s, 25% more time)" in words(boards)
 
 
 def test_one_platform_gives_its_values():
@@ -173,12 +181,12 @@ def test_a_result_that_fell_to_zero_or_has_no_counterpart_is_named():
     Path("more.csv").write_text("board,platform,benchmark,metric,unit,value\npi,kvm,boot,time,s,7\n", "utf-8")
     run("import", "more.csv", "--out", "mine")
     said = words(report(draw=True)[1])
-    assert "0 in every run" in said and "KVM has 1 result with no counterpart: boot time (7 s)" in said
+    assert "0 in every run" in said and "KVM has 1 result that could not be compared: boot time (7 s)" in said
 
 
 def test_two_baselines_and_two_zeros_are_told_from_no_baseline():
     save(("native", 100, {"size": 1}), ("native", 90, {"mode": "a"}), ("lxc", 80, {"size": 1, "mode": "a"}))
-    assert "No verdict (several baselines)" in words(report()[1])
+    assert "because the baseline has more than one matching result" in words(report()[1])
     shutil.rmtree("mine")
     save(("native", 0), ("lxc", 0), tests=TESTS[4:5])
     assert "Zero on both sides: app faults" in words(report(draw=True)[1])
@@ -189,7 +197,7 @@ def test_a_table_is_read_without_an_import_and_its_own_gaps_are_kept():
     gap = {"board": "pi", "platform": "kvm", "gap": "It crashed.", **TESTS[0]}
     pd.concat([pd.read_csv("table.csv"), pd.DataFrame([gap])]).to_csv("table.csv", index=False)
     variables, boards = report(draw=True, data="table.csv")
-    assert "sysbench events (100 to 80 per second, +25%)" in words(boards)
+    assert "sysbench events (100 to 80 per second, 25% more time)" in words(boards)
     assert list(variables["study"].gaps().gap) == ["It crashed."]
 
 

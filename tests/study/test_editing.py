@@ -117,7 +117,7 @@ def test_a_figure_on_ones_own_axes_keeps_its_origin_and_its_claim(tmp_path):
     study.save(mine, "both", caption="Mine.")
     assert footnote(mine) == "Measured on a stand-in."
     assert study.caption("both").startswith("Mine. one: measured on a stand-in. Means of n = 6 runs.")
-    assert "stand-ins, and no physical boards: one" in repr(study.statistics(rows))
+    assert "stand-ins, not real hardware: one" in repr(study.statistics(rows))
     with pytest.raises(SbcvirtError, match="no results"):
         study.finish()
     assert pd.read_csv(tmp_path / "out" / "claims.csv").figures.item() == "mine_both"

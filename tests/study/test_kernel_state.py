@@ -140,9 +140,9 @@ def test_the_cell_after_a_refused_change_shows_no_old_verdict(live):
     cell = "rows = study.measure(declare('mine', 'echo 1'))"
     uses = ["study.overhead('CPU', rows)", "study.figure('mine', rows, x='platform', title='', label='')"]
     assert not live.run(cell, uses[0]).error
-    assert "cannot join" in live.run(cell.replace("'echo 1'", "combine='sum'")).error
+    assert "Cannot add runs of" in live.run(cell.replace("'echo 1'", "combine='sum'")).error
     for use in uses:
-        assert re.search("results of mine are out of date.*cannot join", live.run(use).error)
+        assert re.search("results of mine are out of date.*Cannot add runs of", live.run(use).error)
     assert "results of mine are out of date" in live.run("study.finish()").shown
     assert not live.run(cell, uses[0]).error
 
@@ -174,7 +174,7 @@ def test_an_overdue_run_says_until_when_it_is_waited_for(live):
         "usual, progress._LATE_SECONDS = progress._LATE_SECONDS, 0.5",
         "study.measure(declare('slow', 'sleep 1.5; echo 1', timeout=300))\nprogress._LATE_SECONDS = usual",
     ).shown
-    until = re.search(r"0/1 runs, overdue, waiting until (.+?): lab-busybox slow", shown)[1]
+    until = re.search(r"0/1 runs, overdue, waiting until (.+?): lab-busybox is running slow", shown)[1]
     ends = [datetime.fromtimestamp(end) for end in range(int(began) + 300, int(time.time()) + 301)]
     assert until in {end.strftime(form) for end in ends for form in ("%H:%M:%S", "%Y-%m-%d %H:%M")}
     assert "1/1 runs, 0 s left" in shown

@@ -46,11 +46,11 @@ def test_the_memory_can_be_chosen():
 @pytest.mark.parametrize(
     ("benchmark", "settings", "message"),
     [
-        *((PLAIN, {"layout": name}, "is no layout") for name in ("2c2p", "0c1p1i", "1c1p1i\n", 4, "")),
+        *((PLAIN, {"layout": name}, "is not a layout") for name in ("2c2p", "0c1p1i", "1c1p1i\n", 4, "")),
         (PLAIN, {"layout": "3c1p4i"}, "uneven"),
-        (PLAIN, {"layout": "1c1p1i", "cpus": 2}, "layout decides cpus"),
-        (PLAIN, {"nodes": 2}, "no MPI benchmark"),
-        (PLAIN, {"cooperative": True}, "no MPI benchmark"),
+        (PLAIN, {"layout": "1c1p1i", "cpus": 2}, "`layout` already decides `cpus`"),
+        (PLAIN, {"nodes": 2}, "not an MPI benchmark"),
+        (PLAIN, {"cooperative": True}, "not an MPI benchmark"),
         (PARALLEL, {"cooperative": "no"}, "True or False"),
         (PARALLEL, {"nodes": 0}, "from 1 up"),
         (PARALLEL, {"nodes": lambda board: 2}, "cannot depend on the board"),
