@@ -31,6 +31,10 @@ def command_lines(code):
     return [shlex.split(line, comments=True)[1:] for line in code.splitlines() if line.startswith("sbcvirt ")]
 
 
+def lines_not_in(printed, shown):
+    return [line for line in shown.splitlines() if line not in ("", "...", *printed.splitlines())]
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -92,6 +96,14 @@ def test_commands_have_real_flags_studies_and_parameters(code):
                 )
 
 
+def test_the_output_that_the_guides_show_of_the_sample_is_real():
+    answer = codes("text", "guide/first-measurement")[-1]
+    assert lines_not_in(run_command("run", "overhead").stdout, answer) == []
+    command, *shown, _, status = codes("console", "guide/ci")[0].splitlines()
+    done = run_command(*shlex.split(command.partition(">")[0])[2:])
+    assert (done.stderr.splitlines(), done.status) == (shown, int(status))
+
+
 def test_the_import_examples_run():
     shutil.copytree(CHECKOUT / "tests" / "importing" / "cases" / "messy" / "logs", "logs")
     for folder, study in (
@@ -101,9 +113,12 @@ def test_the_import_examples_run():
     ):
         shutil.copytree(resources.SAMPLE / study, folder)
     look, *lines = (line for code in codes("sh", "guide/importing") for line in command_lines(code))
-    assert " --pattern '{platform}/*' --board my-board" in run_command(*look).stderr
+    printed = run_command(*look).stderr
     for line in lines:
-        assert run_command(*line).status == 0, line
+        assert (done := run_command(*line)).status == 0, line
+        printed += done.stdout
+    _, advice, answer, _ = codes("text", "guide/importing")
+    assert lines_not_in(printed, advice + answer) == []
     page = next(Path().glob("*/report.html")).read_text(encoding="utf-8")
     assert all(word in page for word in ("sysbox", "sysbench", "build", "+25", "<img"))
     assert set(sbcvirt.load("for-sharing").platform) == {"native", "sysbox"}

@@ -1,6 +1,6 @@
 """The guides' commands run on the lab, in their order, as a sudo user with no inventory.
 
-Only the board's address is replaced, and the measuring is shortened to the profile `smoke`.
+Only the board's address is replaced, setup does not ask, and the measuring is shortened to `smoke`.
 """
 
 import os
@@ -50,6 +50,8 @@ def follow(guide, board=None, statuses=(0,)):
         line = line.partition("  #")[0]
         if line.startswith("ssh "):  # ssh takes its settings from the account's home, whatever HOME says
             line = line.replace("ssh ", "ssh -F ~/.ssh/config ", 1)
+        if line.startswith("sbcvirt setup"):  # nobody is at the terminal
+            line += " --yes"
         if line.startswith("sbcvirt run") and "--board" in line:
             line += " --profile smoke"
         line = on(board, line) if EXAMPLE in line else line

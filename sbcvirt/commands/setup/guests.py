@@ -40,7 +40,7 @@ def _build(session: Session, layouts: Sequence[Layout], say: Say) -> None:
     for platform in sorted(dict.fromkeys(x.platform for x in layouts), key=lambda p: isinstance(p, Machine)):
         if platform.space(programs):
             what = "VMs' disks" if isinstance(platform, Machine) else "guests' root folder"
-            say(f"Building the {what} on {session.board.name}.")
+            say(f"Building the {what} for {platform.title} on {session.board.name}.")
         if script := platform.prepare(programs):
             session.step("build the guests' root folder", script, 3600)
 
