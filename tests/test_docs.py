@@ -115,7 +115,8 @@ def test_the_import_examples_run():
     look, *lines = (line for code in codes("sh", "guide/importing") for line in command_lines(code))
     printed = run_command(*look).stderr
     for line in lines:
-        assert (done := run_command(*line)).status == 0, line
+        done = run_command(*line)
+        assert done.status == 0, line
         printed += done.stdout
     _, advice, answer, _ = codes("text", "guide/importing")
     assert lines_not_in(printed, advice + answer) == []

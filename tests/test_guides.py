@@ -49,7 +49,7 @@ def follow(guide, board=None, statuses=(0,)):
             continue
         line = line.partition("  #")[0]
         if line.startswith("ssh "):  # ssh takes its settings from the account's home, whatever HOME says
-            line = line.replace("ssh ", "ssh -F ~/.ssh/config ", 1)
+            line = line.replace("ssh ", "ssh -F ~/.ssh/config ssh://", 1)
         if line.startswith("sbcvirt setup"):  # nobody is at the terminal
             line += " --yes"
         if line.startswith("sbcvirt run") and "--board" in line:

@@ -33,7 +33,7 @@ pytestmark = pytest.mark.timeout(3600)
 
 PLATFORMS = ["native", "lxc", "docker", "podman"]
 STATE = Path(__file__).with_name("state.sh").read_text(encoding="utf-8")
-# What may differ after a run. docs/unattended.md lists the same for users.
+# What may differ after a run. docs/reference/measuring.md lists the same for users.
 MAY_STAY = (
     r"module: .*",
     r"sysctl: net\.(netfilter\.|nf_conntrack_max).*",  # they come with their modules

@@ -36,11 +36,11 @@ def build_and_try(site: Site, layouts: Sequence[Layout], say: Say) -> list[str]:
 
 def _build(session: Session, layouts: Sequence[Layout], say: Say) -> None:
     programs = sorted({program for layout in layouts for program in layout.programs})
+    names = {layout.platform: layout.configuration.platform for layout in layouts}
     # VMs come last, because their disk is a copy of the root folder, which other platforms add to.
-    for platform in sorted(dict.fromkeys(x.platform for x in layouts), key=lambda p: isinstance(p, Machine)):
+    for platform in sorted(names, key=lambda p: isinstance(p, Machine)):
         if platform.space(programs):
-            what = "VMs' disks" if isinstance(platform, Machine) else "guests' root folder"
-            say(f"Building the {what} for {platform.title} on {session.board.name}.")
+            say(f"Building the system for {names[platform]} guests on {session.board.name}.")
         if script := platform.prepare(programs):
             session.step("build the guests' root folder", script, 3600)
 
