@@ -64,7 +64,7 @@ def study_options(command: Command) -> Command:
             "boards",
             metavar="BOARD",
             multiple=True,
-            help="The board to measure: user@host[:port], an SSH alias, a name in the inventory, or local. "
+            help="The board to measure: user@host[:port], an SSH alias, a name in boards.toml, or local. "
             "Repeat this option for several boards.",
         ),
         click.option(
@@ -232,7 +232,7 @@ def sweep(file: str, out: str | None, jobs: int | None, again: bool) -> None:
 def doctor(board: str, studies: tuple[str, ...], inventory: str | None, profile: str | None) -> None:
     """Check what a board can run, and show how to fix the rest.
 
-    BOARD is user@host[:port], an SSH alias, a name in the inventory, or local. Nothing on it is changed.
+    BOARD is user@host[:port], an SSH alias, a name in boards.toml, or local. Nothing on it is changed.
     """
     from sbcvirt.commands.doctor import examine
     from sbcvirt.commands.survey import experiments_of
@@ -254,7 +254,7 @@ def doctor(board: str, studies: tuple[str, ...], inventory: str | None, profile:
 def setup(board: str, studies: tuple[str, ...], inventory: str | None, **choices: bool) -> None:
     """Install what the studies need on a board and its peer.
 
-    BOARD is user@host[:port], an SSH alias, a name in the inventory, or local. sbcvirt lists the packages and
+    BOARD is user@host[:port], an SSH alias, a name in boards.toml, or local. sbcvirt lists the packages and
     asks before it installs them. It is safe to run this command again.
     """
     from sbcvirt.commands.setup.setup import set_up

@@ -79,7 +79,8 @@ BENCHMARK = Benchmark(
 
 _NO_DIRECTION = (
     "the log does not show their direction, so reads and writes may be mixed. Put each direction in its "
-    "own file. Then name the direction in the file's name, or with --set direction=read or write."
+    "own file. Then put read or write in the file's name, or add --set direction=read or "
+    "--set direction=write."
 )
 SIGNS = Signs(
     rf"{_COMPLAINT}|\d\+\d+ records in|{dd_log.RECORDS}|{dd_log.RESULT}",

@@ -166,7 +166,13 @@ BENCHMARK = Logged(
     {name: Metric("MB/s") for name in _COLUMNS},
     log_metrics={name: Metric("MB/s") for name in _WORKERS.values()},
     settings={"files_kib": 10240, "records_kib": "", "direct": False},
-    needs=[Tool("iozone", packages={"apt": "iozone3"}, note="Debian has it in non-free.")],
+    needs=[
+        Tool(
+            "iozone",
+            packages={"apt": "iozone3"},
+            note="Debian has it in its non-free package sources.",
+        )
+    ],
     parser=parse,
     version=r"iozone -v | sed -n 's/.*Revision: \([0-9.]*\).*/iozone \1/p'",
     disk=True,

@@ -47,7 +47,7 @@ _TESTS = {
     "UNIDIRECTIONAL SEND": "STREAM",
 }
 _PACKAGES = {"apt": "netperf", "opkg": "netperf"}
-_NOTE = "Debian 12 has it in non-free."
+_NOTE = "Debian 12 has it in its non-free package sources."
 
 
 def parse(text: str) -> list[Measurement]:

@@ -74,7 +74,8 @@ def parse(text: str) -> list[Measurement]:
                 raise cut_off("perf", line)
             if _BANNER in text:
                 raise NotRead(
-                    f'sbcvirt cannot read the perf row "{" ".join(line.split())}". Give -e plain events.'
+                    f'sbcvirt cannot read the perf row "{" ".join(line.split())}". Run perf with simple '
+                    "event names, as in -e cycles,instructions."
                 )
     if not found:
         refuse("perf", text, r"<not (supported|counted)>|^\s*Error:.+|Workload failed", advice)

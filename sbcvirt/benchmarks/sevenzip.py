@@ -49,7 +49,7 @@ def parse(text: str) -> list[Measurement]:
         "7-Zip", "".join(own), len(rows), "RAM size.*threads", _TABLE, "Avr:", "CPU Freq:|1T CPU F"
     )
     return [
-        Measurement(name, positive("7-Zip", float(rating), "Give it more work."))
+        Measurement(name, positive("7-Zip", float(rating), "Run it for longer."))
         for row in rows
         for name, rating in zip(("compression", "decompression"), row[1::2], strict=True)
     ]

@@ -102,7 +102,7 @@ BENCHMARK = Benchmark(
             packages={"apt": "lmbench"},
             # The `stream` on PATH is ImageMagick's.
             folders=("/usr/lib/lmbench/bin/*", "/usr/local/lib/lmbench/bin/*"),
-            note="Debian has it in non-free.",
+            note="Debian has it in its non-free package sources.",
         )
     ],
     parser=parse,

@@ -52,11 +52,8 @@ give the study guthrie2016 the option `-p denoise N`. Each frame then first pass
 5x5 bilateral filter, which removes noise and keeps edges. The boxes of generated frames are still
 checked. Try a value with `--profile smoke -p resolutions 1280x720 -p frame_count 40`, and raise it
 until the largest frames miss the deadline. In your own notebook, use the benchmark
-`sbcvirt.benchmarks.tracker.DENOISING`, which has the extra setting `denoise`.
-
-For example, a 1280x720 frame took 4 ms on lab-debian without a guest, and each pass added 7 to 18
-ms. This was measured with the options above and 1, 4 and 10 passes, on an x86 stand-in that had
-other load.
+`sbcvirt.benchmarks.tracker.DENOISING`, which has the extra setting `denoise`. The notebook
+guthrie2016 has a measured example.
 """
 
 import re

@@ -115,9 +115,9 @@ def _results(report: str, variant: str) -> Iterator[Measurement]:
             metric = next((m for start, m in (_TESTS | _FILE_TESTS).items() if title.startswith(start)), None)
             if metric is None:
                 if result[3] not in ("lps", "lpm"):
-                    raise ParseError(f"unixbench's test {title!r} is not known. Leave it out.")
+                    raise ParseError(f"sbcvirt cannot read UnixBench's test {title!r}. Run without it.")
                 metric = "_".join(re.findall(r"[a-z0-9]+", title.lower()))
-            value = positive("unixbench", float(result[2]), f"See why {title} did not run.")
+            value = positive("unixbench", float(result[2]), f"Check its output for errors in {title}.")
             yield Measurement(metric, value * _SCALES[result[3]], variant)
         elif line.lstrip().startswith((*_TESTS, *_FILE_TESTS)) and re.search("lp[sm]|MWIPS|KBps", line):
             raise cut_off("unixbench", line)

@@ -42,7 +42,7 @@ def download(url: str) -> None:
     except (OSError, HTTPException, ValueError) as error:
         raise Unavailable(
             f"Your computer could not download {url} ({getattr(error, 'reason', error)}). Download it "
-            'in another way, put it in a folder, and set tools = "FOLDER" for the board in the inventory.'
+            'in another way, put it in a folder, and set tools = "FOLDER" for the board in boards.toml.'
         ) from None
 
 

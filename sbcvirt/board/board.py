@@ -182,7 +182,7 @@ class Board:
     def _elevate(self) -> str:
         """Start to use sudo. If that is not possible, return the reason."""
         if self.entry.sudo is False:
-            return "the inventory has sudo = false for this board"
+            return "boards.toml has sudo = false for this board"
         problem = "sudo is not installed"
         if self.login["sudo"]:
             if self.call("sudo -k -n sh -c :").exit == 0:

@@ -91,7 +91,7 @@ folder_facts() {
     else
         parent=/tmp
     fi
-    parent=$(cd "$parent" && pwd -P) || { echo "workdir $1 does not exist. Create it, or change workdir in the inventory." >&2; exit 1; }
+    parent=$(cd "$parent" && pwd -P) || { echo "workdir $1 does not exist. Create it, or change workdir in boards.toml." >&2; exit 1; }
     case $parent in
     /var/lib) printf 'work=%s\n' "$parent/sbcvirt" ;;
     *) printf 'work=%s\n' "${parent%/}/.sbcvirt-$(id -u)" ;;

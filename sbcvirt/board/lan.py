@@ -32,7 +32,7 @@ def between(board: Board, peer: Board) -> Lan:
     found = _describe(board, peer_address)
     if found.get("interface", "lo") == "lo" or "address" not in found:
         raise Unavailable(
-            f"{board.name} has no network route to its peer at {peer_address}. In the inventory, set "
+            f"{board.name} has no network route to its peer at {peer_address}. In boards.toml, set "
             f"`lan_address` of {peer.name} to its address on the network that you want to measure."
         )
     address = str(board.entry.lan_address or found["address"])
@@ -78,13 +78,13 @@ def guest_addresses(board: Board, lan: Lan, network: str, count: int, routed: bo
     if len(spare) < 2 * count:
         raise Unavailable(
             f"{board.name} needs at least {2 * count} free addresses in {lan.network} for its guests. Set "
-            'them in the inventory, as in guest_addresses = "192.168.1.200-192.168.1.231".'
+            'them in boards.toml, as in guest_addresses = "192.168.1.200-192.168.1.231".'
         )
     taken = {lan.board_address, lan.peer_address, lan.gateway}
     for address in spare:
         if address in taken or IPv4Address(address) not in lan.network:
             raise Unavailable(
-                f"{address} is not a free address in {lan.network}. Set `guest_addresses` in the inventory "
+                f"{address} is not a free address in {lan.network}. Set `guest_addresses` in boards.toml "
                 "to a range that is free on the board's network."
             )
     return (spare[::-1] if routed else spare)[:count]
@@ -110,6 +110,6 @@ def _address_of(peer: Board, board: Board) -> str:
         return str(peer.entry.lan_address or IPv4Address(seen[0].removeprefix("::ffff:")))
     except (IndexError, ValueError):
         raise Unavailable(
-            f"The IPv4 address of the peer {peer.name} is unknown. Set its `lan_address` in the inventory, "
+            f"The IPv4 address of the peer {peer.name} is unknown. Set its `lan_address` in boards.toml, "
             'as in lan_address = "192.168.1.10".'
         ) from None

@@ -22,7 +22,7 @@ class Disk:
 def script(board: Board, medium: str) -> str:
     if medium not in board.entry.storage:
         raise Unavailable(
-            f"{board.name} has no medium named {medium}. Add it to the board's entry in the inventory, as in "
+            f"{board.name} has no medium named {medium}. Add it to the board's entry in boards.toml, as in "
             f'storage.{medium} = {{ path = "/mnt/..." }}.'
         )
     declared = board.entry.storage[medium]
@@ -51,7 +51,7 @@ def confirm(board: Board, medium: str, description: str) -> Disk:
     if problem:
         raise Unavailable(
             f"The medium {medium} of {board.name} was not found: {declared.path} {problem}. Mount the disk "
-            f"there, or correct storage.{medium} in the inventory. You can name the disk there, as in "
+            f"there, or correct storage.{medium} in boards.toml. You can name the disk there, as in "
             'device = "/dev/sda".'
         )
     model, free = found.get("model", "").strip(), int(found.get("free_kib", 0)) * 1024

@@ -26,7 +26,7 @@ from sbcvirt.support.errors import SbcvirtError, Unavailable
 INSTALL_COMMANDS = {"apt": "apt-get install", "opkg": "opkg install", "apk": "apk add"}
 COMPILER = Tool("cc", packages=C_PACKAGES)
 _MARK = "sbcvirt-checksum "
-_IN_TOOLS_FOLDER = "in the folder that `tools` names in the inventory"
+_IN_TOOLS_FOLDER = "in the folder that `tools` names in boards.toml"
 
 
 class MissingTool(Unavailable):
@@ -41,7 +41,7 @@ class MissingTool(Unavailable):
         other_ways = [f"put a copy that is built for it {_IN_TOOLS_FOLDER}"]
         if tool.source:
             cause = f"{board.name} has no compiler to build {tool.program}."
-            other_ways.insert(0, "set `compiler` in the inventory to a cross compiler")
+            other_ways.insert(0, "set `compiler` in boards.toml to a cross compiler")
         else:
             cause = f"{tool.program} is not installed on {board.name}."
         if self.packages:
@@ -79,7 +79,7 @@ class MissingParts(MissingTool):
             if builders:
                 words.append(f"Building it needs {', '.join(b.program for b in builders)} there.")
                 if not absent:
-                    words.append(f"{run_setup}." if self.build_packages else "Install that.")
+                    words.append(f"{run_setup}." if self.build_packages else "Install what is missing.")
             return " ".join([*words, tool.note]).strip()
 
         self.short = message("Run the command below")
@@ -260,7 +260,7 @@ def _cross_compile(compiler: str, source: bytes) -> bytes:
                 raise SbcvirtError(shell.last_words(done.stderr))
         except (OSError, SbcvirtError) as error:
             raise Unavailable(
-                f"{compiler} failed on your computer. Set `compiler` in the inventory to a C compiler for "
+                f"{compiler} failed on your computer. Set `compiler` in boards.toml to a C compiler for "
                 f"the board. The error was: {error}"
             ) from None
         return Path(folder, "tool").read_bytes()

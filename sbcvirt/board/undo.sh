@@ -9,7 +9,7 @@ note_undo() {
     shift
     [ ! -s "$note" ] || return 0
     mkdir -p "$work/undo" && quote "$@" >"$work/undo/.new" && mv "$work/undo/.new" "$note" && return
-    fail "$work cannot be written: its disk is full or read-only. Free some space, or set workdir in the inventory."
+    fail "$work cannot be written: its disk is full or read-only. Free some space, or set workdir in boards.toml."
 }
 
 # restore [LEVEL]: undo everything from that level up. A note that fails is kept, and reported.
@@ -29,12 +29,12 @@ restore() {
 # change_setting LEVEL FILE VALUE: write a kernel setting, note its old value, and read it back.
 change_setting() {
     # Not `read`: dash takes a byte at a time, and a sysctl gives only the first.
-    old=$(cat "$2") || fail "this kernel has no $2."
+    old=$(cat "$2") || fail "the kernel does not have the setting $2."
     [ "$old" != "$3" ] || return 0
     note_undo "$1-$(printf %s "$2" | tr -c 'a-zA-Z0-9' _)" put_back "$2" "$old" "$(this_boot)"
     echo "$3" >"$2"
     new=$(cat "$2")
-    [ "$new" = "$3" ] || fail "$2 reads $new after it was set to $3."
+    [ "$new" = "$3" ] || fail "the kernel did not accept $3 for $2, whose value is now $new."
 }
 
 this_boot() {
@@ -49,7 +49,7 @@ put_back() {
 # claim_folder FOLDER: make it, or check that sbcvirt made it.
 claim_folder() {
     [ ! -L "$1" ] || fail "$1 is a link that sbcvirt did not make. Move or rename it."
-    [ -d "$1" ] || mkdir -m 755 "$1" || fail "cannot create $1. Free some space, or set workdir in the inventory."
+    [ -d "$1" ] || mkdir -m 755 "$1" || fail "cannot create $1. Free some space, or set workdir in boards.toml."
     is_ours "$1" || fail "$1 was not made by sbcvirt. Move or rename it."
     [ -f "$1/.sbcvirt" ] || true >"$1/.sbcvirt" || fail "cannot write in $1. Free some space."
 }
@@ -79,7 +79,7 @@ remove_tree() {
         END { exit mounted }' /proc/self/mountinfo; then
         rm -rf "$1"
     else
-        fail "something is still mounted in $1. Unmount it, then run sbcvirt clean."
+        fail "something is still mounted in $1. Unmount it, then run \`sbcvirt clean\` with this board's name."
     fi
 }
 

@@ -216,6 +216,7 @@ class Campaign:
         run_lines = b"".join(lines.encoded(record.to_json()) for record in records)
         with self._lock, disk_errors(self.folder):
             new = {key: content for key, content in new.items() if key not in self.facts}
+            # The records go last, so that a crash never leaves one without its facts or raw output.
             self._append("facts", b"".join(lines.encoded({"id": key, "facts": new[key]}) for key in new))
             self._append("raw", raw_lines)
             self._append("runs", run_lines)

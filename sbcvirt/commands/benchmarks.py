@@ -8,7 +8,11 @@ from sbcvirt.benchmarks.base import Benchmark, Tool
 from sbcvirt.board.tools import COMPILER, as_tools
 
 _SYSTEMS = {"apt": "Debian, Ubuntu", "opkg": "OpenWrt", "apk": "Alpine"}
-_BETTER = {"higher": "higher is better", "lower": "lower is better", "neither": "neither way is better"}
+_BETTER = {
+    "higher": "higher is better",
+    "lower": "lower is better",
+    "neither": "neither higher nor lower is better",
+}
 
 
 def describe(name: str | None) -> Iterator[str]:

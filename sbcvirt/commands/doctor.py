@@ -111,8 +111,8 @@ def _describe(site: Survey) -> Iterator[tuple[str, str]]:
     for medium in board.entry.storage:
         yield f"storage {medium}", _medium(board, medium)
     if not board.entry.storage:
-        yield "storage", "no media in the inventory"
-    yield "meter", site.meter.describe(board) if site.meter else "none in the inventory"
+        yield "storage", "no media in boards.toml"
+    yield "meter", site.meter.describe(board) if site.meter else "none in boards.toml"
     yield "health checks", _readings(board)
     if Session(board).in_use():
         yield "in use", "another sbcvirt is measuring here"

@@ -23,15 +23,18 @@ def plan_studies(studies: Sequence[str], parameters: Mapping[str, Any]) -> tuple
     total = (
         f"{runs} runs in about {duration(seconds)}; {done} done already, {skipped} configurations skipped."
     )
-    if commands := _doctor_commands(studies, sources, table):
+    if commands := _doctor_commands(studies, parameters.get("profile"), sources, table):
         total += f" To see what is missing for them, run {' and '.join(commands)}."
     return table.drop(columns="seconds"), total
 
 
-def _doctor_commands(studies: Sequence[str], sources: Sequence[Source], table: pd.DataFrame) -> list[str]:
+def _doctor_commands(
+    studies: Sequence[str], profile: str | None, sources: Sequence[Source], table: pd.DataFrame
+) -> list[str]:
     """One for each board on which configurations are skipped."""
     skipping = set(table.loc[table["skipped"] > 0, "board"])
     flags = [word for study in studies for word in ("--study", study)]
+    flags += ["--profile", profile] if profile else []  # what fits depends on the size of the work
     fleets = [source.fleet for source in sources if isinstance(source, Live)]
     named = {name: given for fleet in fleets for name, given in fleet.boards.items() if name in skipping}
     return [fleets[0].inventory.find(given)[1].command("doctor", *flags) for given in named.values()]

@@ -80,7 +80,7 @@ class Survey(Site):
             found += _raised([lambda: self.peer]) or self._missing(self.peer, for_peer)
             own_address = guest.options.get("network") not in (None, *lan.ON_BOARDS_ADDRESS)
             if own_address and not board.entry.guest_addresses and _raised([lambda: self.link_to(self.peer)]):
-                fix = 'Set them in the inventory, as in guest_addresses = "192.168.1.200-192.168.1.231".'
+                fix = 'Set them in boards.toml, as in guest_addresses = "192.168.1.200-192.168.1.231".'
                 found.append(
                     Unavailable(f"{board.name} needs free addresses on its network for its guests. {fix}")
                 )

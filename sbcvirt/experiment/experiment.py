@@ -50,7 +50,7 @@ class Experiment:
         if not self.benchmark.metrics and not self.is_load:
             raise SbcvirtError(
                 f"{self.benchmark.name} has no metrics. Give it at least one in `metrics`. Only a "
-                "neighbour's load needs none."
+                "benchmark that is used as a neighbour's load may have none."
             )
         known = [*self.benchmark.settings, *OPTIONS]
         for name in [*self.settings, *self.vary]:
@@ -90,8 +90,8 @@ class Experiment:
         value = self.settings.get(size, self.benchmark.settings[size])
         if size in self.vary or not (callable(value) or (type(plain(size, value)) is int and value > 0)):
             raise SbcvirtError(
-                f"In {self.name}, size={size!r} lets a pilot scale that setting. Give the setting one whole "
-                "number above 0, and do not vary it."
+                f"In {self.name}, size={size!r} lets sbcvirt adjust that setting to the board's speed. Give "
+                "the setting one whole number above 0, and do not vary it."
             )
 
     def _check_loads(self) -> None:

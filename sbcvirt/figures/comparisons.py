@@ -208,7 +208,7 @@ def _in_words(line: dict[str, Any]) -> str:
         verdict = ", ".join(filter(None, (word, line["health"])))
         percent = f"{line['overhead_percent']:+z.{1 if abs(line['overhead_percent']) < 99.95 else 0}f}%"
         return f"{percent.replace('-', _MINUS)}, {note or verdict}"
-    return note or f"changed by {line['change_percent']:+.1f}%; neither way is better"
+    return note or f"changed by {line['change_percent']:+.1f}%; neither higher nor lower is better"
 
 
 def _fitted(text: str, inches: float) -> str:

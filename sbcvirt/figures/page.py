@@ -120,7 +120,7 @@ def new_page(
     if (height := total - above - below) < 0.7:
         raise SbcvirtError(
             f"A figure {total:g} inches high has no room for its panels. Give a larger `size`, or leave "
-            "off the title and the footnote."
+            "out the title and the footnote."
         )
 
     page = Page(figsize=(width, total))

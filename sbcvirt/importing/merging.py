@@ -117,7 +117,7 @@ def merge(incoming: Incoming, target: Campaign, flags: Labels, say: Callable[[st
     for record, *_ in entries:
         if any(record.factors.get(name, level) != level for name, level in added.items()):
             raise SbcvirtError(
-                f"{source.folder} already has other levels of a factor that --set gives. "
+                f"{source.folder} already has a factor that --set names, with other values. "
                 "Use another name in --set."
             )
         if record.kind is not Kind.IMPORTED:

@@ -76,7 +76,7 @@ class Inventory:
             return board, self.entries[board]
         if board != "local" and not re.search(r"[@.:]", board) and not ssh_config.is_alias(board):
             error = unknown_name("board", board, [*self.entries, "local"])
-            raise SbcvirtError(f"{error} For a board that is not in the inventory, write user@host.")
+            raise SbcvirtError(f"{error} For a board that is not in {self.path}, write user@host.")
         ssh_config.split(board)
         return board.rpartition("@")[2], Entry(address=board)
 

@@ -23,9 +23,10 @@ from sbcvirt.support import threads
 _SPARE_SECONDS = 600  # for what a run does before and after its timed part
 # `read_log` compares stored entries with these two texts, so their wording must not change.
 _JUMPED = (
-    "A clock was set during the run, so the meter's readings cannot be placed. Let it synchronise first."
+    "A clock was set during the run, so the meter's readings cannot be matched to the run. Wait until the "
+    "clock is synchronised, and measure again."
 )
-_PARTIAL = "The first node's meter does not cover the job's other nodes. Put them all behind one meter."
+_PARTIAL = "The first node's meter does not measure the job's other nodes. Power them all through one meter."
 
 
 class Metering:

@@ -50,7 +50,7 @@ def revise(campaign: Campaign, experiment: Experiment, boards: Collection[str] =
             f"Bringing back {_runs(back)} from earlier, when the benchmark was the same as it is now."
         )
     if read := len(good) - back:
-        words.append(f"Stored output was read again, and changed the values of {_runs(read)}.")
+        words.append(f"Stored output was read again, which changed the values of {_runs(read)}.")
     if reasons := [run.reason for run in records if run.status != "ok"]:
         words.append(f"Leaving out {_runs(len(reasons))} from earlier. {reasons[0]}")
     if any(run.gap_code == Gap.EDITED for run in records) and (others := review.boards_left_behind()):

@@ -180,4 +180,6 @@ def _tally(lines: Sequence[Line], board: Board) -> str:
         return words
     if board.from_sample or board.origin != "measured":
         return f"{words} The others need more runs."
+    if board.consecutive:  # the paper profile refuses --minutes
+        return f"{words} To decide the others, measure again with the same --out and a larger --repetitions."
     return f"{words} To decide the others, measure again with the same --out and, for example, --minutes 20."

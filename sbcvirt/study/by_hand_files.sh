@@ -10,7 +10,7 @@ refuse() {
 put_file() {
     target=$1 draft=$SBCVIRT_FOLDER/.put.$$
     [ ! -d "$target" ] || target=$target/$2
-    [ ! -e "$target" ] || [ -f "$target" ] || refuse "$target is not a plain file. Name another path."
+    [ ! -e "$target" ] || [ -f "$target" ] || refuse "$target is not a regular file. Name another path."
     trap 'rm -f "$draft"' EXIT
     cat >"$draft" || exit
     [ $(($(wc -c <"$draft"))) = "$3" ] || refuse "Only a part of the file arrived. Copy it again."
@@ -21,7 +21,7 @@ put_file() {
 # get_file PATH MOST_BYTES: print it, or end with status 3 if it is larger.
 get_file() {
     [ -e "$1" ] || refuse "There is no such file. Check its name."
-    [ -f "$1" ] || refuse "It is not a plain file. Pack a folder with tar first."
+    [ -f "$1" ] || refuse "It is not a regular file. Pack a folder with tar first."
     [ $(($(head -c $(($2 + 1)) "$1" | wc -c))) -le "$2" ] || exit 3
     head -c $(($2 + 1)) "$1"
 }

@@ -135,7 +135,7 @@ class _Place:
         path, what = Path(file).expanduser(), f"Cannot put {file} on {self.name}."
         try:
             if not stat.S_ISREG(mode := path.stat().st_mode):
-                raise SbcvirtError(f"{what} It is not a plain file. Pack a folder with tar first.")
+                raise SbcvirtError(f"{what} It is not a regular file. Pack a folder with tar first.")
             with path.open("rb") as stream:
                 data = stream.read(MOST_FILE_MIB * MIB + 1)
         except OSError as error:
@@ -307,7 +307,7 @@ class GuestConnection(_Place):
 
     def _tidy(self, session: Session) -> None:
         if not self._guests.layout.platform.shares_folders:
-            session.step("tidy the guest", shell.library("measure/trial") + "tidy_guests")
+            session.step("clean up the guest", shell.library("measure/trial") + "tidy_guests")
 
     def _session(self) -> AbstractContextManager[Session]:
         if not self._is_open:

@@ -88,7 +88,7 @@ class Study:
         self._repetitions = parameters.repetitions(repetitions)
         if isinstance(self._repetitions, Auto) and self._profile == "paper":
             print(
-                "repetitions=auto is not used, because the paper profile keeps the paper's counts of runs.",
+                "repetitions=auto is not used, because the paper profile has fixed numbers of runs.",
                 file=sys.stderr,
             )
             self._repetitions = None
@@ -565,7 +565,7 @@ class Study:
     def overhead(
         self, resource: str, rows: pd.DataFrame, baseline: str = "native", *, trim: Trim | None = None
     ) -> None:
-        """Add `rows` to the report's answer for a `resource`: CPU, memory, disk, network or power.
+        """Add `rows` to the report's answer for a `resource`, such as CPU, memory, disk, network or power.
 
         The rows are measurements of the same work on each system and on the `baseline`, or a table that
         already has `overhead_percent`. A meter's readings during the same runs are added to power.

@@ -235,7 +235,7 @@ def _without_notes(
     # Beside a column for each system, a row's other cells apply to all systems.
     is_long = values[0] and not any(map(wide.is_system, values))
     noted = list(roles.readings(cells, others, bool(timestamps))) if is_long else []
-    for names, why in ((timestamps, "says when a run was made"), (noted, "has other readings")):
+    for names, why in ((timestamps, "says when a run was made"), (noted, "seems to be another measurement")):
         for name in names:
             say(f"left out the column {name!r}, which {why}. If it is a factor, import it with --factor.")
     return cells.drop(columns=[*ignored, *timestamps, *noted]), noted
@@ -268,7 +268,7 @@ def _with_standard_names(
             if cells.pop(name).str.strip().any():
                 say(f"left out the column {name!r}. If it is a factor, rename it.")
         elif name in _LIKE_FACTORS and "run_id" not in cells and cells[name].nunique() > 1:
-            say(f"results that differ only in {name!r} are pooled. If it is a factor, rename it.")
+            say(f"results that differ only in {name!r} are counted together. If it is a factor, rename it.")
         elif plain_name(name) == "units" and "unit" not in cells:
             cells = cells.rename(columns={name: "unit"})
         elif REPETITION.fullmatch(plain_name(name)) and "repetition" not in cells:

@@ -45,7 +45,7 @@ def test_every_setting_and_metric_is_listed(name):
 def test_defaults_units_and_directions_come_from_the_declaration():
     assert section("dd", "Default settings") == ["direction 'write'", "block_mib 8", "blocks 256"]
     assert section("sysbench", "Metrics") == ["time s lower is better", "events 1/s higher is better"]
-    assert section("perf", "Metrics")[0] == "(any other) count neither way is better"
+    assert section("perf", "Metrics")[0] == "(any other) count neither higher nor lower is better"
 
 
 def test_packages_include_servers_compilers_and_alternatives():
@@ -53,7 +53,7 @@ def test_packages_include_servers_compilers_and_alternatives():
     assert "Alpine gcc, musl-dev" in section("linpack", "Packages")
     assert "Debian, Ubuntu linux-perf or linux-tools-$(uname -r)" in section("perf", "Packages")
     assert "Debian, Ubuntu depending on the settings: netpipe-tcp" in section("netpipe", "Packages")
-    assert section("iozone", "Notes on the program") == ["Debian has it in non-free."]
+    assert section("iozone", "Notes on the program") == ["Debian has it in its non-free package sources."]
 
 
 def test_a_system_that_has_only_a_helper_package_is_not_listed():

@@ -110,5 +110,6 @@ def test_with_no_board_the_command_draws_every_study(tmp_path):
 def test_a_plan_that_skips_something_prints_the_whole_doctor_command(tmp_path):
     (inventory := tmp_path / "my boards.toml").write_text('[boards.desk]\naddress = "local"\n', "utf-8")
     where = ["--board", "desk", "--inventory", inventory, "--out", tmp_path / "out"]
-    done = cli("plan", "start_here", *where, "--platform", "native,xen")
-    assert f"run `sbcvirt doctor desk --study start_here --inventory '{inventory}'`." in done.stderr
+    done = cli("plan", "start_here", *where, "--platform", "native,xen", "--profile", "smoke")
+    flags = f"--study start_here --profile smoke --inventory '{inventory}'"
+    assert f"run `sbcvirt doctor desk {flags}`." in done.stderr

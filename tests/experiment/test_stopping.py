@@ -55,7 +55,7 @@ def test_a_failed_run_counts_towards_the_limit_and_is_tried_again(local, tmp_pat
 
 def test_the_paper_profile_keeps_its_counts(local, tmp_path, capsys):
     assert swing(local, tmp_path, "auto", [0], profile="paper")[0] == {0: 3}
-    assert "keeps the paper's counts" in capsys.readouterr().err
+    assert "has fixed numbers of runs" in capsys.readouterr().err
 
 
 def test_it_takes_few_runs_and_its_intervals_still_cover():

@@ -150,7 +150,7 @@ def test_one_nodes_meter_does_not_pass_for_a_clusters(meter):
     check_covers(plug, [None, same])
     check_covers(meter("rapl"), [])
     for first, others in ((plug, [None, other]), (meter("rapl"), [None]), (meter("rapl"), [meter("rapl")])):
-        with pytest.raises(NoReading, match="does not cover"):
+        with pytest.raises(NoReading, match="does not measure"):
             check_covers(first, others)
 
 

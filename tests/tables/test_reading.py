@@ -279,8 +279,8 @@ def test_an_unnumbered_row_of_means_is_no_run(read):
     [
         ("Baseline (s),Docker (s)\n10,12\n10,13\n", "read the column 'Baseline (s)' as a system"),
         ("Sleep (s),Docker (s)\n1,12\n2,13\n", "read the column 'Sleep (s)' as a factor"),
-        ("Profile,value\npowersave,5\nperformance,2\n", "differ only in 'profile' are pooled"),
-        ("boot,value\nsd,5\nssd,2\n", "differ only in 'boot' are pooled"),
+        ("Profile,value\npowersave,5\nperformance,2\n", "differ only in 'profile' are counted together"),
+        ("boot,value\nsd,5\nssd,2\n", "differ only in 'boot' are counted together"),
     ],
 )
 def test_a_column_that_may_be_meant_otherwise_is_named(read, capsys, text, said):

@@ -62,7 +62,7 @@ class HostKeyCheck(paramiko.MissingHostKeyPolicy):
             return
         if self._pinned or trusted:
             fix = (
-                f'put host_key = "{key.fingerprint}" in the inventory.'
+                f'put host_key = "{key.fingerprint}" in boards.toml.'
                 if self._pinned
                 else "remove the old key. To do that, run: "
                 + call("ssh-keygen", "-R", name, "-f", trusted[0].file).strip()
@@ -79,8 +79,8 @@ class HostKeyCheck(paramiko.MissingHostKeyPolicy):
             whose = "jump host" if self._is_jump else "board"
             raise HostKeyRefused(
                 f"{new} It was not accepted. If it is the {whose}'s key, run the same command in a terminal "
-                f'and answer y, or put host_key = "{key.fingerprint}" in the {whose}\'s entry in the '
-                "inventory."
+                f'and answer y, or put host_key = "{key.fingerprint}" in the {whose}\'s entry in '
+                "boards.toml."
             )
         self._store(f"{name} {key.get_name()} {key.get_base64()}\n")
 

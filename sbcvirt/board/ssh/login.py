@@ -82,8 +82,8 @@ class _Hop:
             return self._log_in(gateway)
         except IncompatiblePeer as error:
             raise SbcvirtError(
-                f"sbcvirt and {self._title} share no algorithm for SSH ({error}). Update its SSH server, or "
-                "enable more algorithms there."
+                f"sbcvirt and {self._title} have no SSH algorithm in common ({error}). Update its SSH "
+                "server, or enable more algorithms there."
             ) from None
         except (paramiko.SSHException, OSError, EOFError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or str(error) or "the connection closed"
@@ -119,7 +119,7 @@ class _Hop:
                 f"The login of {target} was refused by {self._title}. Check the user name and the "
                 "password. Without a terminal, put the password in the environment variable "
                 f"{secrets.variable('PASSWORD', self._owner)}. To use a key, load it with `ssh-add`, or set "
-                'key = "PATH" in the inventory.' + "".join(f" {problem}" for problem in credentials.problems)
+                'key = "PATH" in boards.toml.' + "".join(f" {problem}" for problem in credentials.problems)
             )
         except BaseException:
             connection.client.close()

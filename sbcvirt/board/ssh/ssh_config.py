@@ -98,6 +98,7 @@ def resolve(address: str, config: Path | None = None) -> Target:
 def _options(user: str | None, host: str, port: int | None, config: Path | None) -> dict[str, list[str]]:
     if config is None and (usual := Path.home() / ".ssh" / "config").exists():
         config = usual
+    # `ssh -G` resolves `Include` and `Match` exactly as OpenSSH does. Without ssh, read the file here.
     if not shutil.which("ssh"):
         return _options_without_ssh(host, config)
     flags = [text for flag, v in (("-F", config), ("-l", user), ("-p", port)) if v for text in (flag, str(v))]

@@ -199,7 +199,7 @@ def _fetch_kernel(
         with Session(board) as session:
             failed = packages.obtain(session, packages.UNPACK_KERNEL, [package], offline, _say)
     advice = (
-        "You can also unpack a kernel package there, and set `guest_kernel` in the inventory to its folder."
+        "You can also unpack a kernel package there, and set `guest_kernel` in boards.toml to its folder."
     )
     return [f"No kernel could be fetched for {board.name}: {cause}. {advice}" for cause in failed.values()]
 

@@ -328,7 +328,7 @@ def test_server_with_only_sha1(lab, tmp_path):
 def test_server_with_no_algorithm_in_common_is_not_waited_for(lab):
     with (
         second_server(lab, sshd("Ciphers=chacha20-poly1305@openssh.com")) as found,
-        pytest.raises(SbcvirtError, match="share no algorithm") as error,
+        pytest.raises(SbcvirtError, match="no SSH algorithm in common") as error,
     ):
         who(found)
     assert not isinstance(error.value, LinkLost)
