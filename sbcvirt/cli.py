@@ -295,7 +295,8 @@ def clean(board: str, inventory: str | None, force: bool) -> None:
 @click.option(
     "--raw",
     is_flag=True,
-    help="Also include the text of your own benchmarks, images and logs, which may contain secrets.",
+    help="Also include the text of your own notebooks, benchmarks, images and logs, which may contain "
+    "secrets.",
 )
 @click.option(
     "--out", metavar="FILE", default="sbcvirt-bug-report.txt", show_default=True, help="The file to write."

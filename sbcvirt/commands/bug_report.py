@@ -5,12 +5,14 @@ import platform
 import re
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
+from sbcvirt.benchmarks import BENCHMARKS
 from sbcvirt.board.board import Board
 from sbcvirt.board.ssh import ssh_config
 from sbcvirt.campaign.lines import Damage, Json
@@ -22,12 +24,14 @@ from sbcvirt.importing.anonymity import Scrubber
 from sbcvirt.importing.exporting import replacements
 from sbcvirt.importing.free_text import has_users_text
 from sbcvirt.inventory.inventory import Inventory
+from sbcvirt.notebook import catalogue
 from sbcvirt.study.one_run import StoredRun, readable
 from sbcvirt.support import resources
 from sbcvirt.support.errors import SbcvirtError
 from sbcvirt.support.text import tell
 
 _MOST_RUNS = 50
+_USUAL_MEDIA = {"microsd", "sd", "emmc", "ssd", "hdd", "nvme", "usb"}
 
 
 @dataclass
@@ -38,7 +42,8 @@ class _Draft:
     names: list[Json] = field(default_factory=list)  # under the keys `host` and `user`
     # A user `pi` must not be taken out of a model such as "Raspberry Pi 4".
     public: list[str] = field(default_factory=lambda: ["Raspberry Pi", "a Pi"])
-    private_runs: int = 0
+    versions: list[str] = field(default_factory=list)  # 5.15.90.1 must not be taken for an address
+    has_left_out: bool = False
 
 
 def write_report(
@@ -54,19 +59,28 @@ def write_report(
     file, folder = Path(out).expanduser(), Path(data or "results").expanduser()
     if file.exists():
         raise SbcvirtError(f"{out} exists already. Move it away, or name another file with --out.")
+    if not file.parent.is_dir():
+        raise SbcvirtError(f"There is no folder {file.parent}. Create it, or name another file with --out.")
     if (data or run_ids) and not is_campaign(folder):
         raise SbcvirtError(f"{folder} has no {MANIFEST}. Give --data the output folder of `sbcvirt run`.")
-    known, draft = Inventory(inventory), _Draft()
+    try:
+        known = Inventory(inventory)
+    except SbcvirtError as error:
+        raise SbcvirtError(
+            f"{error}\nFix this first. The report needs that file to know which names to replace."
+        ) from None
+    shipped = [study for study in studies if raw or not study.endswith(".ipynb")]
+    draft = _Draft(has_left_out=len(shipped) < len(studies))
     runs = list(_runs(draft, folder, run_ids, raw)) if is_campaign(folder) else ["No campaign was given."]
-    doctor = list(_doctor(draft, known, board, studies)) if board else ["No board was given."]
+    doctor = list(_doctor(draft, known, board, shipped)) if board else ["No board was given."]
     text = "\n".join(["# doctor\n", *doctor, "\n# Runs\n", *runs])
     text = _anonymous(text, draft, known, [folder, *map(Path, studies)], remove)
     with file.open("x", encoding="utf-8") as report:
         report.write("\n".join(["# Versions\n", *_versions(), "", text, ""]))
-    if draft.private_runs:
+    if draft.has_left_out:
         tell(
-            f"The text of {draft.private_runs} of the runs is left out, because your own commands and images "
-            "may contain secrets. To include it, add --raw."
+            "The text of your own notebooks, commands, images and logs is left out, because it may contain "
+            "secrets. To include it, add --raw."
         )
     tell(
         f"Wrote {out}, and sent nothing. Host names, user names and addresses are replaced. Read the file "
@@ -85,7 +99,7 @@ def _versions() -> Iterator[str]:
 
 
 def _doctor(draft: _Draft, inventory: Inventory, board: str, studies: Sequence[str]) -> Iterator[str]:
-    experiments = experiments_of(studies)
+    catalogue.find(studies)  # a mistyped name is no bug
     name, entry = inventory.find(board)
     draft.boards.append(name)
     for each in (entry, *inventory.entries.values()):  # an alias hides the names that errors print
@@ -100,7 +114,8 @@ def _doctor(draft: _Draft, inventory: Inventory, board: str, studies: Sequence[s
         with Board(name, entry, as_root=False) as login:
             draft.names.append({"host": login.run("uname -n").strip()})
             draft.public += [login.facts.model, login.facts.os]
-        yield from examine(inventory, board, experiments, studies)
+            draft.versions.append(login.facts.kernel)
+        yield from examine(inventory, board, experiments_of(studies), studies)
     except SbcvirtError as error:
         yield f"doctor stopped: {error}"
     except Exception:  # this may be the very bug that is to be reported
@@ -109,7 +124,11 @@ def _doctor(draft: _Draft, inventory: Inventory, board: str, studies: Sequence[s
 
 def _runs(draft: _Draft, folder: Path, run_ids: Sequence[str], raw: bool) -> Iterator[str]:
     damage: list[Damage] = []
-    campaign = Campaign(folder, on_damage=damage.append)
+    try:
+        campaign = Campaign(folder, on_damage=damage.append)
+    except SbcvirtError as error:
+        yield f"The campaign cannot be read: {error}"
+        return
     if unknown := set(run_ids) - {run.shown_id for run in campaign.runs}:
         raise SbcvirtError(
             f"{folder} has no run {min(unknown)}. Take it from the column run_id of "
@@ -128,6 +147,8 @@ def _runs(draft: _Draft, folder: Path, run_ids: Sequence[str], raw: bool) -> Ite
     texts = {text["run_id"]: text for text in campaign.raw() if text["run_id"] in ids}
     failed = sum(run.status not in ("ok", "skipped") for run in campaign.runs)
     yield f"Records: {len(campaign.runs)}. Failed runs: {failed}. Runs below: {len(shown)} of {len(chosen)}."
+    skips = Counter(str(run.gap_code) for run in campaign.runs if run.status == "skipped")
+    yield f"Skipped configurations, by their code: {json.dumps(skips)}"
     yield "Where several runs failed or were tainted for one reason, only the last is chosen."
     yield from (f"{each.path.name}, line {each.line}, is damaged." for each in damage[:_MOST_RUNS])
     for run in shown:
@@ -137,15 +158,20 @@ def _runs(draft: _Draft, folder: Path, run_ids: Sequence[str], raw: bool) -> Ite
 def _run(draft: _Draft, campaign: Campaign, run: RunRecord, text: Json, raw: bool) -> Iterator[str]:
     protocol, board = campaign.facts[run.protocol], campaign.facts.get(run.board_facts, {})
     draft.public += [board.get(key) or "" for key in ("model", "os")]
-    yield f"\n## {protocol['benchmark']} on {run.platform}, {run.board}: {run.gap_code or run.status}\n"
+    draft.versions.append(board.get("kernel") or "")
+    benchmark = (
+        protocol["benchmark"] if raw or protocol["benchmark"] in BENCHMARKS else "The user's own benchmark"
+    )
+    yield f"\n## {benchmark} on {run.platform}, {run.board}: {run.gap_code or run.status}\n"
     yield f"Health: {run.health or 'not checked'}"
     yield f"Board: {json.dumps({key: fact for key, fact in board.items() if key != 'identity'})}"
     if not raw and (run.imported or has_users_text(run.to_json(), protocol)):
-        draft.private_runs += 1
+        draft.has_left_out = True
         yield "Its text is left out, because it comes from the user's own command, image or log."
     else:
         setup = campaign.facts.get(run.setup, {})
         draft.names.append(setup)
+        draft.versions.append(setup.get("tool_version") or "")
         yield f"Set-up: {re.sub(r'[0-9a-f]{12,}', '(digest)', json.dumps(setup))}"
         yield f"Factors: {json.dumps(run.factors)}"
         yield readable(f"Values: {json.dumps(run.values)}")
@@ -160,17 +186,17 @@ def _anonymous(
 ) -> str:
     # Folders of your computer can carry the name of a person, a firm or a project.
     folders = [Path(sys.prefix), resources.NOTEBOOKS.parent, Path.cwd(), Path.home(), inventory.path, *paths]
-    for entry in inventory.entries.values():
-        folders += filter(None, [entry.key, entry.known_hosts, entry.ssh_config, entry.tools])
     for path in sorted(
         {str(each) for each in folders if len(each.parts) > 1 or each.suffix}, key=len, reverse=True
     ):
         text = text if path == "boards.toml" else text.replace(path, "PATH")
-    # A stored message has the inventory of its own command, which may be another one.
-    text = re.sub(r"--inventory [^`\n]+`", "--inventory PATH`", text)
     text = re.sub(r"(SBCVIRT_(?:SUDO_)?PASS[A-Z]+_)\w+", r"\1BOARD", text)
+    labels = {label for entry in inventory.entries.values() for label in entry.storage}
+    remove = [*remove, *sorted(labels - _USUAL_MEDIA)]
     boards = {name: f"board-{number}" for number, name in enumerate(dict.fromkeys(draft.boards), 1)}
     names = replacements(boards, [text, draft.names], inventory, remove, ())
-    public = [words for words in draft.public if " " in words]
-    asked = Scrubber({word: names[word] for word in remove if word in names})
-    return Scrubber(names, public).prose(asked.words(text))
+    text = Scrubber({word: names[word] for word in remove if word in names}).words(text)
+    scrubber = Scrubber(names, [words for words in draft.public if " " in words])
+    versions = "|".join(re.escape(version) for version in draft.versions if version) or "(?!)"
+    parts = re.split(rf"(?<![\w.:])({versions})(?![\w.:])", text)
+    return "".join((scrubber.version if n % 2 else scrubber.prose)(part) for n, part in enumerate(parts))

@@ -29,6 +29,7 @@ _PLACES = {
         rf"\b(?:ssh|ping|iperf3? .*?-c|netperf .*?-H) ({_NAME})(?=\s|$)",
         rf"(?<![\w.-])({_NAME}\.(?:local|lan|home|internal|localdomain|fritz\.box))\b",
     ),
+    "path": (r"`sbcvirt [^`\n]* --inventory ([^`\n]+)`",),
 }
 _PATTERNS = [(kind, re.compile(place, re.MULTILINE)) for kind, places in _PLACES.items() for place in places]
 _IP = re.compile(
@@ -43,11 +44,12 @@ _HOST_KEY = re.compile(r"SHA256:[A-Za-z0-9+/]{43}")
 _COMMON = {
     *("root", "localhost", "local", "user", "host", "board", "server", "client", "guest", "linux", "sbcvirt"),
     *("native", "lxc", "docker", "podman", "kvm", "xen", "dom0", "virtualbox", "ssh", "the", "a", "is"),
+    *("port", "qemu", "arm64", "boards.toml"),
 }
 
 
 def names_in(text: str) -> Iterator[tuple[str, str]]:
-    """Each name, and whether it is a host's or a user's."""
+    """Each name, and whether it is a host, a user or a path."""
     for kind, pattern in _PATTERNS:
         for name in pattern.findall(text):
             if is_name(name):

@@ -145,6 +145,10 @@ def _of_this_computer(inventory: Inventory) -> Iterator[tuple[str, str]]:
         yield getpass.getuser(), "user"
     for name, entry in inventory.entries.items():
         yield name, "host"
+        own = [entry.key, entry.known_hosts, entry.ssh_config, entry.tools, entry.workdir, entry.guest_root]
+        for path in map(str, [*own, entry.guest_kernel, *(medium.path for medium in entry.storage.values())]):
+            if len(Path(path).parts) > 2:  # /mnt or /tmp alone identifies nobody
+                yield path, "path"
         for address in [entry.address, entry.peer or "", *(entry.jump or "").split(",")]:
             user, _, host = address.rpartition("@")
             yield from ((user, "user"), (re.sub(r":\d+$", "", host), "host"))

@@ -58,6 +58,8 @@ def has_users_text(run: Json, protocol: Json) -> bool:
     if not ours or any(protocol.get(key) not in (None, getattr(ours, key)) for key in SCRIPTS):
         return True
     given = protocol["settings"] | run["factors"]
+    if given.get("neighbours") not in (None, "none"):  # a neighbour may run a command of the user's
+        return True
     return any(
         _is_typed(name, value) or (name in _FREE_SETTINGS and value != ours.settings.get(name))
         for name, value in given.items()

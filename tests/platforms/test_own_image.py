@@ -248,9 +248,9 @@ def test_an_image_that_is_nowhere_stops_the_experiment_before_its_first_run(lab,
 
 
 def repacked(archive, target, change):
-    with tarfile.open(archive) as old:
-        old.extractall(target.with_suffix(""), filter="data")
-    change(folder := target.with_suffix(""), json.loads((folder / "manifest.json").read_text("utf-8")))
+    (folder := target.with_suffix("")).mkdir(exist_ok=True)
+    subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)  # Python 3.11.2 has no safe extractall
+    change(folder, json.loads((folder / "manifest.json").read_text("utf-8")))
     with tarfile.open(target, "w") as new:
         new.add(folder, ".")
     return target

@@ -209,6 +209,11 @@ def board(tmp_path):
     return board
 
 
+def test_the_paper_profile_is_not_advised_a_time_budget_that_it_refuses(board):
+    _, advice = words.paragraphs(replace(board, profiles=["paper"]))[-1]
+    assert "a larger --repetitions" in advice and "--minutes" not in advice
+
+
 def test_the_sentences_say_what_is_free_what_is_dear_what_a_guest_takes_and_what_is_open(board):
     (needed,) = sbcvirt.compare(
         runs({"native": 1, "kvm": 1.01}).assign(

@@ -67,7 +67,7 @@ def test_a_wrong_layout_is_refused_when_it_is_declared(benchmark, settings, mess
     [{"shared_folder": True}, {"mpi": True, "server": "true"}, {"mpi": True, "settings": {"ranks": 1}}],
 )
 def test_a_wrong_mpi_benchmark_is_refused(options):
-    with pytest.raises(SbcvirtError, match=r"Fix|Rename"):
+    with pytest.raises(SbcvirtError, match=r"Change one of them|Rename"):
         Benchmark("b", "true", {"n": Metric("count", "(1)")}, **options)
 
 
