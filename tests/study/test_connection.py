@@ -81,7 +81,7 @@ def test_a_guest_has_its_options_and_goes_with_its_files(lab, connect):
             board.guest("lxc")
     with pytest.raises(SbcvirtError, match="closed"):
         guest.run("true")
-    with pytest.raises(SbcvirtError, match="needs 9 .*cores, but"):
+    with pytest.raises(SbcvirtError, match=r"needs 9 .*cores, but"):
         board.guest("lxc", cpus=9)
     with board.guest("docker", network="nat") as guest:
         assert guest.run("ls").stdout == ""
