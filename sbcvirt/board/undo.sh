@@ -29,12 +29,14 @@ restore() {
 # change_setting LEVEL FILE VALUE: write a kernel setting, note its old value, and read it back.
 change_setting() {
     # Not `read`: dash takes a byte at a time, and a sysctl gives only the first.
-    old=$(cat "$2") || fail "the kernel does not have the setting $2."
+    old=$(cat "$2") ||
+        fail "the kernel does not have the setting $2. Remove the option that needs it, or use another kernel."
     [ "$old" != "$3" ] || return 0
     note_undo "$1-$(printf %s "$2" | tr -c 'a-zA-Z0-9' _)" put_back "$2" "$old" "$(this_boot)"
     echo "$3" >"$2"
     new=$(cat "$2")
-    [ "$new" = "$3" ] || fail "the kernel did not accept $3 for $2, whose value is now $new."
+    [ "$new" = "$3" ] ||
+        fail "the kernel did not accept $3 for $2, whose value is now $new. Choose another value."
 }
 
 this_boot() {

@@ -14,7 +14,8 @@ hand_down() {
     holder=/sys/fs/cgroup/$prefix-holder
     note_undo 3-folder-cgroup remove_cgroups "$prefix-holder"
     for group in /sys/fs/cgroup "$holder"; do
-        { mkdir -p "$group" && echo "+$1" >"$group/cgroup.subtree_control"; } || fail "the $1 cgroup cannot be turned on."
+        { mkdir -p "$group" && echo "+$1" >"$group/cgroup.subtree_control"; } ||
+            fail "the $1 cgroup cannot be turned on. Check that /sys/fs/cgroup/cgroup.controllers lists it."
     done
 }
 
@@ -52,7 +53,8 @@ limit() {
     else
         group=/sys/fs/cgroup/$1/$name file=$2
     fi
-    { mkdir -p "$group" && echo "$4" >"$group/$file"; } || fail "the kernel refused $file = $4."
+    { mkdir -p "$group" && echo "$4" >"$group/$file"; } ||
+        fail "the kernel refused $file = $4. Change the guest's limit, or remove it."
     # A new v1 cpuset accepts no process until it has memory nodes.
     [ "$1" != cpuset ] || has_cgroup_v2 || cat "$group/../cpuset.mems" >"$group/cpuset.mems"
     echo "echo \$\$ >$group/cgroup.procs || exit"

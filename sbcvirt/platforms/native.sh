@@ -26,5 +26,6 @@ limit_memory() {
     limit memory memory.limit_in_bytes memory.max "$1"
     # shellcheck disable=SC2046
     set -- $(swap_limit "$1")
-    [ $# = 0 ] || echo "$2" >"$group/$1" || fail "the kernel refused $1 = $2."
+    [ $# = 0 ] || echo "$2" >"$group/$1" ||
+        fail "the kernel refused $1 = $2. Change the guest's memory limit, or remove it."
 }

@@ -68,7 +68,9 @@ let_through() {
     [ ! -s "$work/undo/3-network-rule-$rule" ] || return 0
     set -- FORWARD "$@" -m comment --comment "$prefix" -j ACCEPT
     note_undo "3-network-rule-$rule" eval "$(quote iptables -w -D "$@") 2>/dev/null || :"
-    iptables -w -I "$@" || fail "iptables refused the rule that lets the guests' traffic through."
+    iptables -w -I "$@" ||
+        fail "iptables refused the rule that lets the guests' traffic through. Check that \`sudo iptables -L\`" \
+            "works on the board. If its kernel was upgraded, reboot it first."
 }
 
 answer_for() {

@@ -123,8 +123,8 @@ def test_an_interrupt_stops_within_seconds_and_cleans_up(lab, tmp_path, login, w
     assert len(load(tmp_path / "out")) == 2
 
 
-@pytest.mark.parametrize("mend", ["run", "clean"])
-def test_after_kill_9_only_what_is_ours_is_removed(lab, tmp_path, login, mend):
+@pytest.mark.parametrize("cleanup", ["run", "clean"])
+def test_after_kill_9_only_what_is_ours_is_removed(lab, tmp_path, login, cleanup):
     board, inventory = lab["lab-debian"], login("lab-debian", "tester")
     board.run(
         "ip link add theirs0 type bridge; echo keep >/var/lib/sbcvirt-notes\n"
@@ -137,7 +137,7 @@ def test_after_kill_9_only_what_is_ours_is_removed(lab, tmp_path, login, mend):
         with start_network_run(lab, tmp_path, inventory):
             wait_for(lambda: is_running(lab["lab-peer"], "sleep 302"))
         assert is_running(board, "iperf3 -s -p 15201")
-        if mend == "run":
+        if cleanup == "run":
             rows = measure(study_on(lab, "lab-debian", tmp_path / "out", inventory), probe("echo value 1"))
             assert list(rows.value) == [1]
         else:

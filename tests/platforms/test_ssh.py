@@ -147,8 +147,8 @@ def test_the_board_enters_no_host_with_another_key(lab, guest, tmp_path):
     assert guest.run(KEYS) == before and leftovers(guest) == []
 
 
-@pytest.mark.parametrize("mend", ["the next run", "clean after the board's reboot"])
-def test_after_kill_9_the_key_and_the_work_are_removed(lab, guest, tmp_path, mend):
+@pytest.mark.parametrize("cleanup", ["the next run", "clean after the board's reboot"])
+def test_after_kill_9_the_key_and_the_work_are_removed(lab, guest, tmp_path, cleanup):
     board, before, file = lab["lab-debian"], guest.run(KEYS), inventory(lab, tmp_path)
     controller = multiprocessing.get_context("fork").Process(
         target=measure,
@@ -161,7 +161,7 @@ def test_after_kill_9_the_key_and_the_work_are_removed(lab, guest, tmp_path, men
         controller.kill()
         controller.join()
     assert guest.run(KEYS) != before
-    if mend == "the next run":
+    if cleanup == "the next run":
         assert run(lab, tmp_path, WHERE, ["native"]).value.tolist() == [1]
     else:
         board.run("rm -r /run/sbcvirt/self/*/guest.*")  # a reboot takes the key with it

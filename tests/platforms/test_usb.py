@@ -45,7 +45,7 @@ def test_a_vm_has_the_device_at_the_boards_path_and_the_board_gets_it_back(board
     assert leftovers(board) == []
 
 
-def test_what_cannot_be_lent_is_a_gap_with_the_mend(board, tmp_path):
+def test_what_cannot_be_lent_is_a_gap_with_the_fix(board, tmp_path):
     reasons = {
         "/dev/video0": "has no device",
         "/dev/null": "Only a USB device",

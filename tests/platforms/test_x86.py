@@ -101,7 +101,7 @@ def test_setup_installs_nothing_for_a_missing_virtualbox(lab, tmp_path):
         ("sed -i s/6.1.50/5.2.44/ /usr/bin/VBoxManage", "gives '5.2.44r161033'. Install 6.1"),
     ],
 )
-def test_an_unusable_virtualbox_is_a_gap_with_the_mend(virtualbox, tmp_path, harm, reason):
+def test_an_unusable_virtualbox_is_a_gap_with_the_fix(virtualbox, tmp_path, harm, reason):
     virtualbox.run(harm)
     assert reason in gap(virtualbox, tmp_path, "virtualbox")
 

@@ -135,7 +135,8 @@ unpack_kernel() (
     done
     for modules in tree/lib/modules/*; do
         image=tree/boot/vmlinuz-${modules##*/}
-        [ -f "$image" ] || cp "$modules/vmlinuz" "$image" || fail "the package contains no kernel."
+        [ -f "$image" ] || cp "$modules/vmlinuz" "$image" ||
+            fail "the package contains no kernel. Set guest_kernel in boards.toml to a folder with a kernel for VMs."
         depmod -b "$PWD/tree" "${modules##*/}" || exit
     done
     sync -f tree && rm -rf "$work/kernel" && mv tree "$work/kernel"

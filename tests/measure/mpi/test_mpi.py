@@ -236,7 +236,7 @@ def test_after_a_killed_controller_the_next_run_sweeps_every_node(run, boards):
     assert run(script("mpirun true"), ["native"], name="other").value.tolist() == [0, 0]
 
 
-def test_jobs_that_cannot_run_are_gaps_with_the_mend(run, boards):
+def test_jobs_that_cannot_run_are_gaps_with_the_fix(run, boards):
     one_file = script("true", shared_folder=True)
     reasons = {
         "cannot reach each other through NAT": (script("true"), System("docker", network="nat", **TWO_NODES)),
