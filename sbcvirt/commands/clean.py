@@ -80,11 +80,10 @@ def _clean_peer(peer: Board, serving: str) -> None:
 
 
 def _report(host: str, removed: list[str]) -> None:
+    if not removed:
+        click.echo(f"There was nothing to remove on {host}.", err=True)
+        return
+    click.echo("sbcvirt has removed or undone these:", err=True)
     for thing in removed:
         click.echo(f"{host}: {thing}")
-    click.echo(
-        f"{host} is clean. Everything listed above was removed or undone."
-        if removed
-        else f"There was nothing to remove on {host}.",
-        err=True,
-    )
+    click.echo(f"{host} is clean.", err=True)

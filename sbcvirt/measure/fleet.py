@@ -33,6 +33,10 @@ from sbcvirt.support.progress_display import ProgressDisplay
 _PLANS_AT_ONCE = 8  # a shared peer's sshd refuses more than ten logins at a time
 _INTERRUPTED = "Interrupted: {} has only the runs that were finished. To continue, run this cell again."
 _SPENT = 0.1  # with less than this share of a budget left, another experiment needs a new budget
+_EMULATED = (
+    "{} is emulated, so its speeds say nothing about real hardware. sbcvirt calculates no overhead and "
+    "decides no claim for it. If you only want to check that every step works, use the profile smoke."
+)
 _NOT_BEGUN = "Interrupted before its first run."
 
 
@@ -189,6 +193,8 @@ class Fleet:
         for experiment in experiments:
             self.failures.pop((experiment.name, name), None)
         progress.begin(experiments[0].name)
+        if name in self.facts and self.facts[name].emulated and experiments[0].profile != "smoke":
+            progress.say(_EMULATED.format(name))
         for each in (each for each in experiments if each.piloted and not each.in_rounds):
             size = f"{each.size}={each.settings[str(each.size)]}"
             progress.say(

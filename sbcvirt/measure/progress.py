@@ -65,7 +65,7 @@ class Progress:
     def line(self) -> Line:
         """The time left is the plan's, scaled by the pace so far."""
         if clock := self.budget:
-            left = self._overdue or f"up to {duration(max(0, clock.left))} left"
+            left = self._overdue or f"at most {duration(max(0, clock.left))} left"
             total = max(round(clock.seconds), 1)
             return Line(min(int(clock.spent), total - 1), total, f"{left}: {self.board} {self.doing}")
         runs, seconds = (sum(column) for column in zip((0, 0), *self._left.values(), strict=True))
@@ -111,8 +111,8 @@ class Progress:
         if reason not in self._reasons_said:
             self._reasons_said.add(reason)
             self.say(
-                f"Skipped runs on {self.board}, starting with {platform} in the experiment {experiment}: "
-                f"{reason}"
+                f"Skipping {platform} in the experiment {experiment}, and other runs on {self.board} for the "
+                f"same reason: {reason}"
             )
 
     def ask(self, question: str) -> str | None:

@@ -75,9 +75,9 @@ def test_each_reason_to_skip_is_said_once(lab, tmp_path, capsys):
     study = study_on(lab, "lab-debian", tmp_path)
     for name in ("first", "second"):
         assert len(measure(study, probe("echo value 1"), ["kvm", "xen", "dom0"], name=name).gap.dropna()) == 3
-    said = [line for line in capsys.readouterr().err.splitlines() if line.startswith("Skipped")]
-    assert [line.partition(": ")[0] for line in said] == [
-        f"Skipped runs on lab-debian, starting with {name} in the experiment first" for name in ("kvm", "xen")
+    said = [line for line in capsys.readouterr().err.splitlines() if line.startswith("Skipping")]
+    assert [line.partition(", ")[0] for line in said] == [
+        f"Skipping {name} in the experiment first" for name in ("kvm", "xen")
     ]
 
 

@@ -54,6 +54,16 @@ def test_the_time_goes_to_what_is_open_and_a_resume_adds_more(local, tmp_path, c
     assert "The time is up" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("emulated", [True, False])
+def test_only_an_emulated_board_is_told_at_the_start_that_it_gets_no_answer(
+    local, tmp_path, capsys, emulated
+):
+    inventory = inventory_with(local, tmp_path, {"local": {"emulated": emulated}})
+    measure(on_local(local, tmp_path / "out", 3, inventory=inventory), NOISY)
+    said = capsys.readouterr().err
+    assert (said.startswith("local is emulated"), "To add more runs" in said) == (emulated, not emulated)
+
+
 def test_it_ends_when_nothing_is_open(local, tmp_path, capsys):
     rows = measure(on_local(local, tmp_path, 600), STEADY)
     assert sbcvirt.summarize(rows).n.item() == 8

@@ -287,7 +287,7 @@ def test_overhead_reaches_its_report_beside_the_users_docker_and_firewall(board,
         assert (guest["cpus"], guest.get("container", "native")) == ([0], run["platform"])
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(word in report for word in ("LXC", "Docker", "Podman", "emulated"))
-    assert len(re.findall("^Skipped", said, re.MULTILINE)) == 3  # KVM, VirtualBox and Xen
+    assert len(re.findall("^Skipping", said, re.MULTILINE)) == 3  # KVM, VirtualBox and Xen
 
     assert board.run("docker ps --format '{{.Names}}'") == "theirs\n"
     assert "tcp dport 23 drop" in board.run("nft list table inet theirs")

@@ -38,7 +38,7 @@ def obtain(
     """Run the task. Returns the packages for which it failed, each with the cause."""
     name = session.board.name
     if not offline:
-        say(f"{task.doing} on {name}. This can take several minutes.")
+        say(f"{task.doing} on {name}. This can take several minutes, with no output.")
         manager = _Manager(session, say, offline=False)
         complaint = manager.update()
         # One dead source fails the update, while the others may have all that is needed.

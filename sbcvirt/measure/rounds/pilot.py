@@ -48,7 +48,8 @@ def piloted(sessions: Sessions, experiment: Experiment, clock: Clock, progress: 
                 # raises if it cannot fit
                 if (mib := _layout(sessions, experiment.sized(size)).writes / MIB) > _MUCH_MIB:
                     progress.say(
-                        f"On {sessions.site.board.name}, each run of {experiment.name} writes {mib:.0f} MiB."
+                        f"On {sessions.site.board.name}, the experiment {experiment.name} writes "
+                        f"{mib:.0f} MiB to the disk in each run."
                     )
                 return experiment.sized(size)
     return experiment.sized(good) if good else experiment

@@ -30,7 +30,7 @@ def run_rounds(
         metering = Metering(logs[0].history.campaign, sessions.board, sessions.site.meter, progress)
         for log in logs:
             if log.history.needs_a_pilot and log.history.experiment.systems and clock.left > 0:
-                progress.show(f"is choosing a size for {log.history.experiment.name}")
+                progress.show(f"is choosing the amount of work for {log.history.experiment.name}")
                 log.history.experiment = piloted(sessions, log.history.experiment, clock, progress)
             layouts, skipped = lay_out_all(sessions.site, log.history, choices)
             for configuration, reason in skipped.items():
@@ -48,7 +48,8 @@ def run_rounds(
     for test in tests:
         test.log.unreached([test.layout.configuration], _NO_TIME, Gap.OUT_OF_TIME, sessions.site.board.facts)
     if tests:
-        progress.say(f"{sessions.site.board.name}: {_closing_line(rounds, clock)}")
+        board = sessions.site.board
+        progress.say(f"{board.name}: {_closing_line(rounds, clock, board.facts.emulated)}")
     return skips
 
 
@@ -106,12 +107,9 @@ def _storing_faults(test: Test, sessions: Sessions) -> Iterator[None]:
         yield
 
 
-def _closing_line(rounds: Rounds, clock: Clock) -> str:
-    ending = (
-        "Every test that can run has enough runs."
-        if rounds.is_settled
-        else "The time is up. To add more runs, run the same command again."
-    )
+def _closing_line(rounds: Rounds, clock: Clock, emulated: bool) -> str:
+    advice = "" if emulated else " To add more runs, run the same command again."
+    ending = "Every test that can run has enough runs." if rounds.is_settled else f"The time is up.{advice}"
     share = clock.in_benchmarks / clock.spent
     count = f"{clock.rounds} round{'' if clock.rounds == 1 else 's'}"
     return f"{count} in {duration(clock.spent)}, of which {share:.0%} was spent in benchmarks. {ending}"
