@@ -96,7 +96,7 @@ def test_lines_that_do_not_vouch_for_the_host(knowing, text):
 
 def test_pinned_key_decides_alone(lab, knowing):
     assert who(knowing("{host} {wrong}", host_key=fingerprint(lab["lab-debian"].host_key))) == ROOT
-    with pytest.raises(HostKeyRefused, match=r'reinstalled the board, put host_key = "SHA256:.*" in the inv'):
+    with pytest.raises(HostKeyRefused, match=r'reinstalled the board, put host_key = "SHA256:.*" in boards'):
         who(knowing("{host} {right}", host_key=fingerprint(lab["lab-peer"].host_key)))
 
 
