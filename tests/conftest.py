@@ -163,8 +163,8 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.long)
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
     # The groups that take longest start first.
-    longest = ("stock_board", "arm_board", "new_local")
-    items.sort(key=lambda item: [name not in fixtures_of(item) for name in longest])
+    longest = ("stock_board", "arm_board", "new_local", "test_guides.py", "test_gamess2023.py")
+    items.sort(key=lambda item: [name not in (*fixtures_of(item), item.path.name) for name in longest])
 
 
 @pytest.hookimpl(wrapper=True)
