@@ -257,6 +257,7 @@ def test_awkward_names_stay_text_on_the_page_and_apart(options):
 
 
 def test_saving_is_reproducible_and_leaves_matplotlib_alone():
+    others = pyplot.get_fignums()  # left open by notebooks that earlier tests ran
     first, figure = rendered(draw(table(NETWORKED))), draw(table(NETWORKED))
     with matplotlib.rc_context({"font.size": 30, "savefig.bbox": "tight"}):
         settings = dict(matplotlib.rcParams.copy())
@@ -264,7 +265,7 @@ def test_saving_is_reproducible_and_leaves_matplotlib_alone():
         figure._repr_png_()
         second = rendered(figure)
         assert dict(matplotlib.rcParams.copy()) == settings
-    assert not pyplot.get_fignums()
+    assert pyplot.get_fignums() == others
     assert first == second and first.keys() == {"png", "pdf"}
     pdf = second["pdf"]
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"Date" not in pdf
